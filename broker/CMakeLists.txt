@@ -6,9 +6,11 @@ halfmq_library(broker
   core/lineup.cpp core/offsets.cpp core/placer.cpp
   core/publisher.cpp core/releaser.cpp core/schedule.cpp core/settlement.cpp core/state.cpp core/state_messages.cpp
   core/state_progress.cpp core/steering.cpp core/timeline.cpp core/topics.cpp core/tracer.cpp core/whereabouts.cpp
+  core/workflow/coordinator.cpp core/workflow/courier.cpp core/workflow/overview.cpp core/workflow/rules.cpp
+  core/workflow/workflows.cpp
   engine/checkpoint.cpp engine/cleaner.cpp engine/engine.cpp engine/recovery.cpp engine/sweeper.cpp
   repair/repair.cpp repair/salvage.cpp repair/verify.cpp
-  server/conversation.cpp server/operator_requests.cpp server/outbox.cpp server/session.cpp)
+  server/conversation.cpp server/operator_requests.cpp server/outbox.cpp server/session.cpp server/workflow_desk.cpp)
 target_link_libraries(halfmq_broker PUBLIC halfmq::proto halfmq::storage PRIVATE fmt::fmt)
 
 add_subdirectory(rocketmq)

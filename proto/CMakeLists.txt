@@ -2,7 +2,7 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
 add_library(halfmq_schemas STATIC)
-foreach(schema wire record checkpoint)
+foreach(schema vocabulary workflow wire record checkpoint)
   add_custom_command(
     OUTPUT ${generated}/proto/${schema}.pb.cc ${generated}/proto/${schema}.pb.h
     COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.proto
@@ -13,5 +13,5 @@ target_compile_features(halfmq_schemas PUBLIC cxx_std_20)
 target_include_directories(halfmq_schemas SYSTEM PUBLIC ${generated})
 target_link_libraries(halfmq_schemas PUBLIC protobuf::libprotobuf-lite)
 
-halfmq_library(proto endpoint.cpp framing.cpp limits.cpp text.cpp)
+halfmq_library(proto endpoint.cpp framing.cpp limits.cpp text.cpp workflow_limits.cpp)
 target_link_libraries(halfmq_proto PUBLIC halfmq_schemas PRIVATE Boost::headers)

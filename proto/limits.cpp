@@ -16,11 +16,6 @@ bool is_name_character(char c) {
          std::string_view("._-:%|").find(c) != std::string_view::npos;
 }
 
-Violation too_large(std::string_view what, std::size_t size, std::size_t limit, std::string_view unit = "bytes") {
-  return {Refusal::TOO_LARGE, std::string(what) + " has " + std::to_string(size) + " " + std::string(unit) +
-                                  "; the limit is " + std::to_string(limit)};
-}
-
 struct Attributes {
   std::size_t bytes = 0;
   std::string_view not_text;  // Names an attribute that is not UTF-8, if there is one.
@@ -48,6 +43,11 @@ Attributes measure_attributes(const Content& content) {
 }
 
 }  // namespace
+
+Violation too_large(std::string_view what, std::size_t size, std::size_t limit, std::string_view unit) {
+  return {Refusal::TOO_LARGE, std::string(what) + " has " + std::to_string(size) + " " + std::string(unit) +
+                                  "; the limit is " + std::to_string(limit)};
+}
 
 std::optional<Violation> check_name(std::string_view kind, std::string_view name) {
   if (name.empty()) return Violation{Refusal::INVALID, "the " + std::string(kind) + " name is empty"};
@@ -116,14 +116,19 @@ std::optional<Violation> check_tags(const google::protobuf::RepeatedPtrField<std
   return std::nullopt;
 }
 
-std::optional<Violation> check_subscribe(const Subscribe& subscribe) {
-  if (auto violation = check_name("group", subscribe.group())) return violation;
-  if (subscribe.credit() == 0 || subscribe.credit() > kMaxCredit) {
+std::optional<Violation> check_credit_and_lease(std::uint32_t credit, std::uint64_t lease_ms) {
+  if (credit == 0 || credit > kMaxCredit) {
     return Violation{Refusal::INVALID, "the credit must be from 1 to " + std::to_string(kMaxCredit)};
   }
-  if (subscribe.lease_ms() < 100 || subscribe.lease_ms() > 3'600'000) {
+  if (lease_ms < 100 || lease_ms > 3'600'000) {
     return Violation{Refusal::INVALID, "the lease must be from 100 ms to 1 hour"};
   }
+  return std::nullopt;
+}
+
+std::optional<Violation> check_subscribe(const Subscribe& subscribe) {
+  if (auto violation = check_name("group", subscribe.group())) return violation;
+  if (auto violation = check_credit_and_lease(subscribe.credit(), subscribe.lease_ms())) return violation;
   const auto sources = static_cast<std::size_t>(subscribe.sources_size());
   if (sources == 0) return Violation{Refusal::INVALID, "a consumer needs at least one topic"};
   if (sources > kMaxSources) return too_large("the subscription", sources, kMaxSources, "topics");

@@ -35,11 +35,20 @@ inline constexpr std::chrono::seconds kSilenceLimit{30};
 
 using Messages = google::protobuf::RepeatedPtrField<Outgoing>;
 
+// Of a workflow.
+inline constexpr std::size_t kMaxSteps = 64;
+inline constexpr std::size_t kMaxStepBytes = 64 * kKiB;  // Of an input or a result.
+inline constexpr std::chrono::milliseconds kMaxWait = std::chrono::hours(1);
+inline constexpr std::size_t kMaxQuestions = 1000;  // The workflows that one request asks about.
+
 // Why a request cannot be served, in words for the user.
 struct Violation {
   Refusal::Code code;
   std::string reason;
 };
+
+[[nodiscard]] Violation too_large(std::string_view what, std::size_t size, std::size_t limit,
+                                  std::string_view unit = "bytes");
 
 // `kind` is what the name stands for, such as "topic".
 [[nodiscard]] std::optional<Violation> check_name(std::string_view kind, std::string_view name);
@@ -54,6 +63,13 @@ struct Violation {
 [[nodiscard]] std::optional<Violation> check_send(const Send& send);
 
 [[nodiscard]] std::optional<Violation> check_tags(const google::protobuf::RepeatedPtrField<std::string>& tags);
+[[nodiscard]] std::optional<Violation> check_credit_and_lease(std::uint32_t credit, std::uint64_t lease_ms);
 [[nodiscard]] std::optional<Violation> check_subscribe(const Subscribe& subscribe);
+
+[[nodiscard]] std::optional<Violation> check_workflow_call(const WorkflowCall& call);
+[[nodiscard]] std::optional<Violation> check_serve(const Serve& serve);
+
+// A workflow has one branch of each service, name and key.
+[[nodiscard]] std::optional<std::uint32_t> find_branch(const Workflow& workflow, const Workflow::Step& branch);
 
 }  // namespace halfmq::wire

@@ -19,10 +19,9 @@ class CachedTable {
 
   virtual ~CachedTable() = default;
 
-  // The pages that reads have missed since the last call. Scan each one's row_prefix() and pass the rows to fill().
+  // The pages that reads have missed since the last call. Read each one's query() and pass the rows to fill().
   [[nodiscard]] virtual std::vector<PageId> take_wanted() = 0;
-  [[nodiscard]] virtual std::string row_prefix(PageId id) const = 0;
-  [[nodiscard]] virtual std::size_t max_rows() const = 0;
+  [[nodiscard]] virtual RowQuery query(PageId id) const = 0;
   virtual void fill(PageId id, const std::vector<std::string>& rows) = 0;
 
   // Adds what was written since the last checkpoint. That stays in memory until saved() is called.

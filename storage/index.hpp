@@ -44,6 +44,9 @@ class Index {
   // Visits the values of the first `limit` rows whose keys start with `prefix`, in key order. May throw IndexDamaged.
   virtual void scan(std::string_view prefix, std::size_t limit, const std::function<void(std::string_view)>& visit) = 0;
 
+  // Far cheaper than a scan if there is no such row. May throw IndexDamaged.
+  [[nodiscard]] virtual std::optional<std::string> get(std::string_view key) = 0;
+
   // The first `limit` keys from `from` on, in its table. May throw IndexDamaged.
   [[nodiscard]] virtual std::vector<std::string> keys(std::string_view from, std::size_t limit) = 0;
 
@@ -54,9 +57,18 @@ class Index {
   virtual void clear() = 0;
 };
 
-[[nodiscard]] inline std::vector<std::string> read_rows(Index& index, std::string_view prefix, std::size_t limit) {
+struct RowQuery {
+  std::string key;
+  std::optional<std::size_t> by_prefix;  // Then it asks for up to this many rows whose keys start so.
+};
+
+[[nodiscard]] inline std::vector<std::string> read_rows(Index& index, const RowQuery& query) {
   std::vector<std::string> rows;
-  index.scan(prefix, limit, [&](std::string_view row) { rows.emplace_back(row); });
+  if (query.by_prefix) {
+    index.scan(query.key, *query.by_prefix, [&](std::string_view row) { rows.emplace_back(row); });
+  } else if (auto row = index.get(query.key)) {
+    rows.push_back(std::move(*row));
+  }
   return rows;
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <leveldb/db.h>
 #include <leveldb/env.h>
+#include <leveldb/filter_policy.h>
 #include <leveldb/write_batch.h>
 #include <unistd.h>
 
@@ -44,11 +45,20 @@ class UnmappedEnv final : public leveldb::EnvWrapper {
   };
 };
 
+// The caller has a cache of its own.
+const leveldb::ReadOptions kReading = [] {
+  leveldb::ReadOptions options;
+  options.verify_checksums = true;
+  options.fill_cache = false;
+  return options;
+}();
+
 class LevelDbIndex final : public Index {
  public:
   explicit LevelDbIndex(std::string path) : path_(std::move(path)) {
     options_.paranoid_checks = true;
     options_.env = &env_;
+    options_.filter_policy = filter_.get();
     options_.max_open_files = 80;
     // Without CURRENT, LevelDB would start afresh yet replay its old write-ahead files: a checkpoint without its past.
     const auto status = std::filesystem::exists(path_ + "/CURRENT") ? open() : leveldb::Status::NotFound(path_);
@@ -60,6 +70,14 @@ class LevelDbIndex final : public Index {
 
   void scan(std::string_view prefix, std::size_t limit, const std::function<void(std::string_view)>& visit) override {
     walk(prefix, prefix, limit, [&](const leveldb::Iterator& row) { visit({row.value().data(), row.value().size()}); });
+  }
+
+  std::optional<std::string> get(std::string_view key) override {
+    std::string value;
+    const auto status = db_->Get(kReading, {key.data(), key.size()}, &value);
+    if (status.IsNotFound()) return std::nullopt;
+    if (!status.ok()) damaged(status);
+    return value;
   }
 
   std::vector<std::string> keys(std::string_view from, std::size_t limit) override {
@@ -90,10 +108,7 @@ class LevelDbIndex final : public Index {
  private:
   template <class Visit>
   void walk(std::string_view from, std::string_view prefix, std::size_t limit, Visit visit) {
-    leveldb::ReadOptions options;
-    options.verify_checksums = true;
-    options.fill_cache = false;  // The caller has its own.
-    const std::unique_ptr<leveldb::Iterator> row(db_->NewIterator(options));
+    const std::unique_ptr<leveldb::Iterator> row(db_->NewIterator(kReading));
     // An iterator steps over a bad block and carries on, so its status matters at every row.
     for (row->Seek({from.data(), from.size()});
          limit-- > 0 && row->status().ok() && row->Valid() && row->key().starts_with({prefix.data(), prefix.size()});
@@ -120,6 +135,7 @@ class LevelDbIndex final : public Index {
 
   std::string path_;
   UnmappedEnv env_;
+  std::unique_ptr<const leveldb::FilterPolicy> filter_{leveldb::NewBloomFilterPolicy(10)};
   leveldb::Options options_;
   std::unique_ptr<leveldb::DB> db_;
 };

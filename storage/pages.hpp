@@ -31,8 +31,9 @@ class Pages : public CachedTable {
   Pages(char table, std::size_t slot_bytes) : table_(table), slot_bytes_(slot_bytes) {}
 
   [[nodiscard]] std::vector<PageId> take_wanted() override { return std::exchange(wanted_, {}); }
-  [[nodiscard]] std::string row_prefix(PageId id) const override { return row_key(table_, {id.first, id.second}); }
-  [[nodiscard]] std::size_t max_rows() const override { return Index::kAllRows; }
+  [[nodiscard]] RowQuery query(PageId id) const override {
+    return {row_key(table_, {id.first, id.second}), Index::kAllRows};
+  }
   void fill(PageId id, const std::vector<std::string>& rows) override;
 
   void save(Position checkpoint, RowChanges& changes) override;

@@ -45,8 +45,7 @@ class Postings final : public CachedTable {
   }
 
   [[nodiscard]] std::vector<PageId> take_wanted() override { return std::exchange(wanted_, {}); }
-  [[nodiscard]] std::string row_prefix(PageId id) const override { return row_key(table_, {id.first}); }
-  [[nodiscard]] std::size_t max_rows() const override { return kNewest; }
+  [[nodiscard]] RowQuery query(PageId id) const override { return {row_key(table_, {id.first}), kNewest}; }
 
   void fill(PageId id, const std::vector<std::string>& rows) override {
     if (id.second != generation_) return;

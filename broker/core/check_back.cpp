@@ -21,6 +21,7 @@ CheckBack::CheckBack(const Ledger& ledger, Host& host, CheckOptions options)
 }
 
 void CheckBack::watch(TxnId id, const HeldTxn& txn) {
+  if (txn.checker == kWorkflowChecker) return;
   const Time prepared_at = txn.outcome.prepared_at;
   Watch& watch = watches_[id];
   watch.timer = timers_.start(prepared_at + txn.first_check_after.value_or(options_.first_check_after), id);
@@ -58,8 +59,9 @@ void CheckBack::detach(Checker& checker) {
   const auto& open = ledger_.open();
   for (auto txn = open.lower_bound({peer.instance, 0}); txn != open.end() && txn->first.instance == peer.instance;
        ++txn) {
+    if (!txn->second.check_when_orphaned) continue;
     Watch& watch = watches_.at(txn->first);
-    if (txn->second.check_when_orphaned && watch.asked == nullptr && !watch.in_line) join_line(txn->first, watch);
+    if (watch.asked == nullptr && !watch.in_line) join_line(txn->first, watch);
   }
   for (const Route& route : peer.routes) {
     std::erase(lines_.at(route).peers, &peer);

@@ -19,6 +19,8 @@
 #include "broker/core/steering.hpp"
 #include "broker/core/tracer.hpp"
 #include "broker/core/waits.hpp"
+#include "broker/core/workflow/coordinator.hpp"
+#include "broker/core/workflow/overview.hpp"
 
 namespace halfmq::broker {
 
@@ -27,6 +29,7 @@ struct CoreOptions {
   PublishLimits limits;
   Retention retention;
   SpaceLimits space;
+  WorkflowLimits workflows;
 };
 
 class Core {
@@ -50,6 +53,11 @@ class Core {
         releaser(journal, host),
         expirer(journal, dispatcher, host, options.retention),
         reviewer(journal, options.retention),
+        courier(state.workflows(), host),
+        overview(state, courier, host, options.checks.stuck_after),
+        audience(overview, host),
+        coordinator(journal, {publisher, space, reviewer, courier, audience}, catalog, host, options.workflows,
+                    options.retention),
         steering(journal, catalog, dispatcher, timeline, host),
         dead_letters(journal, dispatcher),
         admin(state, catalog, check_back, dispatcher, timeline),
@@ -58,6 +66,7 @@ class Core {
   // Acts on the requests so far, on loaded pages and on the time. Call it after any of them, and by next_deadline().
   void advance() {
     check_back.advance();
+    coordinator.advance();
     releaser.advance();
     expirer.advance();
     reviewer.advance();
@@ -69,7 +78,8 @@ class Core {
 
   [[nodiscard]] Time next_deadline() const {
     return std::min({check_back.next_deadline(), releaser.next_deadline(), expirer.next_deadline(),
-                     reviewer.next_deadline(), dispatcher.next_deadline(), waits.next_deadline()});
+                     reviewer.next_deadline(), dispatcher.next_deadline(), waits.next_deadline(),
+                     coordinator.next_deadline()});
   }
 
   [[nodiscard]] const State& state() const { return state_; }
@@ -87,6 +97,10 @@ class Core {
   Releaser releaser;
   Expirer expirer;
   Reviewer reviewer;
+  Courier courier;
+  Overview overview;
+  Audience audience;
+  Coordinator coordinator;
   Steering steering;
   DeadLetters dead_letters;
   Admin admin;

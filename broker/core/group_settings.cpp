@@ -16,19 +16,24 @@ wire::GroupSettings default_settings() {
   return settings;
 }
 
-wire::GroupSettings merged(wire::GroupSettings settings, const wire::GroupSettings& asked) {
-  settings.MergeFrom(asked);
-  auto& retry = *settings.mutable_retry();
+wire::RetryPolicy merged(wire::RetryPolicy retry, const wire::RetryPolicy& asked) {
+  retry.MergeFrom(asked);
   // Where only one of the two delays is given, the other gives way.
-  if (asked.retry().max_delay_ms() == 0) retry.set_max_delay_ms(std::max(retry.max_delay_ms(), retry.first_delay_ms()));
-  if (asked.retry().first_delay_ms() == 0)
-    retry.set_first_delay_ms(std::min(retry.first_delay_ms(), retry.max_delay_ms()));
+  if (asked.max_delay_ms() == 0) retry.set_max_delay_ms(std::max(retry.max_delay_ms(), retry.first_delay_ms()));
+  if (asked.first_delay_ms() == 0) retry.set_first_delay_ms(std::min(retry.first_delay_ms(), retry.max_delay_ms()));
   if (std::max(retry.first_delay_ms(), retry.max_delay_ms()) > to_millis(std::chrono::days(7))) {
     throw Refusal(wire::Refusal::INVALID, "a retry delay may be at most 7 days");
   }
   if (retry.first_delay_ms() > retry.max_delay_ms()) {
     throw Refusal(wire::Refusal::INVALID, "the first retry delay is longer than the maximum one");
   }
+  return retry;
+}
+
+wire::GroupSettings merged(wire::GroupSettings settings, const wire::GroupSettings& asked) {
+  const wire::RetryPolicy retry = merged(settings.retry(), asked.retry());
+  settings.MergeFrom(asked);
+  *settings.mutable_retry() = retry;
   if (settings.ByteSizeLong() > 64) throw Refusal(wire::Refusal::INVALID, "this broker does not know those settings");
   return settings;
 }

@@ -56,10 +56,11 @@ void Journal::begin_segment_if_due() {
   append_and_apply(opening, 0, [](std::uint8_t*) {});
 }
 
-std::uint64_t Journal::next_id() const {
-  const std::uint64_t by_clock = to_millis(host_.now().time_since_epoch()) << kRandomIdBits;
-  return std::max(by_clock, state_.last_issued_id() + 1) + host_.random() % (std::uint64_t{1} << kRandomIdBits);
+std::uint64_t Journal::next_number() const {
+  return std::max(to_millis(host_.now().time_since_epoch()) << kRandomIdBits, state_.last_issued_id() + 1);
 }
+
+std::uint64_t Journal::next_id() const { return next_number() + host_.random() % (std::uint64_t{1} << kRandomIdBits); }
 
 Payload decode_record(storage::Position position, std::string_view bytes, record::Record& record) {
   const std::size_t encoded = storage::load<EncodedLength>(bytes);

@@ -13,6 +13,7 @@ namespace halfmq::broker {
 // The only way to change the state: each decision is appended to the log as one record, then applied.
 //
 // The state runs ahead of the disk. Whoever tells a client anything must first wait for the tail's barrier().
+// Records that are written for one request share a batch, so a crash keeps all of them or none.
 class Journal {
  public:
   using Parts = std::span<const google::protobuf::MessageLite* const>;
@@ -41,6 +42,8 @@ class Journal {
 
   // A new instance or group id: higher than all before, and with the time and a random part for after a wipe.
   [[nodiscard]] std::uint64_t next_id() const;
+  // Likewise, without the random part.
+  [[nodiscard]] std::uint64_t next_number() const;
 
  private:
   void begin_segment_if_due();

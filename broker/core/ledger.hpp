@@ -47,6 +47,9 @@ struct Half {
 
 using Halves = boost::container::small_vector<Half, 1>;
 
+// The checker of a workflow's branch, which no client can be named. The workflow's id stands in for the group.
+inline constexpr std::string_view kWorkflowChecker = "(workflow)";
+
 // A transaction whose messages can still be committed.
 struct HeldTxn {
   Outcome outcome;

@@ -35,6 +35,11 @@ void Manifest::add(storage::Position position, std::string_view bytes) {
       }
       return;
     }
+    case record::Record::kWorkflowStated:
+      add_parcel({}, static_cast<std::uint32_t>(payload.bytes.size()), payload);
+      parcels_.back().workflow = Serial{record_.workflow_stated().serial()};
+      if (record_.workflow_stated().has_cohort()) parcels_.back().cohort = record_.workflow_stated().cohort();
+      return;
     case record::Record::kProducerRegistered:
       return mention(InstanceId{record_.producer_registered().instance()}, 0);
     case record::Record::kProducersReviewed:

@@ -11,7 +11,7 @@
 
 namespace halfmq::broker {
 
-// A message's bytes, or those of a dead letter's failure, somewhere in the log.
+// The bytes of a message, of a dead letter's failure or of a workflow, somewhere in the log.
 struct Parcel {
   MessageId id;
   storage::Position position{};
@@ -20,6 +20,8 @@ struct Parcel {
   // What the same stretch of the log says became of it. This spares most of the lookups.
   std::optional<Address> placed_at;
   bool discarded = false;
+  std::optional<Serial> workflow;
+  std::optional<std::uint64_t> cohort;  // If that has finished.
 };
 
 // What a stretch of the log holds that could still be needed. It touches no state, so a worker can make it.

@@ -45,7 +45,27 @@ std::optional<Address> Mover::home_of(const Parcel& parcel) const {
   return is_needed_at(*address) ? address : std::nullopt;
 }
 
+std::uint64_t Mover::weigh_workflow(const Parcel& parcel) const {
+  const Workflows& workflows = state_.workflows();
+  if (parcel.cohort) return workflows.has_cohort(*parcel.cohort) ? Workflows::weight_of(parcel.bytes.size()) : 0;
+  const OpenWorkflow* open = workflows.find(parcel.workflow.value_or(Serial{}));
+  return open != nullptr && open->position == parcel.position ? open->bytes : 0;
+}
+
+void Mover::restate_workflow(const Parcel& parcel, Restatement& out) const {
+  out.parcels = 1;
+  if (weigh_workflow(parcel) == 0) return;
+  const Serial serial = parcel.workflow.value_or(Serial{});
+  auto& stated = *out.record.mutable_workflow_stated();
+  stated.set_serial(raw(serial));
+  stated.set_is_copy(true);
+  if (parcel.cohort) stated.set_cohort(*parcel.cohort);
+  out.payload =
+      parcel.cohort ? std::string(parcel.bytes) : state_.workflows().open().at(serial).workflow.SerializeAsString();
+}
+
 std::uint64_t Mover::weigh(const Parcel& parcel) const {
+  if (parcel.workflow) return weigh_workflow(parcel);
   const std::uint64_t bytes = blocks_of(parcel.bytes.size()) * kBlockBytes;
   const HeldTxn* txn = parcel.letter ? nullptr : state_.ledger().held(parcel.id.transaction);
   if (txn == nullptr) return home_of(parcel) ? bytes : 0;
@@ -57,6 +77,10 @@ Mover::Restatement Mover::restate(std::span<const Parcel> parcels) const {
   const Parcel& first = parcels.front();
   const TxnId id = first.id.transaction;
   Restatement out;
+  if (first.workflow) {
+    restate_workflow(first, out);
+    return out;
+  }
   if (first.letter) {
     out.parcels = 1;
     if (!home_of(first)) return out;
@@ -73,7 +97,7 @@ Mover::Restatement Mover::restate(std::span<const Parcel> parcels) const {
   }
 
   for (const Parcel& parcel : parcels.first(std::min(parcels.size(), kEntriesPerRecord))) {
-    if (parcel.letter || parcel.id.transaction != id) break;
+    if (parcel.letter || parcel.workflow || parcel.id.transaction != id) break;
     ++out.parcels;
     const auto address = home_of(parcel);
     if (!address) continue;

@@ -14,6 +14,8 @@ class Mover {
     record::Record record;  // Empty if none of the parcels is needed.
     std::string payload;
     std::size_t parcels = 0;  // How many it has dealt with.
+
+    [[nodiscard]] bool empty() const { return record.kind_case() == record::Record::KIND_NOT_SET; }
   };
 
   explicit Mover(const State& state) : state_(state) {}
@@ -30,6 +32,8 @@ class Mover {
   // Where a committed message is, if it is needed.
   [[nodiscard]] std::optional<Address> home_of(const Parcel& parcel) const;
 
+  [[nodiscard]] std::uint64_t weigh_workflow(const Parcel& parcel) const;
+  void restate_workflow(const Parcel& parcel, Restatement& out) const;
   void restate_held(const HeldTxn& txn, std::span<const Parcel> parcels, Restatement& out) const;
   void restate_entry(const Parcel& parcel, Address address, const Entry& entry, Restatement& out) const;
 

@@ -29,6 +29,7 @@ Delay delay_of(const wire::Outgoing& message) {
 
 std::string_view name_of(Decider decider) {
   if (decider == Decider::human) return "an operator";
+  if (decider == Decider::coordinator) return "its workflow";
   return decider == Decider::checker ? "a checker" : "its producer";
 }
 
@@ -38,6 +39,15 @@ std::string already(TxnId id, const Outcome& outcome) {
                        outcome.state == TxnState::committed ? "committed" : "rolled back", name_of(outcome.decider));
   }
   return fmt::format("the id {} already belongs to a half transaction", id.text());
+}
+
+void refuse_if_in_workflow(const State& state, TxnId id) {
+  if (state.workflows().open().empty()) return;
+  const HeldTxn* txn = state.ledger().held(id);
+  if (txn == nullptr || txn->checker != kWorkflowChecker || state.workflows().find(txn->group) == nullptr) return;
+  throw Refusal(wire::Refusal::CONFLICT,
+                fmt::format("transaction {} is a branch of workflow {}, and is decided with it", id.text(),
+                            wire::in_quotes(txn->group)));
 }
 
 }  // namespace
@@ -163,19 +173,45 @@ void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const s
     throw Refusal(wire::Refusal::INVALID, "the first check must be within 365 days");
   }
   admit(id, request.transactional_id(), request.messages());
-  require_room_to_hold(static_cast<std::size_t>(request.messages_size()));
 
   record::Record record;
   auto& prepared = *record.mutable_prepared();
-  id.copy_to(*prepared.mutable_id());
   prepared.set_group(request.group());
   prepared.set_checker(request.checker());
   prepared.set_alias(alias);
   prepared.set_check_when_orphaned(request.check_when_orphaned());
   if (request.has_first_check_after_ms()) prepared.set_first_check_after_ms(request.first_check_after_ms());
+  record_prepare(id, request.messages(), queue, record);
+}
+
+void Publisher::hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages) {
+  refuse_if(wire::check_messages(messages));
+  admit(id, "", messages);
+  record::Record record;
+  record.mutable_prepared()->set_group(workflow);
+  record.mutable_prepared()->set_checker(std::string(kWorkflowChecker));
+  record_prepare(id, messages, kAnyQueue, record);
+}
+
+void Publisher::announce(TxnId id, const wire::Outgoing& message) {
+  record::Record record;
+  auto& published = *record.mutable_published();
+  id.copy_to(*published.mutable_id());
+  Contents payload;
+  describe(message, *published.add_messages(), payload);
+  const Unplaced unplaced{.topic = &catalog_.topic_for_stored_message(message.topic()),
+                          .bytes = published.messages(0).size()};
+  place_commit(state_, {unplaced}, std::nullopt, host_.now(), *published.mutable_placement());
+  journal_.write(record, {payload.data(), payload.size()});
+}
+
+void Publisher::record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record) {
+  require_room_to_hold(static_cast<std::size_t>(messages.size()));
+  auto& prepared = *record.mutable_prepared();
+  id.copy_to(*prepared.mutable_id());
   prepared.set_first_half(raw(address_of(kHalfQueue, state_.halves_stored())));
   Contents payload;
-  for (const auto& message : request.messages()) {
+  for (const auto& message : messages) {
     auto& stored = *prepared.add_messages();
     describe(message, stored, payload);
     stored.set_topic(catalog_.topic_to_send_to(message.topic()).name);
@@ -195,6 +231,7 @@ void Publisher::decide(TxnId id, Verdict verdict, Decider decider) {
       if (outcome.state == TxnState::not_stored && id.instance == state_.addressed_instance()) {
         throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("transaction {} was never prepared", id.text()));
       }
+      if (decider != Decider::coordinator) refuse_if_in_workflow(state_, id);
       return record_decision(id, state_wanted_by(verdict), decider);
     case Ruling::stands:
       return;

@@ -52,12 +52,18 @@ class Publisher {
   void prepare(const wire::Prepare& request, QueueChoice queue = {}, const std::string& alias = {});
   void decide(TxnId id, Verdict verdict, Decider decider);
 
+  // For the coordinator, which chooses ids that are new. A branch's halves are never checked, and nobody else can
+  // decide them. An announcement is never refused.
+  void hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages);
+  void announce(TxnId id, const wire::Outgoing& message);
+
   // How many verdicts have contradicted an earlier one since the broker started.
   [[nodiscard]] std::uint64_t conflicts() const { return conflicts_; }
 
  private:
   void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages);
   void require_room_to_hold(std::size_t messages) const;
+  void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record);
   void record_decision(TxnId id, TxnState state, Decider decider);
 
   Journal& journal_;

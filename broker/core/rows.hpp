@@ -11,19 +11,21 @@
 namespace halfmq::broker {
 
 // Raise this with any change to a row or a paged slot. An index of another layout is rebuilt from the log.
-inline constexpr std::uint32_t kIndexLayout = 1;
+inline constexpr std::uint32_t kIndexLayout = 2;
 
-inline constexpr char kHeadRow = 'h';         // checkpoint::Head
-inline constexpr char kOpeningRow = 's';      // record::Opening
-inline constexpr char kProducerRows = 'p';    // record::Producer, by instance
-inline constexpr char kHeldTxnRows = 't';     // checkpoint::HeldTransaction, by id
-inline constexpr char kEntryPages = 'e';      // Entry, by queue and offset
-inline constexpr char kOutcomePages = 'o';    // Outcome, by instance and sequence
-inline constexpr char kTimerRows = 'd';       // checkpoint::Timer, by address
-inline constexpr char kPartyRows = 'l';       // record::Party, by turn
-inline constexpr char kForwardPages = 'f';    // Address, by the address that a message has left
-inline constexpr char kKeyPostings = 'k';     // MessageId, by the digest of a key
-inline constexpr char kLetterPostings = 'x';  // A dead letter's Address, by its topic and its origin
+inline constexpr char kHeadRow = 'h';               // checkpoint::Head
+inline constexpr char kOpeningRow = 's';            // record::Opening
+inline constexpr char kProducerRows = 'p';          // record::Producer, by instance
+inline constexpr char kHeldTxnRows = 't';           // checkpoint::HeldTransaction, by id
+inline constexpr char kEntryPages = 'e';            // Entry, by queue and offset
+inline constexpr char kOutcomePages = 'o';          // Outcome, by instance and sequence
+inline constexpr char kTimerRows = 'd';             // checkpoint::Timer, by address
+inline constexpr char kPartyRows = 'l';             // record::Party, by turn
+inline constexpr char kForwardPages = 'f';          // Address, by the address that a message has left
+inline constexpr char kKeyPostings = 'k';           // MessageId, by the digest of a key
+inline constexpr char kLetterPostings = 'x';        // A dead letter's Address, by its topic and its origin
+inline constexpr char kOpenWorkflowRows = 'w';      // checkpoint::OpenWorkflow, by serial
+inline constexpr char kFinishedWorkflowRows = 'v';  // wire::Workflow, by id
 
 // Which rows of a table the next checkpoint has to write or delete. Most things come and go between two checkpoints,
 // and never get a row.

@@ -23,6 +23,8 @@ std::string largest_holder(const State& state) {
   const std::uint64_t held = state.ledger().held_blocks();
   const std::uint64_t pending = state.topics().pending_blocks();
   const std::uint64_t most = std::max({held, pending, largest != nullptr ? largest->blocks : 0});
+  if (const std::uint64_t bytes = state.workflows().bytes(); bytes > most * kBlockBytes)
+    return fmt::format("workflows hold {}; see 'halfmq workflow list' and --keep-outcomes", megabytes(bytes));
   const std::string size = megabytes(most * kBlockBytes);
   if (largest == nullptr || most == 0) return "the broker holds no messages";
   if (most == held) return fmt::format("undecided transactions hold {}; see 'halfmq txn list'", size);

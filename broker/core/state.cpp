@@ -42,6 +42,13 @@ void State::apply(const record::Record& record, Payload payload) {
       return expire(record.expired());
     case record::Record::kMoved:
       return move(record.moved(), payload);
+    case record::Record::kWorkflowStated:
+      last_issued_id_ = std::max(last_issued_id_, record.workflow_stated().serial());
+      return workflows_.state(record.workflow_stated(), payload.position, payload.bytes);
+    case record::Record::kWorkflowChanged:
+      return workflows_.change(record.workflow_changed());
+    case record::Record::kCohortClosed:
+      return workflows_.close_cohort(record.cohort_closed(), uptime_);
     case record::Record::kProducersReviewed:
       return review_producers(record.producers_reviewed());
     case record::Record::kLapsed:
@@ -96,6 +103,7 @@ record::Opening State::restate() const {
   }
   topics_.restate(opening);
   groups_.restate(opening);
+  workflows_.restate(opening);
   return opening;
 }
 
@@ -116,6 +124,7 @@ void State::catch_up(const record::Opening& opening) {
   last_released_owner_ = InstanceId{opening.last_released_owner()};
   for (const auto& claim : opening.claims()) claims_[claim.transactional_id()] = InstanceId{claim.instance()};
   topics_.catch_up(opening);
+  workflows_.restore(opening);
 }
 
 void State::save(storage::RowChanges& changes) {
@@ -123,6 +132,7 @@ void State::save(storage::RowChanges& changes) {
   ledger_.save(changes);
   lineup_.save(changes);
   schedule_.save(changes);
+  workflows_.save(changes);
 }
 
 void State::load(storage::Index& index) {
@@ -131,11 +141,12 @@ void State::load(storage::Index& index) {
   ledger_.load(index);
   lineup_.load(index);
   schedule_.load(index);
+  workflows_.load(index);
 }
 
-std::array<storage::CachedTable*, 5> State::cached_tables() {
+std::array<storage::CachedTable*, 6> State::cached_tables() {
   const auto [keys, forwards, letters] = trails_.tables();
-  return {&topics_.pages(), &ledger_.pages(), keys, forwards, letters};
+  return {&topics_.pages(), &ledger_.pages(), keys, forwards, letters, &workflows_.finished_rows()};
 }
 
 }  // namespace halfmq::broker

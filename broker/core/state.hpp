@@ -11,6 +11,7 @@
 #include "broker/core/schedule.hpp"
 #include "broker/core/topics.hpp"
 #include "broker/core/trails.hpp"
+#include "broker/core/workflow/workflows.hpp"
 #include "proto/record.pb.h"
 
 namespace halfmq::broker {
@@ -39,6 +40,7 @@ class State {
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
   [[nodiscard]] const Groups& groups() const { return groups_; }
   [[nodiscard]] const Trails& trails() const { return trails_; }
+  [[nodiscard]] const Workflows& workflows() const { return workflows_; }
   [[nodiscard]] const Claims& claims() const { return claims_; }
   [[nodiscard]] std::uint64_t halves_stored() const { return halves_stored_; }
   [[nodiscard]] InstanceId addressed_instance() const { return addressed_instance_; }
@@ -74,11 +76,13 @@ class State {
   // Adds the rows that changed since the last checkpoint, but for the cached tables.
   void save(storage::RowChanges& changes);
   // Of the kinds that can come one for each message.
-  [[nodiscard]] std::size_t unsaved_rows() const { return schedule_.unsaved_rows() + trails_.unsaved_rows(); }
+  [[nodiscard]] std::size_t unsaved_rows() const {
+    return schedule_.unsaved_rows() + trails_.unsaved_rows() + workflows_.unsaved_rows();
+  }
   // Reads a checkpoint into a new State. Blocks.
   void load(storage::Index& index);
 
-  [[nodiscard]] std::array<storage::CachedTable*, 5> cached_tables();
+  [[nodiscard]] std::array<storage::CachedTable*, 6> cached_tables();
 
  private:
   void restore(const record::Opening& opening);
@@ -119,6 +123,7 @@ class State {
   Schedule schedule_;
   Groups groups_;
   Trails trails_;
+  Workflows workflows_;
   Claims claims_;
   std::uint64_t halves_stored_ = 0;
   std::uint64_t last_issued_id_ = 0;

@@ -113,6 +113,8 @@ storage::Position State::trimmed_by(Duration uptime) const {
   return start;
 }
 
-std::uint64_t State::needed_bytes() const { return (topics_.blocks() + ledger_.held_blocks()) * kBlockBytes; }
+std::uint64_t State::needed_bytes() const {
+  return (topics_.blocks() + ledger_.held_blocks()) * kBlockBytes + workflows_.bytes();
+}
 
 }  // namespace halfmq::broker

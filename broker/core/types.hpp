@@ -30,6 +30,9 @@ using Time = std::chrono::sys_time<Duration>;
 enum class InstanceId : std::uint64_t {};
 enum class GroupId : std::uint64_t {};
 
+// Numbers the workflows in the order of their start. Unlike a workflow's id, it is never used again.
+enum class Serial : std::uint64_t {};
+
 // Chosen by a consumer, at random.
 enum class ConsumerId : std::uint64_t {};
 

@@ -20,6 +20,7 @@ enum class Decider : std::uint8_t {
   producer = wire::PRODUCER,
   human = wire::OPERATOR,
   checker = wire::CHECKER,
+  coordinator = wire::COORDINATOR,
 };
 
 enum class Verdict : std::uint8_t {

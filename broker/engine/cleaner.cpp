@@ -112,13 +112,14 @@ bool Cleaner::move_some(Stretch& stretch) {
   const std::span parcels(stretch.manifest.parcels());
   for (std::size_t bytes = 0; stretch.moved < parcels.size();) {
     if (bytes >= kBytesPerStep) return false;
-    auto [record, payload, count] = mover_.restate(parcels.subspan(stretch.moved));
+    auto restated = mover_.restate(parcels.subspan(stretch.moved));
+    stretch.moved += restated.parcels;
+    if (restated.empty()) continue;
     const storage::Position before = log_.tail().end();
-    if (record.has_moved()) journal_.write(record, payload);
-    const std::uint64_t counted = payload.size() + kBlockBytes;
+    journal_.write(restated.record, restated.payload);
+    const std::uint64_t counted = restated.payload.size() + kBlockBytes;
     if (pass_ends_at_) pass_overhead_ += std::max(log_.tail().end() - before, counted) - counted;
-    stretch.moved += count;
-    bytes += payload.size() + (record.has_moved() ? kBlockBytes : 0);
+    bytes += counted;
   }
   return true;
 }

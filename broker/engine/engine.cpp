@@ -92,15 +92,20 @@ void Engine::mind_space() {
 
 void Engine::load_pages() {
   for (storage::CachedTable* table : state_->cached_tables()) {
-    for (const auto& page : table->take_wanted()) {
-      const auto rows = std::make_shared<std::vector<std::string>>();
-      workers_.reader.run([this, rows, prefix = table->row_prefix(page),
-                           limit = table->max_rows()] { *rows = storage::read_rows(index_, prefix, limit); },
-                          [this, table, page, rows] {
-                            table->fill(page, *rows);
-                            page_loaded_ = true;
-                          });
-    }
+    auto pages = table->take_wanted();
+    if (pages.empty()) continue;
+    std::vector<storage::RowQuery> queries;
+    queries.reserve(pages.size());
+    for (const auto& page : pages) queries.push_back(table->query(page));
+    const auto rows = std::make_shared<std::vector<std::vector<std::string>>>();
+    workers_.reader.run(
+        [this, rows, queries = std::move(queries)] {
+          for (const auto& query : queries) rows->push_back(storage::read_rows(index_, query));
+        },
+        [this, table, rows, pages = std::move(pages)] {
+          for (std::size_t i = 0; i < pages.size(); ++i) table->fill(pages[i], (*rows)[i]);
+          page_loaded_ = true;
+        });
   }
 }
 

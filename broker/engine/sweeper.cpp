@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "broker/core/rows.hpp"
+#include "storage/named_rows.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -18,6 +19,12 @@ storage::Position checkpoint_of(std::string_view key) {
   return storage::Position{key.front() == kKeyPostings || key.front() == kLetterPostings ? ~number : number};
 }
 
+bool is_stale(storage::Index& index, const std::string& key, storage::Position horizon) {
+  if (key.front() != kFinishedWorkflowRows) return checkpoint_of(key) <= horizon;
+  const auto row = index.get(key);
+  return row && storage::NamedRows::decode(*row).position < horizon;
+}
+
 }  // namespace
 
 void Sweeper::advance(Horizons horizons, std::uint64_t log_bytes) {
@@ -28,7 +35,8 @@ void Sweeper::advance(Horizons horizons, std::uint64_t log_bytes) {
     for (const char table : tables) walks_.push_back({storage::row_key(table), horizon});
   };
   if (walks_.empty()) {
-    plan(swept_.messages, horizons.messages, {kEntryPages, kForwardPages, kKeyPostings, kLetterPostings});
+    plan(swept_.messages, horizons.messages,
+         {kEntryPages, kForwardPages, kKeyPostings, kLetterPostings, kFinishedWorkflowRows});
     plan(swept_.outcomes, horizons.outcomes, {kOutcomePages});
   }
   if (walks_.empty()) return;
@@ -39,7 +47,7 @@ void Sweeper::advance(Horizons horizons, std::uint64_t log_bytes) {
     *keys = index.keys(walk.from, kKeysPerJob);
     storage::RowChanges stale;
     for (const std::string& key : *keys) {
-      if (checkpoint_of(key) <= walk.horizon) stale.push_back({key, std::nullopt});
+      if (is_stale(index, key, walk.horizon)) stale.push_back({key, std::nullopt});
     }
     if (!stale.empty()) index.write(stale);
   };

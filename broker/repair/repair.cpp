@@ -4,6 +4,7 @@
 
 #include "broker/core/mover.hpp"
 #include "broker/repair/fresh_log.hpp"
+#include "proto/framing.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -31,6 +32,7 @@ class Copier {
       for (const auto& [id, txn] : *txns) copy_held(id, txn);
     }
     copy_pending();
+    copy_workflows();
     for (const auto& [name, topic] : state_.topics().all()) {
       if (!topic.holds_dead_letters()) for_each_kept(topic, [&](Address address) { copy_visible(topic, address); });
     }
@@ -50,7 +52,7 @@ class Copier {
       } catch (const NotLoaded&) {
         for (auto* table : state_.cached_tables()) {
           for (const auto& page : table->take_wanted())
-            table->fill(page, storage::read_rows(disk_.index, table->row_prefix(page), table->max_rows()));
+            table->fill(page, storage::read_rows(disk_.index, table->query(page)));
         }
       }
     }
@@ -93,6 +95,22 @@ class Copier {
     auto restated = mover_.restate(parcels);
     out_.write(restated.record, restated.payload);
     result_.messages += parcels.size();
+  }
+
+  void copy_workflow(const Parcel& parcel) {
+    auto restated = mover_.restate({&parcel, 1});
+    if (!restated.empty()) out_.write(restated.record, restated.payload);
+  }
+
+  // Both kinds come from the state, so damage to the log loses none that a checkpoint has seen.
+  void copy_workflows() {
+    for (const auto& [serial, open] : state_.workflows().open())
+      copy_workflow({.position = open.position, .workflow = serial});
+    state_.workflows().visit_finished(disk_.index, [&](const storage::NamedRows::Row& row) {
+      wire::Workflow workflow;
+      wire::decode(row.bytes, workflow);
+      copy_workflow({.bytes = row.bytes, .workflow = Serial{workflow.serial()}, .cohort = workflow.cohort()});
+    });
   }
 
   // Says what it was, if it is lost.

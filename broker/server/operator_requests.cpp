@@ -61,6 +61,16 @@ std::vector<storage::Extent> answer_operator(Core& core, Time now, const wire::R
       *response.mutable_undecided() = admin.filter_undecided(request.filter_undecided());
       break;
 
+    case wire::Request::kListWorkflows:
+      *response.mutable_workflows() = core.overview.list(request.list_workflows());
+      break;
+    case wire::Request::kJudgeBranches:
+      *response.mutable_judgement() = core.overview.judge(request.judge_branches());
+      break;
+    case wire::Request::kFilterRemembered:
+      *response.mutable_remembered() = core.overview.filter_remembered(request.filter_remembered());
+      break;
+
     case wire::Request::kFindKey:
       *response.mutable_message_ids() = core.tracer.find_key(request.find_key().name());
       break;

@@ -7,11 +7,17 @@
 #include <vector>
 
 #include "broker/core/host.hpp"
+#include "broker/core/refusal.hpp"
 #include "broker/server/held_output.hpp"
 #include "proto/wire.pb.h"
 #include "storage/log.hpp"
 
 namespace halfmq::broker {
+
+inline void describe(const Refusal& refusal, wire::Response& response) {
+  response.mutable_refusal()->set_code(refusal.code());
+  response.mutable_refusal()->set_reason(refusal.what());
+}
 
 // Encodes the responses of one native connection, and fills in their contents from the log.
 class Outbox : public std::enable_shared_from_this<Outbox> {

@@ -11,11 +11,6 @@ namespace {
 
 constexpr int kMaxCheckers = 64;
 
-void describe(const Refusal& refusal, wire::Response& response) {
-  response.mutable_refusal()->set_code(refusal.code());
-  response.mutable_refusal()->set_reason(refusal.what());
-}
-
 Verdict verdict_of(const wire::Decide& decide) {
   if (decide.state() == wire::COMMITTED) return Verdict::commit;
   if (decide.state() == wire::ROLLED_BACK) return Verdict::roll_back;
@@ -27,7 +22,8 @@ Verdict verdict_of(const wire::Decide& decide) {
 Session::Session(Engine& engine, Changed changed)
     : Conversation(engine, changed),
       core_(engine.core()),
-      outbox_(std::make_shared<Outbox>(output(), engine.log(), engine.host(), std::move(changed))) {}
+      outbox_(std::make_shared<Outbox>(output(), engine.log(), engine.host(), changed)),
+      workflows_(core_, *outbox_, std::move(changed), [this](const std::string& reason) { evicted(reason); }) {}
 
 void Session::decode(std::string_view frame) {
   wire::decode(frame, request_);
@@ -37,11 +33,12 @@ void Session::decode(std::string_view frame) {
 
 bool Session::follow_up() {
   outbox_->read_missing_contents();
-  return false;
+  return workflows_.catch_up();
 }
 
 bool Session::try_to_serve() {
-  if ((request_.has_send() || request_.has_prepare()) && engine().congested()) return false;
+  if ((request_.has_send() || request_.has_prepare() || request_.has_workflow()) && engine().congested()) return false;
+  if (request_.has_workflow()) return workflows_.take(request_);
   wire::Response response;
   response.set_call(request_.call());
   std::vector<storage::Extent> contents;
@@ -65,6 +62,7 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
     case wire::Request::kHello:
       return greet(request_.hello(), *response.mutable_welcome());
     case wire::Request::kHeartbeat:
+      core_.courier.renew(workflows_);
       return core_.dispatcher.renew(*this);
     case wire::Request::kSend:
       return void(core_.publisher.send(request_.send()));
@@ -78,6 +76,7 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
     case wire::Request::kSubscribe:
       return response.mutable_subscribed()->set_group_id(raw(core_.dispatcher.join(*this, request_.subscribe())));
     case wire::Request::kUnsubscribe:
+      core_.coordinator.dismiss(workflows_, false);
       return core_.dispatcher.leave(*this, Dispatcher::Parting::for_good);
     case wire::Request::kAcknowledge: {
       auto& lost = *response.mutable_acknowledged()->mutable_lost();
@@ -86,6 +85,11 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
     }
     case wire::Request::kFail:
       return core_.dispatcher.fail(*this, request_.fail());
+    case wire::Request::kServe:
+      return core_.courier.attach(workflows_, request_.serve());
+    case wire::Request::kReports:
+      for (const auto& report : request_.reports().items()) core_.coordinator.take_report(workflows_, report);
+      return;
     case wire::Request::kClaim:
       return core_.publisher.claim(InstanceId{request_.claim().instance()}, request_.claim().transactional_id());
     case wire::Request::kCancel:
@@ -113,8 +117,8 @@ void Session::greet(const wire::Hello& hello, wire::Welcome& welcome) {
     core_.check_back.attach(*this, instance, producer.group(),
                             {producer.checkers().begin(), producer.checkers().end()});
     welcome.set_instance(raw(instance));
-    welcome.set_broker(engine().log().id());
   }
+  welcome.set_broker(engine().log().id());
   greeted_ = true;
 }
 
@@ -170,6 +174,7 @@ void Session::withdraw(Ending ending, const std::string& reason) {
   const bool shutdown = ending == Ending::shutdown;
   attendance_.reset();
   core_.check_back.detach(*this);
+  workflows_.close(!shutdown);
   core_.dispatcher.leave(*this, shutdown ? Dispatcher::Parting::sent_away : Dispatcher::Parting::lost);
   if (ending == Ending::disconnected) return outbox_->abandon_reads();
   say_goodbye(Refusal(shutdown ? wire::Refusal::UNAVAILABLE : wire::Refusal::INVALID, reason));

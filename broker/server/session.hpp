@@ -7,6 +7,7 @@
 #include "broker/core/refusal.hpp"
 #include "broker/server/conversation.hpp"
 #include "broker/server/outbox.hpp"
+#include "broker/server/workflow_desk.hpp"
 
 namespace halfmq::broker {
 
@@ -36,6 +37,7 @@ class Session final : public Conversation, private Checker, private Recipient {
 
   Core& core_;
   std::shared_ptr<Outbox> outbox_;
+  WorkflowDesk workflows_;
   wire::Request request_;
   wire::Response delivery_;  // Reused, to keep its buffers.
   Registration attendance_;

@@ -18,7 +18,7 @@ struct SimTable : storage::PagedTable<std::uint64_t> {
 
   Strings rows_of(PageId page) {
     Strings rows;
-    index.scan(row_prefix(page), max_rows(), [&](std::string_view row) { rows.emplace_back(row); });
+    index.scan(query(page).key, storage::Index::kAllRows, [&](std::string_view row) { rows.emplace_back(row); });
     return rows;
   }
 

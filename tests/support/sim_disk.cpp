@@ -78,6 +78,11 @@ void SimDisk::remove(const std::string& name) {
   files_.erase(name);
 }
 
+std::optional<std::string> SimDisk::get(std::string_view key) {
+  const auto row = rows_.find(std::string(key));
+  return row == rows_.end() ? std::nullopt : std::optional(row->second);
+}
+
 std::vector<std::string> SimDisk::keys(std::string_view from, std::size_t limit) {
   std::vector<std::string> found;
   for (auto row = rows_.lower_bound(std::string(from));

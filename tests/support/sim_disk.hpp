@@ -59,6 +59,7 @@ class SimDisk final : public storage::Directory, public storage::Index {
   [[nodiscard]] std::string path_of(const std::string& name) const override { return "log/" + name; }
 
   void scan(std::string_view prefix, std::size_t limit, const std::function<void(std::string_view)>& visit) override;
+  std::optional<std::string> get(std::string_view key) override;
   std::vector<std::string> keys(std::string_view from, std::size_t limit) override;
   void write(const storage::RowChanges& changes) override;
   void clear() override { rows_.clear(); }

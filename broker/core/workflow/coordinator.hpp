@@ -1,0 +1,78 @@
+#pragma once
+
+#include <variant>
+
+#include "broker/core/publisher.hpp"
+#include "broker/core/reviewer.hpp"
+#include "broker/core/workflow/audience.hpp"
+#include "broker/core/workflow/courier.hpp"
+
+namespace halfmq::broker {
+
+// Open workflows are in memory.
+struct WorkflowLimits {
+  std::size_t open = 1'000'000;
+  std::uint64_t open_bytes = std::uint64_t{512} << 20U;
+};
+
+// Drives workflows: puts each event to the rules, records the change, and sets going what follows from it.
+class Coordinator {
+ public:
+  struct Parts {
+    Publisher& publisher;
+    Space& space;
+    Reviewer& reviewer;
+    Courier& courier;
+    Audience& audience;
+  };
+
+  // The serial of one that is open, or the whole of one that has finished.
+  using Standing = std::variant<Serial, wire::Workflow>;
+
+  // Takes up the workflows that are open already.
+  Coordinator(Journal& journal, Parts parts, Catalog& catalog, Host& host, WorkflowLimits limits, Retention retention);
+
+  // May throw a Refusal or NotLoaded.
+  Standing serve(const wire::WorkflowCall& call);
+
+  // Success and refusal count from anybody, since the barrier has them stored. A failure counts only from the one that
+  // has the task out.
+  void take_report(Participant& participant, const wire::Report& report);
+  // One that is lost has failed at what it had out, or a step that kills it would never be noticed.
+  void dismiss(Participant& participant, bool lost);
+
+  void advance();
+  [[nodiscard]] Time next_deadline() const;
+
+ private:
+  void start(const wire::WorkflowCall& call);
+  [[nodiscard]] rules::Change decide(const wire::Workflow& workflow, const wire::WorkflowCall& call);
+  [[nodiscard]] rules::Change join(const wire::Workflow& workflow, const wire::WorkflowCall::Join& join);
+  void require_room(std::size_t bytes);
+  void fail(const wire::Workflow& workflow, Task task, std::string_view error);
+
+  // The workflow may be gone afterwards.
+  void enact(const wire::Workflow& workflow, rules::Change change);
+  void decide_halves(const wire::Workflow& workflow, wire::Workflow::State state);
+  void finish(wire::Workflow workflow, const rules::Change& change);
+  void take_up(const wire::Workflow& workflow);
+  void offer(const wire::Workflow& workflow, rules::StepIndex index, std::optional<Time> due = {});
+  [[nodiscard]] TxnId next_transaction_id();
+
+  [[nodiscard]] Duration next_cohort() const;
+  void close_cohort();
+
+  Journal& journal_;
+  const Workflows& workflows_;
+  Parts parts_;
+  Catalog& catalog_;
+  Host& host_;
+  WorkflowLimits limits_;
+  Retention retention_;
+  Timers<Serial> deadlines_;
+  boost::unordered_flat_map<Serial, Timers<Serial>::Timer> running_;
+  TxnId last_transaction_;
+  Registration attendance_;
+};
+
+}  // namespace halfmq::broker

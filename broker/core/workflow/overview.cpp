@@ -1,0 +1,86 @@
+#include "broker/core/workflow/overview.hpp"
+
+#include "broker/core/refusal.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+constexpr std::size_t kWorkflowPageBytes = 256 * wire::kKiB;
+
+void require_few(int questions) {
+  const auto count = static_cast<std::size_t>(questions);
+  if (count > wire::kMaxQuestions) refuse_if(wire::too_large("the request", count, wire::kMaxQuestions, "workflows"));
+}
+
+}  // namespace
+
+void drop_inputs(wire::Workflow& workflow) {
+  workflow.clear_input();
+  for (auto& step : *workflow.mutable_steps()) step.clear_input();
+}
+
+std::optional<rules::StepIndex> Overview::stuck_step(const wire::Workflow& open) const {
+  for (rules::StepIndex index = 0; const auto& step : open.steps()) {
+    const auto& progress = step.progress();
+    if (rules::awaits_command(open, step) &&
+        (progress.failures() >= open.retry().max_attempts() || host_.now() >= time_at(progress.since()) + stuck_after_))
+      return index;
+    ++index;
+  }
+  return std::nullopt;
+}
+
+wire::Workflow Overview::describe(Serial open) const {
+  wire::Workflow workflow = state_.workflows().open().at(open).workflow;
+  if (const auto stuck = stuck_step(workflow)) workflow.set_stuck_step(*stuck);
+  for (auto& step : *workflow.mutable_steps()) {
+    if (!rules::awaits_command(workflow, step) || courier_.is_served(step.service())) continue;
+    const std::string& error = step.progress().error();
+    step.mutable_progress()->set_error("no participant of service " + step.service() + " is connected" +
+                                       (error.empty() ? "" : "; before that: " + error));
+  }
+  return workflow;
+}
+
+wire::Workflows Overview::list(const wire::ListWorkflows& request) const {
+  wire::Workflows page;
+  const auto& all = state_.workflows().open();
+  std::size_t bytes = 0;
+  for (auto open = all.upper_bound(Serial{request.after()}); open != all.end() && bytes < kWorkflowPageBytes; ++open) {
+    if (request.only_stuck() && !stuck_step(open->second.workflow)) continue;
+    auto& item = *page.add_items() = describe(open->first);
+    drop_inputs(item);
+    for (auto& step : *item.mutable_steps()) step.clear_result();
+    bytes += open->second.bytes;
+  }
+  return page;
+}
+
+wire::Judgement Overview::judge(const wire::Serials& asked) const {
+  require_few(asked.serials_size());
+  wire::Judgement judgement;
+  for (const std::uint64_t serial : asked.serials()) {
+    const OpenWorkflow* open = state_.workflows().find(Serial{serial});
+    if (open != nullptr && open->workflow.standing().state() == wire::Workflow::RUNNING) continue;
+    const bool commits = open != nullptr ? open->workflow.standing().state() == wire::Workflow::COMMITTING
+                                         : state_.workflows().was_committed_by_hand(Serial{serial});
+    commits ? judgement.add_commit(serial) : judgement.add_roll_back(serial);
+  }
+  return judgement;
+}
+
+wire::WorkflowIds Overview::filter_remembered(const wire::WorkflowIds& asked) const {
+  require_few(asked.ids_size());
+  const Workflows& workflows = state_.workflows();
+  for (const std::string& id : asked.ids()) {
+    if (id.size() > wire::kMaxNameBytes) refuse_if(wire::too_large("a workflow's id", id.size(), wire::kMaxNameBytes));
+    workflows.is_loading(id);
+  }
+  wire::WorkflowIds remembered;
+  for (const std::string& id : asked.ids()) {
+    if (workflows.find(id) != nullptr || workflows.finished(id, state_.log_start())) remembered.add_ids(id);
+  }
+  return remembered;
+}
+
+}  // namespace halfmq::broker

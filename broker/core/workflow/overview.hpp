@@ -1,0 +1,35 @@
+#pragma once
+
+#include "broker/core/state.hpp"
+#include "broker/core/workflow/courier.hpp"
+
+namespace halfmq::broker {
+
+void drop_inputs(wire::Workflow& workflow);
+
+// Answers questions about workflows. Every call may throw a Refusal.
+class Overview {
+ public:
+  Overview(const State& state, const Courier& courier, const Host& host, Duration stuck_after)
+      : state_(state), courier_(courier), host_(host), stuck_after_(stuck_after) {}
+
+  // A step that has used up its attempts, or has waited too long for any.
+  [[nodiscard]] std::optional<rules::StepIndex> stuck_step(const wire::Workflow& open) const;
+
+  // With its inputs, and what keeps it.
+  [[nodiscard]] wire::Workflow describe(Serial open) const;
+  [[nodiscard]] wire::Workflows list(const wire::ListWorkflows& request) const;
+
+  // A workflow that is not open is presumed rolled back, since a commit stays open until every branch is done.
+  [[nodiscard]] wire::Judgement judge(const wire::Serials& asked) const;
+  // May also throw NotLoaded.
+  [[nodiscard]] wire::WorkflowIds filter_remembered(const wire::WorkflowIds& asked) const;
+
+ private:
+  const State& state_;
+  const Courier& courier_;
+  const Host& host_;
+  Duration stuck_after_;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,77 @@
+#include "broker/server/workflow_desk.hpp"
+
+#include <fmt/core.h>
+
+namespace halfmq::broker {
+namespace {
+
+constexpr std::size_t kMaxQueuedCalls = 4096;
+constexpr std::size_t kMaxQueuedBytes = 4 * wire::kMiB;
+constexpr std::size_t kMaxWaitingCalls = 100'000;
+
+}  // namespace
+
+bool WorkflowDesk::take(wire::Request& request) {
+  const auto is_full = [this] { return queue_.size() >= kMaxQueuedCalls || queued_bytes_ >= kMaxQueuedBytes; };
+  if (is_full() && catch_up() && is_full()) return false;
+  wire::WorkflowCall& call = *request.mutable_workflow();
+  core_.state().workflows().is_loading(call.id());
+  const std::size_t bytes = call.ByteSizeLong();
+  queued_bytes_ += bytes;
+  queue_.push_back({request.call(), bytes, std::move(call)});
+  return true;
+}
+
+bool WorkflowDesk::catch_up() {
+  for (; !queue_.empty(); queue_.pop_front()) {
+    const auto& [number, bytes, call] = queue_.front();
+    if (core_.state().workflows().is_loading(call.id())) return true;
+    serve(number, call);
+    queued_bytes_ -= bytes;
+  }
+  return false;
+}
+
+void WorkflowDesk::serve(std::uint64_t number, const wire::WorkflowCall& call) {
+  wire::Response response;
+  response.set_call(number);
+  try {
+    if (call.wait_ms() > 0 && waiting_ >= kMaxWaitingCalls)
+      throw Refusal(wire::Refusal::UNAVAILABLE,
+                    fmt::format("at most {} calls can wait on one connection", kMaxWaitingCalls));
+    auto standing = core_.coordinator.serve(call);
+    const Serial* open = std::get_if<Serial>(&standing);
+    if (open != nullptr && call.wait_ms() > 0) {
+      ++waiting_;
+      return core_.audience.add(*this, number, *open, millis(std::min(call.wait_ms(), to_millis(wire::kMaxWait))));
+    }
+    *response.mutable_workflow() =
+        open != nullptr ? core_.overview.describe(*open) : std::get<wire::Workflow>(std::move(standing));
+    if (!call.has_show()) drop_inputs(*response.mutable_workflow());
+  } catch (const Refusal& refusal) {
+    describe(refusal, response);
+  }
+  outbox_.add(response);
+}
+
+void WorkflowDesk::close(bool lost) {
+  queue_.clear();
+  if (std::exchange(waiting_, 0) > 0) core_.audience.remove(*this);
+  core_.coordinator.dismiss(*this, lost);
+}
+
+void WorkflowDesk::command(const wire::Command& command) {
+  *command_.mutable_command() = command;
+  outbox_.add(command_);
+  changed_();
+}
+
+void WorkflowDesk::answer(std::uint64_t call, const wire::Workflow& workflow) {
+  --waiting_;
+  answer_.set_call(call);
+  *answer_.mutable_workflow() = workflow;
+  outbox_.add(answer_);
+  changed_();
+}
+
+}  // namespace halfmq::broker
