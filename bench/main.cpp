@@ -5,6 +5,7 @@
 
 #include "bench/broker_process.hpp"
 #include "bench/workloads.hpp"
+#include "examples/checkout/shop.hpp"
 #include "flags/flags.hpp"
 #include "halfmq/open_database.hpp"
 
@@ -13,7 +14,8 @@ namespace {
 
 struct Arguments {
   Load load;
-  std::uint32_t in_flight = 256;
+  ShopDrill shop;
+  std::uint32_t shoppers = 0;
   std::uint32_t workers = 32;
   std::uint32_t timers = 1'000'000;
   Chaos chaos;
@@ -34,18 +36,17 @@ std::unique_ptr<harness::BrokerProcess> provide_broker(Arguments& arguments) {
 
 void bench_txn(Arguments& arguments) {
   const auto broker = provide_broker(arguments);
-  arguments.load.concurrency = arguments.in_flight;
   const Report report = run_txn(arguments.load);
   if (arguments.json) {
     auto result = report.to_json();
-    result["in_flight"] = arguments.in_flight;
+    result["in_flight"] = arguments.load.pace.in_flight;
     result["body_bytes"] = arguments.load.body_bytes;
     fmt::print("{}\n", boost::json::serialize(result));
   } else {
     const auto& totals = report.totals;
     const auto at = [&](double fraction) { return totals.latency.milliseconds_at(fraction); };
     fmt::print("{} transactions/s, with {} in flight and bodies of {} bytes, over {:.1f} s\n", report.per_second(),
-               arguments.in_flight, arguments.load.body_bytes, report.seconds);
+               arguments.load.pace.in_flight, arguments.load.body_bytes, report.seconds);
     fmt::print("committed {}, delivered {}, lost {}, duplicated {}, failed {}\n", totals.committed, totals.delivered,
                totals.lost, totals.duplicated, report.failed);
     fmt::print("from prepare to delivery, in ms: p50 {:.2f}, p90 {:.2f}, p99 {:.2f}, p99.9 {:.2f}, max {:.2f}\n",
@@ -57,7 +58,7 @@ void bench_txn(Arguments& arguments) {
 void bench_transact(Arguments& arguments) {
   const auto database = open_database(arguments.database).value();
   const auto broker = provide_broker(arguments);
-  arguments.load.concurrency = arguments.workers;
+  arguments.load.pace.in_flight = arguments.workers;
   constexpr auto kRow = "{:9} {:9} {:>7} {:>7} {:>7} {:>5} {:>10}\n";
   if (!arguments.json) fmt::print(kRow, "ROWS", "MESSAGING", "TXN/S", "P50 MS", "P99 MS", "LOST", "DUPLICATED");
 
@@ -111,10 +112,24 @@ void print(const Arguments& arguments, const boost::json::object& result) {
   }
 }
 
-void bench_chaos(const Arguments& arguments) {
-  const auto result = run_chaos(arguments.chaos, arguments.load.body_bytes, arguments.dir);
+void print_audited(const Arguments& arguments, const boost::json::object& result) {
   print(arguments, result);
   if (result.at("audit_ok") != true) throw std::runtime_error("the audit has failed");
+}
+
+void bench_sagas(Arguments& arguments) {
+  const auto broker = provide_broker(arguments);
+  const Report report = run_sagas(arguments.load);
+  print(arguments, {{"sagas_per_s", report.per_second()},
+                    {"sagas", report.totals.delivered},
+                    {"p50_ms", report.totals.latency.milliseconds_at(0.5)},
+                    {"p99_ms", report.totals.latency.milliseconds_at(0.99)}});
+  report.require_clean();
+}
+
+void bench_shop(Arguments& arguments) {
+  arguments.load.pace.in_flight = arguments.shoppers;
+  print_audited(arguments, run_shop(arguments.shop, arguments.load.pace, arguments.dir));
 }
 
 void bench_scale(const Arguments& arguments) {
@@ -125,7 +140,6 @@ void bench_scale(const Arguments& arguments) {
 void define(CLI::App& app, Arguments& arguments) {
   flags::require_command(app);
   CLI::App& txn = *app.add_subcommand("txn", "Prepare, commit, deliver and acknowledge one message per transaction");
-  flags::add_count(txn, "--in-flight", arguments.in_flight, "Transactions under way at once");
   txn.callback([&arguments] { bench_txn(arguments); });
 
   CLI::App& transact = *app.add_subcommand(
@@ -136,6 +150,20 @@ void define(CLI::App& app, Arguments& arguments) {
   flags::add_count(transact, "--workers", arguments.workers, "Threads, each with its own connection");
   transact.callback([&arguments] { bench_transact(arguments); });
 
+  CLI::App& saga = *app.add_subcommand("saga", "Sagas of two empty steps");
+  saga.callback([&arguments] { bench_sagas(arguments); });
+
+  CLI::App& shop = *app.add_subcommand("shop", "Orders across three services with a database each, and an audit");
+  shop.add_option("--mode", arguments.shop.mode, "How the services are coordinated")
+      ->check(CLI::IsMember(checkout::mode_names()))
+      ->capture_default_str();
+  shop.add_option("--database", arguments.shop.database, "A postgresql:// or mysql:// URL; without this, SQLite");
+  shop.add_flag("--hot", arguments.shop.hot, "All orders are for one item");
+  flags::add_count(shop, "--kills", arguments.shop.kills, "How often to kill a process meanwhile");
+  flags::add_count(shop, "--in-flight", arguments.shoppers, "Orders under way at once")
+      ->default_str("512, or 16 if each needs a thread");
+  shop.callback([&arguments] { bench_shop(arguments); });
+
   CLI::App& timers = *app.add_subcommand("timers", "Memory, restart time and punctuality with many delayed messages");
   flags::add_count(timers, "--count", arguments.timers, "How many are pending");
   timers.callback([&arguments] { bench_timers(arguments); });
@@ -143,32 +171,36 @@ void define(CLI::App& app, Arguments& arguments) {
   CLI::App& chaos = *app.add_subcommand("chaos", "Audit transactions under SIGKILL, SIGSTOP and cut connections");
   flags::add_count(chaos, "--transactions", arguments.chaos.transactions, "How many to begin");
   flags::add_count(chaos, "--kills", arguments.chaos.kills, "How often to kill the broker meanwhile");
-  chaos.callback([&arguments] { bench_chaos(arguments); });
+  chaos.callback(
+      [&arguments] { print_audited(arguments, run_chaos(arguments.chaos, arguments.load.body_bytes, arguments.dir)); });
 
   CLI::App& scale = *app.add_subcommand("scale", "Time and memory with a great many of something, across a SIGKILL");
   const std::map<std::string, Dimension> dimensions{{"backlog", Dimension::backlog},
                                                     {"open", Dimension::open_transactions},
                                                     {"topics", Dimension::topics},
                                                     {"connections", Dimension::connections}};
-  scale
-      .add_option_function<std::string>(
-          "WHAT", [&arguments, dimensions](const std::string& what) { arguments.dimension = dimensions.at(what); })
-      ->check(CLI::IsMember(dimensions))
-      ->required();
+  flags::add_choice(scale, "WHAT", arguments.dimension, dimensions, "")->required();
   flags::add_count(scale, "--count", arguments.count, "How many")->required();
   scale.callback([&arguments] { bench_scale(arguments); });
 
-  for (CLI::App* command : {&txn, &transact}) {
+  Pace& pace = arguments.load.pace;
+  for (CLI::App* command : {&txn, &saga})
+    flags::add_count(*command, "--in-flight", pace.in_flight, "How many are under way at once");
+  for (CLI::App* command : {&txn, &saga, &shop})
+    flags::add_count(*command, "--rate", pace.rate, "Begin so many a second, however many are under way");
+  for (CLI::App* command : {&txn, &transact, &saga})
     command->add_option("--server", arguments.load.server, "The broker; without this, one is started")
         ->type_name("HOST:PORT");
-    flags::add_duration(*command, "--duration", arguments.load.duration, "How long each run starts new transactions");
-  }
-  for (CLI::App* command : {&txn, &transact, &timers, &chaos, &scale}) {
+  for (CLI::App* command : {&txn, &transact, &saga, &shop})
+    flags::add_duration(*command, "--duration", pace.duration, "How long each run begins new work");
+  for (CLI::App* command : {&txn, &transact, &timers, &chaos, &scale})
+    flags::add_count(*command, "--body-bytes", arguments.load.body_bytes, "The size of each body");
+  for (CLI::App* command : app.get_subcommands({})) {
     command->add_option("--dir", arguments.dir, "Where a broker that is started keeps its data, until the run ends")
         ->capture_default_str();
-    flags::add_count(*command, "--body-bytes", arguments.load.body_bytes, "The size of each body");
-    command->add_flag("--json", arguments.json, "Print a line of JSON for each run");
+    command->add_flag("--json", arguments.json, "Print a line of JSON for each run, and no progress");
   }
+  app.parse_complete_callback([&arguments] { arguments.load.pace.show_progress = !arguments.json; });
 }
 
 }  // namespace

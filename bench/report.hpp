@@ -3,6 +3,7 @@
 #include <boost/json/object.hpp>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "bench/tally.hpp"
 
@@ -13,7 +14,8 @@ struct Report {
   Tally::Totals totals;
   std::uint64_t failed = 0;  // Transactions that returned an error.
   std::string first_error;
-  double seconds = 0;  // From the first transaction until the last acknowledgement was durable.
+  double seconds = 0;                  // From the first transaction until the last acknowledgement was durable.
+  std::vector<std::uint64_t> backlog;  // How many were under way, after each tenth of the run.
 
   [[nodiscard]] long long per_second() const;
   [[nodiscard]] boost::json::object to_json() const;

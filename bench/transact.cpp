@@ -46,14 +46,14 @@ class DatabaseRun {
                 .value()) {}
 
   Report run(bool hot_row) {
-    Tables tables(*database_, load_.concurrency);
+    Tables tables(*database_, load_.pace.in_flight);
     open_connections();
     const auto start = Clock::now();
     std::vector<std::future<void>> workers;
-    workers.reserve(load_.concurrency);
-    for (std::int64_t worker = 0; worker < load_.concurrency; ++worker) {
+    workers.reserve(load_.pace.in_flight);
+    for (std::int64_t worker = 0; worker < load_.pace.in_flight; ++worker) {
       workers.push_back(std::async(std::launch::async, [=, this] {
-        while (Clock::now() < start + load_.duration) order(hot_row ? 0 : worker);
+        while (Clock::now() < start + load_.pace.duration) order(hot_row ? 0 : worker);
       }));
     }
     if (messaging_ == Messaging::outbox) relay(workers);
@@ -70,7 +70,7 @@ class DatabaseRun {
   // So that no run pays for logging in.
   void open_connections() {
     std::vector<std::shared_ptr<SqlConnection>> open;
-    while (open.size() <= load_.concurrency) open.push_back(database_->acquire(Database::Purpose::work));
+    while (open.size() <= load_.pace.in_flight) open.push_back(database_->acquire(Database::Purpose::work));
   }
 
   void order(std::int64_t item) {

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <atomic>
-#include <latch>
 
 #include "bench/audited_topic.hpp"
 #include "bench/workloads.hpp"
@@ -9,72 +7,50 @@
 namespace halfmq::bench {
 namespace {
 
-constexpr std::uint32_t kMaxInFlight = 100'000;
-
-// Keeps a number of transactions in flight until a deadline.
 class Pipeline {
  public:
   Pipeline(const Load& load, AuditedTopic& topic)
-      : load_(load),
-        topic_(topic),
-        lanes_(load.concurrency),
-        producer_(
-            Producer::connect(
-                {.connection = {.server = load.server, .max_pending_calls = SIZE_MAX, .max_pending_bytes = SIZE_MAX},
-                 .group = topic.name()})
-                .value()) {}
+      : topic_(topic),
+        driver_(load.pace, [this](Driver::Job job) { begin(job); }),
+        producer_(Producer::connect({.connection = unbounded(load.server), .group = topic.name()}).value()) {}
 
   Report run() {
     const auto start = Clock::now();
-    deadline_ = start + load_.duration;
-    for (std::uint32_t lane = 0; lane < load_.concurrency; ++lane) begin();
-    lanes_.wait();
-    Report report{topic_.finish(), failed_, first_error_};
+    Report report = driver_.run();
+    report.totals = topic_.finish();
     report.seconds = std::chrono::duration<double>(Clock::now() - start).count();
     return report;
   }
 
  private:
-  void begin() {
-    const auto now = Clock::now();
-    if (now >= deadline_) return lanes_.count_down();
-    const std::uint64_t number = next_number_++;
+  void begin(Driver::Job job) {
     std::vector<Message> messages;
-    messages.push_back(topic_.message(number, now));
-    end_lane_unless(producer_.prepare_async(std::move(messages), [this, number](Result<Transaction> prepared) {
-      prepared ? commit(number, prepared.value()) : end_lane_unless(prepared.error());
+    messages.push_back(topic_.message(job.number, job.due));
+    end_unless(producer_.prepare_async(std::move(messages), [this, number = job.number](Result<Transaction> prepared) {
+      prepared ? commit(number, prepared.value()) : driver_.end(prepared.error());
     }));
   }
 
   void commit(std::uint64_t number, Transaction& transaction) {
-    end_lane_unless(transaction.commit_async([this, number](const Status& status) {
-      if (!status) return end_lane_unless(status);
-      topic_.committed(number);
-      begin();
+    end_unless(transaction.commit_async([this, number](const Status& status) {
+      if (status) topic_.committed(number);
+      driver_.end(status);
     }));
   }
 
-  void end_lane_unless(const Status& status) {
-    if (status) return;
-    if (failed_++ == 0) first_error_ = status.error().message;
-    lanes_.count_down();
+  void end_unless(const Status& started) {
+    if (!started) driver_.end(started);
   }
 
-  const Load& load_;
   AuditedTopic& topic_;
-  Clock::time_point deadline_;
-  std::atomic<std::uint64_t> next_number_ = 0;
-  std::atomic<std::uint64_t> failed_ = 0;
-  std::string first_error_;
-  std::latch lanes_;
+  Driver driver_;
   Producer producer_;
 };
 
 }  // namespace
 
 Report run_txn(const Load& load) {
-  if (load.concurrency > kMaxInFlight) throw std::runtime_error("at most 100000 transactions can be in flight");
-  AuditedTopic topic(load.server, load.body_bytes, std::clamp(8 * load.concurrency, 64U, 10'000U));
+  AuditedTopic topic(load.server, load.body_bytes, std::clamp(8 * load.pace.in_flight, 64U, 10'000U));
   return Pipeline(load, topic).run();
 }
 

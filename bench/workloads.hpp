@@ -1,5 +1,4 @@
-// Every workload goes through the public SDKs, in a closed loop: a transaction starts when an earlier one has
-// committed. Latency runs from a transaction's start to the consumer's handler.
+// The workloads. A transaction's latency runs from its start to the consumer's handler.
 #pragma once
 
 #include <chrono>
@@ -8,19 +7,24 @@
 #include <string>
 
 #include "bench/broker_process.hpp"
-#include "bench/report.hpp"
+#include "bench/driver.hpp"
+#include "halfmq/connection.hpp"
 #include "halfmq/database.hpp"
 
 namespace halfmq::bench {
 
 struct Load {
   std::string server;
-  std::uint32_t concurrency = 0;
+  Pace pace;
   std::uint32_t body_bytes = 1024;
-  std::chrono::milliseconds duration = std::chrono::seconds(10);
 };
 
-// Prepares, commits, delivers and acknowledges, with `concurrency` transactions in flight on one connection.
+// The pace alone limits what is pending.
+[[nodiscard]] inline ConnectionOptions unbounded(const std::string& server) {
+  return {.server = server, .max_pending_calls = SIZE_MAX, .max_pending_bytes = SIZE_MAX};
+}
+
+// Prepares, commits, delivers and acknowledges, on one connection.
 [[nodiscard]] Report run_txn(const Load& load);
 
 enum class Messaging : std::uint8_t {
@@ -29,10 +33,24 @@ enum class Messaging : std::uint8_t {
   outbox,  // A table, and a relay that sends it on in batches.
 };
 
-// `concurrency` threads each insert an order and update a row of stock: their own, or all the same hot one.
+// A thread for each transaction in flight inserts an order and updates a row of stock: its own, or the one hot one.
 // Creates and drops tables named halfmq_bench_*.
 [[nodiscard]] Report run_in_database(const Load& load, const std::shared_ptr<Database>& database, Messaging messaging,
                                      bool hot_row);
+
+// Sagas of two steps that do nothing.
+[[nodiscard]] Report run_sagas(const Load& load);
+
+struct ShopDrill {
+  std::string mode = "saga";
+  std::string database;  // A server's URL. If empty, SQLite.
+  bool hot = false;
+  std::uint32_t kills = 0;
+};
+
+// Places orders with the checkout example, and audits it. The result has "orders_per_s" and "audit_ok". With none in
+// flight, the pace gets the mode's usual number.
+[[nodiscard]] boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::string& dir);
 
 struct TimerReport {
   // The broker's resident size: its peak, a second later, and its peak after the restart.

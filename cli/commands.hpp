@@ -67,6 +67,13 @@ void show_dead_letter(const Globals& globals, const std::string& group, const st
 void redrive_dead_letters(const Globals& globals, const std::string& group, const LetterArguments& arguments);
 void purge_dead_letters(const Globals& globals, const std::string& group, const LetterArguments& arguments);
 
+void list_workflows(const Globals& globals, bool only_stuck);
+void show_workflow(const Globals& globals, const std::string& id);
+void retry_workflow(const Globals& globals, const std::string& id);
+// `number` counts from 1. Zero means the only step that is under way.
+void resolve_workflow(const Globals& globals, const std::string& id, std::uint32_t number, bool force);
+void abort_workflow(const Globals& globals, const std::string& id, const std::string& reason, bool force);
+
 void print_schema(const Globals& globals, Dialect dialect);
 
 void list_topics(const Globals& globals);

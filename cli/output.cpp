@@ -92,7 +92,7 @@ void print_object(const Globals& globals, const json::object& object) {
 
 void print_done(const Globals& globals, std::string_view kind, const std::string& name, std::string_view done) {
   globals.json ? print_json(json::object{{"name", name}, {done, true}})
-               : print(fmt::format("{} {} {}\n", done, kind, name));
+               : print(fmt::format("{} {} {}\n", done, kind, wire::printable(name)));
 }
 
 void print_count(const Globals& globals, std::string_view done, std::uint64_t count, std::string_view kind) {

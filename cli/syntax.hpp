@@ -18,7 +18,9 @@ struct Arguments {
   std::string name;
   std::string group;
   std::string checker = "default";
+  std::string reason = "an operator has aborted it";
   std::uint32_t queues = 0;
+  std::uint32_t step = 0;
   bool stuck = false;
   bool force = false;
 };

@@ -6,14 +6,6 @@ namespace {
 
 void add_force(CLI::App& app, bool& force) { app.add_flag("--force", force, "Do not ask first"); }
 
-// An option that takes one of a few words.
-template <class Target, class Value>
-void add_choice(CLI::App& app, const std::string& name, Target& target, const std::map<std::string, Value>& choices,
-                const std::string& description) {
-  const auto choose = [&target, choices](const std::string& word) { target = choices.at(word); };
-  app.add_option_function<std::string>(name, choose, description)->transform(CLI::IsMember(choices, CLI::ignore_case));
-}
-
 void define_topic(CLI::App& topic, Arguments& args) {
   const Operands name{{"TOPIC", args.name}};
   add_command(topic, "list", {}, "List the topics", [&] { list_topics(args.globals); });
@@ -37,12 +29,12 @@ void add_settings(CLI::App& app, GroupSettings& settings) {
   flags::add_duration(app, "--retry-delay", settings.retry.first_delay,
                       "The delay before the first retry, which doubles; at first 1s");
   flags::add_duration(app, "--max-retry-delay", settings.retry.max_delay, "The longest delay; at first 10m");
-  add_choice(app, "--order", settings.order,
-             std::map<std::string, Order>{{"key", Order::by_key}, {"queue", Order::by_queue}},
-             "One message at a time of each ordering key, or of each queue; at first key");
-  add_choice(app, "--on-dead-letter", settings.dead_letter_blocks,
-             std::map<std::string, bool>{{"block", true}, {"continue", false}},
-             "What happens to the messages that are ordered after one; at first block");
+  flags::add_choice(app, "--order", settings.order,
+                    std::map<std::string, Order>{{"key", Order::by_key}, {"queue", Order::by_queue}},
+                    "One message at a time of each ordering key, or of each queue; at first key");
+  flags::add_choice(app, "--on-dead-letter", settings.dead_letter_blocks,
+                    std::map<std::string, bool>{{"block", true}, {"continue", false}},
+                    "What happens to the messages that are ordered after one; at first block");
 }
 
 void define_group(CLI::App& group, Arguments& args) {
@@ -102,12 +94,32 @@ void define_dead_letter(CLI::App& letter, Arguments& args) {
   add_force(purge, args.letters.force);
 }
 
+void define_workflow(CLI::App& workflow, Arguments& args) {
+  const Globals& globals = args.globals;
+  const Operands id{{"ID", args.name}};
+  add_command(workflow, "list", {}, "List the open workflows", [&] {
+    list_workflows(globals, args.stuck);
+  }).add_flag("--stuck", args.stuck, "Only those that need a person");
+  add_command(workflow, "show", id, "Show one, step by step", [&] { show_workflow(globals, args.name); });
+  add_command(workflow, "retry", id, "Try what it is waiting for again, now",
+              [&] { retry_workflow(globals, args.name); });
+  CLI::App& resolve = add_command(workflow, "resolve", id, "Record that you have confirmed or undone a step by hand",
+                                  [&] { resolve_workflow(globals, args.name, args.step, args.force); });
+  flags::add_count(resolve, "--step", args.step, "Its number, if the workflow is waiting for several");
+  add_force(resolve, args.force);
+  CLI::App& abort = add_command(workflow, "abort", id, "Roll back one that is undecided",
+                                [&] { abort_workflow(globals, args.name, args.reason, args.force); });
+  abort.add_option("--reason", args.reason, "For its outcome");
+  add_force(abort, args.force);
+}
+
 }  // namespace
 
 void define_operating(CLI::App& app, Arguments& args) {
   define_topic(add_noun(app, "topic", "Topics"), args);
   define_group(add_noun(app, "group", "Consumer groups"), args);
   define_dead_letter(add_noun(app, "dead-letter", "Messages that a group has given up on"), args);
+  define_workflow(add_noun(app, "workflow", "Sagas, TCC transactions and two-phase commits"), args);
 
   const std::map<std::string, Dialect> dialects{{"sqlite", Dialect::sqlite},
                                                 {"postgresql", Dialect::postgresql},

@@ -47,9 +47,7 @@ GroupInfo from_wire(const wire::Groups::Group& group) {
 void to_wire(const std::string& name, const GroupSettings& settings, wire::ConfigureGroup& request) {
   request.set_name(name);
   auto& out = *request.mutable_settings();
-  out.mutable_retry()->set_max_attempts(settings.retry.max_attempts);
-  out.mutable_retry()->set_first_delay_ms(client::to_wire(settings.retry.first_delay));
-  out.mutable_retry()->set_max_delay_ms(client::to_wire(settings.retry.max_delay));
+  client::to_wire(settings.retry, *out.mutable_retry());
   if (settings.order) out.set_queue_order(settings.order == Order::by_queue);
   if (settings.dead_letter_blocks) out.set_dead_letter_blocks(*settings.dead_letter_blocks);
   if (settings.paused) out.set_paused(*settings.paused);

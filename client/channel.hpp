@@ -25,7 +25,7 @@ class Channel final : private Link::Owner {
     std::function<void(const wire::Welcome&)> welcomed;
     std::function<void()> connected;  // Calls made from here on follow the resent ones.
     std::function<void()> disconnected;
-    std::function<void(wire::Response&)> pushed;  // A delivery or a check.
+    std::function<void(wire::Response&)> pushed;  // A delivery, a check or a command.
     std::function<void()> caught_up;              // No more pushes for now.
   };
 
@@ -126,6 +126,11 @@ class Channel final : private Link::Owner {
   std::once_flag closing_;
   Link link_;
 };
+
+// Often enough to renew such a lease.
+[[nodiscard]] inline std::chrono::milliseconds heartbeat_for(std::chrono::milliseconds lease) {
+  return std::clamp<std::chrono::milliseconds>(lease / 4, std::chrono::milliseconds(10), wire::kHeartbeatInterval);
+}
 
 // For a catch block.
 [[nodiscard]] std::string describe_current_exception();

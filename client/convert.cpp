@@ -54,6 +54,12 @@ void to_wire(Message message, wire::Outgoing& out) {
   }
 }
 
+void to_wire(const RetryPolicy& retry, wire::RetryPolicy& out) {
+  out.set_max_attempts(retry.max_attempts);
+  out.set_first_delay_ms(to_wire(retry.first_delay));
+  out.set_max_delay_ms(to_wire(retry.max_delay));
+}
+
 std::uint64_t to_wire(std::chrono::milliseconds duration) {
   return static_cast<std::uint64_t>(std::max(duration, std::chrono::milliseconds::zero()).count());
 }

@@ -3,6 +3,7 @@
 
 #include <chrono>
 
+#include "halfmq/admin.hpp"
 #include "halfmq/delivery.hpp"
 #include "halfmq/message.hpp"
 #include "halfmq/result.hpp"
@@ -15,6 +16,7 @@ namespace halfmq::client {
 void to_wire(const TransactionId& id, wire::TransactionId& out);
 void to_wire(const MessageId& id, wire::MessageId& out);
 void to_wire(Message message, wire::Outgoing& out);
+void to_wire(const RetryPolicy& retry, wire::RetryPolicy& out);
 
 // A negative duration counts as zero.
 [[nodiscard]] std::uint64_t to_wire(std::chrono::milliseconds duration);

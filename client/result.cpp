@@ -28,6 +28,8 @@ std::string_view to_string(ErrorCode code) {
       return "fenced";
     case ErrorCode::database:
       return "database";
+    case ErrorCode::rolled_back:
+      return "rolled_back";
     case ErrorCode::invalid:
       break;
   }

@@ -10,7 +10,7 @@ std::string_view to_string(TransactionState state) {
 }
 
 std::string_view to_string(DecidedBy decider) {
-  constexpr std::array kNames{"nobody", "producer", "operator", "checker"};
+  constexpr std::array kNames{"nobody", "producer", "operator", "checker", "coordinator"};
   return kNames.at(static_cast<std::size_t>(decider));
 }
 

@@ -2,25 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
 
 #include "client/convert.hpp"
+#include "client/pause.hpp"
 #include "client/sql/transact.hpp"
 
 namespace halfmq::client {
-namespace {
 
 using namespace std::chrono_literals;
-
-// False if it was stopped first.
-bool pause(std::chrono::milliseconds time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, time, [] { return false; });
-  return !stop.stop_requested();
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Handling>> Deduplicating::open(const ConsumerOptions& consumer,
                                                       std::shared_ptr<Database> database, Handler handler,

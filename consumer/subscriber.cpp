@@ -12,10 +12,6 @@ using std::chrono::milliseconds;
 
 constexpr std::uint32_t kCreditPerThread = 32;
 
-milliseconds heartbeat_for(milliseconds lease) {
-  return std::clamp<milliseconds>(lease / 4, milliseconds(10), wire::kHeartbeatInterval);
-}
-
 wire::Request acknowledge_request(std::uint64_t group_id, const std::vector<std::uint64_t>& addresses) {
   wire::Request request;
   request.mutable_acknowledge()->set_group_id(group_id);

@@ -6,9 +6,7 @@
 
 #include "halfmq/database.hpp"
 
-namespace shop {
-
-// Kills the process just before or after a chosen statement of its first order or message, to show what follows.
+// Kills the process just before or after a chosen statement of its first order, message or step, to show what follows.
 // It also shows all that an adapter for another driver has to provide.
 class DoomedDatabase final : public halfmq::Database {
  public:
@@ -17,6 +15,11 @@ class DoomedDatabase final : public halfmq::Database {
     std::string before;
     std::string after;
   };
+
+  [[nodiscard]] static std::shared_ptr<halfmq::Database> around(std::shared_ptr<halfmq::Database> real,
+                                                                const Fate& fate) {
+    return fate.before.empty() && fate.after.empty() ? real : std::make_shared<DoomedDatabase>(real, fate);
+  }
 
   DoomedDatabase(std::shared_ptr<halfmq::Database> real, Fate fate) : real_(std::move(real)), fate_(std::move(fate)) {}
 
@@ -35,8 +38,9 @@ class DoomedDatabase final : public halfmq::Database {
     }
 
     halfmq::SqlResult run(const halfmq::SqlStatement& statement) override {
-      // Only a transaction that runs the application's code has a savepoint.
-      at_work_ = at_work_ || statement.text.starts_with("SAVEPOINT");
+      // Only a transaction that runs the application's code has a savepoint, or is named to be prepared.
+      at_work_ =
+          at_work_ || statement.text.starts_with("SAVEPOINT") || statement.text.find(" 'halfmq-") != std::string::npos;
       die_at(fate_.before, statement);
       auto result = real_->run(statement);
       die_at(fate_.after, statement);
@@ -59,5 +63,3 @@ class DoomedDatabase final : public halfmq::Database {
   std::shared_ptr<halfmq::Database> real_;
   Fate fate_;
 };
-
-}  // namespace shop

@@ -6,6 +6,7 @@
 #include <CLI/Formatter.hpp>
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,15 @@ CLI::Option* add_size(CLI::App& app, const std::string& name, std::uint64_t& byt
 
 // An option that takes a decimal number from 1 up.
 CLI::Option* add_count(CLI::App& app, const std::string& name, std::uint32_t& value, const std::string& description);
+
+// An option that takes one of a few words.
+template <class Target, class Value>
+CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
+                        const std::map<std::string, Value>& choices, const std::string& description) {
+  const auto choose = [&target, choices](const std::string& word) { target = choices.at(word); };
+  return app.add_option_function<std::string>(name, choose, description)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case));
+}
 
 // Makes it an error to give none of the subcommands of `app`. The error lists them.
 void require_command(CLI::App& app);

@@ -56,7 +56,7 @@ std::string find_identity(Database& database) {
 
 Result<std::shared_ptr<Attachment>> Attachment::open(std::shared_ptr<Database> database, const Retention& retention) {
   if (!database) return Error{ErrorCode::invalid, "the database is null"};
-  for (const auto period : {retention.markers, retention.requests, retention.dedup}) {
+  for (const auto period : {retention.markers, retention.requests, retention.dedup, retention.steps}) {
     if (period <= std::chrono::milliseconds::zero() || period > std::chrono::years(100)) {
       return Error{ErrorCode::invalid, "a retention must be from 1 ms to 100 years"};
     }

@@ -19,6 +19,7 @@ class Attachment {
 
   [[nodiscard]] Database& database() const { return *database_; }
   [[nodiscard]] const Retention& retention() const { return retention_; }
+  [[nodiscard]] const std::string& identity() const { return identity_; }
 
   // Holds the database's identity, so that only a process attached to the same one is asked about its transactions.
   [[nodiscard]] std::string checker_name() const { return "database:" + identity_; }

@@ -1,9 +1,11 @@
 #include "client/sql/cleaner.hpp"
 
 #include <algorithm>
-#include <condition_variable>
+#include <array>
+#include <set>
 
 #include "client/convert.hpp"
+#include "client/pause.hpp"
 #include "client/sql/local_transaction.hpp"
 
 namespace halfmq::client {
@@ -31,7 +33,8 @@ Cleaner::Cleaner(std::shared_ptr<Attachment> attachment, Sender& sender, Role ro
 
 void Cleaner::run(const std::stop_token& stop) {
   const Retention& retention = attachment_->retention();
-  const auto shortest = std::min(retention.markers, role_ == Role::consumer ? retention.dedup : retention.requests);
+  const std::array of_roles{retention.requests, retention.dedup, retention.steps};
+  const auto shortest = std::min(retention.markers, of_roles.at(static_cast<std::size_t>(role_)));
   const auto period = std::clamp<std::chrono::milliseconds>(shortest / 4, 20ms, 10s);
   const auto batch_is_full = [this](const auto& clean) {
     try {
@@ -42,14 +45,11 @@ void Cleaner::run(const std::stop_token& stop) {
     }
   };
 
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
   while (!stop.stop_requested()) {
     const bool more_markers = batch_is_full([this] { return clean_markers(); });
-    const bool more_keys = batch_is_full([this] { return role_ == Role::consumer ? clean_dedup() : clean_requests(); });
+    const bool more_keys = batch_is_full([this] { return clean_own_rows(); });
     // Even a backlog leaves a gap, in which SQLite's other writers can have the lock.
-    never.wait_for(lock, stop, more_markers || more_keys ? 2ms : period, [] { return false; });
+    pause(more_markers || more_keys ? 2ms : period, stop);
   }
 }
 
@@ -69,6 +69,34 @@ std::size_t Cleaner::clean_markers() {
   if (std::cmp_equal(batch.rows.size(), sql::kCleanUpBatch)) {
     markers_from_ = batch.number(batch.rows.size() - 1, 1) + (expired.empty() ? 1 : 0);
   }
+  return batch.rows.size();
+}
+
+std::size_t Cleaner::clean_own_rows() {
+  if (role_ == Role::participant) return clean_steps();
+  return role_ == Role::consumer ? clean_dedup() : clean_requests();
+}
+
+std::size_t Cleaner::clean_steps() {
+  const std::int64_t from = std::exchange(steps_from_, 0);
+  const Timestamp now = wall_clock();
+  const std::uint64_t broker = sender_.broker();
+  const SqlResult batch = select(sql::expired_steps(static_cast<std::int64_t>(broker), from, now));
+  if (batch.rows.empty()) return 0;
+
+  wire::Request request;
+  for (std::string& id : keys_of(batch)) request.mutable_filter_remembered()->add_ids(std::move(id));
+  const auto response = sender_.channel().call(request, brief_query()).value();
+  if (sender_.broker() != broker) return 0;
+  const std::set<std::string> remembered(response.remembered().ids().begin(), response.remembered().ids().end());
+  sql::Statements deletions;
+  for (std::size_t row = 0; row < batch.rows.size(); ++row) {
+    if (!remembered.contains(batch.text(row)))
+      deletions.push_back(sql::delete_expired_step({batch.text(row), batch.text(row, 1)}, now));
+  }
+  run_together(deletions);
+  if (std::cmp_equal(batch.rows.size(), sql::kCleanUpBatch))
+    steps_from_ = batch.number(batch.rows.size() - 1, 2) + (deletions.empty() ? 1 : 0);
   return batch.rows.size();
 }
 
@@ -97,13 +125,17 @@ SqlResult Cleaner::select(const SqlStatement& keys) {
 
 std::size_t Cleaner::erase(const std::vector<std::string>& keys,
                            const std::function<SqlStatement(const std::string&)>& deletion) {
-  if (keys.empty()) return 0;
   sql::Statements deletions;
   std::ranges::transform(keys, std::back_inserter(deletions), deletion);
+  run_together(deletions);
+  return keys.size();
+}
+
+void Cleaner::run_together(const sql::Statements& deletions) {
+  if (deletions.empty()) return;
   LocalTransaction transaction(attachment_->database(), Database::Purpose::background);
   transaction.begin(Isolation::read_committed, deletions);
   transaction.commit();
-  return keys.size();
 }
 
 }  // namespace halfmq::client

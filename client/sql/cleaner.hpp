@@ -14,8 +14,8 @@ namespace halfmq::client {
 // Any number of processes may do so at once. The sender must outlive it.
 class Cleaner {
  public:
-  // Both clean markers. A producer also cleans its group's request rows, and a consumer its group's dedup rows.
-  enum class Role : std::uint8_t { producer, consumer };
+  // All clean markers. Besides, a producer cleans request rows, a consumer dedup rows, and a participant step rows.
+  enum class Role : std::uint8_t { producer, consumer, participant };
 
   Cleaner(std::shared_ptr<Attachment> attachment, Sender& sender, Role role);
 
@@ -24,17 +24,22 @@ class Cleaner {
 
   // Each works through one batch, and returns how many rows that had.
   std::size_t clean_markers();
+  std::size_t clean_own_rows();
+  std::size_t clean_steps();
   std::size_t clean_requests();
   std::size_t clean_dedup();
 
   [[nodiscard]] SqlResult select(const SqlStatement& keys);
+  void run_together(const sql::Statements& deletions);
   std::size_t erase(const std::vector<std::string>& keys,
                     const std::function<SqlStatement(const std::string&)>& deletion);
 
   std::shared_ptr<Attachment> attachment_;
   Sender& sender_;
   Role role_;
-  std::int64_t markers_from_ = 0;  // Moves on past markers that have to stay.
+  // These move on past rows that have to stay.
+  std::int64_t markers_from_ = 0;
+  std::int64_t steps_from_ = 0;
   std::jthread thread_;
 };
 

@@ -50,6 +50,10 @@ std::vector<std::string> schema_of(Dialect dialect) {
            "producer_group, request_id", "producer_group");
   expiring("halfmq_dedup", {"consumer_group " + name, "dedup_key " + key}, "consumer_group, dedup_key",
            "consumer_group");
+  expiring("halfmq_step",
+           {"workflow_id " + key, "step " + key, "state " + name, "result " + types.blob, "broker BIGINT NOT NULL",
+            "workflow_serial BIGINT NOT NULL"},
+           "workflow_id, step", "broker");
   // Last, so that where it exists, the others do.
   create("halfmq_identity", {"one INTEGER NOT NULL PRIMARY KEY", "database_id " + name, "version INTEGER NOT NULL"});
   return schema;

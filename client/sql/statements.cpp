@@ -93,6 +93,39 @@ SqlStatement dedup_barrier(Dialect dialect, const std::string& group, const std:
                  ", expires_at = " + later + "(halfmq_dedup.expires_at, ?)");
 }
 
+SqlStatement step_barrier(Dialect dialect, const StepKey& key, const std::string& state, std::int64_t broker,
+                          std::int64_t serial, Timestamp expires_at) {
+  return barrier(dialect, "halfmq_step", "workflow_id, step",
+                 {"(workflow_id, step, state, broker, workflow_serial, expires_at) VALUES (?, ?, ?, ?, ?, ?)",
+                  {Bytes{key.workflow}, Bytes{key.step}, state, broker, serial, unix_ms(expires_at)}});
+}
+
+SqlStatement read_step(const StepKey& key) {
+  return {"SELECT state, result, broker, workflow_serial FROM halfmq_step WHERE workflow_id = ? AND step = ?",
+          {Bytes{key.workflow}, Bytes{key.step}}};
+}
+
+SqlStatement update_step(const StepKey& key, const std::string& state, std::string result) {
+  return {"UPDATE halfmq_step SET state = ?, result = ? WHERE workflow_id = ? AND step = ?",
+          {state, Bytes{std::move(result)}, Bytes{key.workflow}, Bytes{key.step}}};
+}
+
+SqlStatement delete_step(const StepKey& key) {
+  return {"DELETE FROM halfmq_step WHERE workflow_id = ? AND step = ?", {Bytes{key.workflow}, Bytes{key.step}}};
+}
+
+SqlStatement expired_steps(std::int64_t broker, std::int64_t from, Timestamp now) {
+  return {
+      "SELECT workflow_id, step, expires_at FROM halfmq_step WHERE broker = ? AND expires_at >= ? AND expires_at < ?" +
+          one_batch(),
+      {broker, from, unix_ms(now)}};
+}
+
+SqlStatement delete_expired_step(const StepKey& key, Timestamp now) {
+  return {"DELETE FROM halfmq_step WHERE workflow_id = ? AND step = ? AND expires_at + 0 < ?",
+          {Bytes{key.workflow}, Bytes{key.step}, unix_ms(now)}};
+}
+
 SqlStatement expired_markers(std::int64_t broker, std::int64_t from, Timestamp now) {
   return {
       "SELECT transaction_id, expires_at FROM halfmq_marker WHERE broker = ? AND expires_at >= ? AND expires_at < ?" +

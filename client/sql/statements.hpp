@@ -1,8 +1,8 @@
 // All the SQL that the SDKs run, for each dialect. docs/databases.md explains the tables.
 //
-// Markers, request ids and dedup keys share one barrier: insert the row, or if it exists, update a counter in it.
-// A key conflict alone would prove nothing, since MariaDB reports one before the other commit is durable. The update
-// waits for that commit, and our own commit then makes it durable.
+// Markers, request ids, dedup keys and steps share one barrier: insert the row, or if it exists, update a counter in
+// it. A key conflict alone would prove nothing, since MariaDB reports one before the other commit is durable. The
+// update waits for that commit, and our own commit then makes it durable.
 #pragma once
 
 #include <string>
@@ -53,10 +53,23 @@ inline constexpr std::string_view kCommitted = "committed";
 [[nodiscard]] SqlStatement dedup_barrier(Dialect dialect, const std::string& group, const std::string& key,
                                          Timestamp expires_at);
 
+struct StepKey {
+  std::string workflow;
+  std::string step;
+};
+
+[[nodiscard]] SqlStatement step_barrier(Dialect dialect, const StepKey& key, const std::string& state,
+                                        std::int64_t broker, std::int64_t serial, Timestamp expires_at);
+[[nodiscard]] SqlStatement read_step(const StepKey& key);  // The state, result, broker and serial.
+[[nodiscard]] SqlStatement update_step(const StepKey& key, const std::string& state, std::string result);
+[[nodiscard]] SqlStatement delete_step(const StepKey& key);
+
 // Each selects one batch of keys. A row is deleted by its key, which locks no range, and only if it is still expired
 // (the "+ 0" there keeps the planner off the index on expiry).
 [[nodiscard]] SqlStatement expired_markers(std::int64_t broker, std::int64_t from, Timestamp now);  // And their expiry.
 [[nodiscard]] SqlStatement delete_marker(const std::string& transaction);
+[[nodiscard]] SqlStatement expired_steps(std::int64_t broker, std::int64_t from, Timestamp now);  // And their expiry.
+[[nodiscard]] SqlStatement delete_expired_step(const StepKey& key, Timestamp now);
 [[nodiscard]] SqlStatement expired_requests(const std::string& group, Timestamp now);
 [[nodiscard]] SqlStatement delete_request(const std::string& group, const std::string& id, Timestamp now);
 [[nodiscard]] SqlStatement expired_dedup_keys(const std::string& group, Timestamp now);

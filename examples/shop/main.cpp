@@ -3,7 +3,7 @@
 
 #include <iostream>
 
-#include "examples/shop/doomed_database.hpp"
+#include "examples/doomed_database.hpp"
 #include "examples/shop/shop.hpp"
 #include "flags/flags.hpp"
 #include "halfmq/open_database.hpp"
@@ -24,8 +24,7 @@ struct Arguments {
   DoomedDatabase::Fate fate;
 
   [[nodiscard]] Db open(const std::string& url) const {
-    const Db db = halfmq::open_database(url).value();
-    return fate.before.empty() && fate.after.empty() ? db : std::make_shared<DoomedDatabase>(db, fate);
+    return DoomedDatabase::around(halfmq::open_database(url).value(), fate);
   }
 };
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "tests/support/sim_clients.hpp"
+#include "tests/support/sim_workflows.hpp"
 
 namespace halfmq::test {
 namespace {
@@ -60,6 +60,23 @@ struct Stopped {
   std::set<std::string> expected{"<dead>",  "<open>",   "<waiting>",   "<waiting too>",
                                  "<timer>", "<unread>", "<unread too>"};
 };
+
+TEST_CASE("a repair keeps open and finished workflows, even if their own records are damaged") {
+  Stopped test;
+  SimInitiator initiator(test.sim);
+  initiator.ask(workflow_call::start("finished", Workflow::SAGA, {"shop/a"}));
+  SimParticipant(test.sim, "shop").drain();
+  initiator.ask(workflow_call::start("open", Workflow::TCC, {}, 1h));
+  initiator.ask(workflow_call::publish("open", "mail", {"mail", "thanks"}));
+  test.sim.stop_and_restart();
+  test.damage("input of open");
+  test.repair();
+
+  initiator.reconnect();
+  CHECK(initiator.states("finished") == "COMMITTED DONE");
+  CHECK(states_of(initiator.ask(workflow_call::decide("open", true))) == "COMMITTED CONFIRMED");
+  CHECK(test.sim.visible("mail") == Strings{"thanks"});
+}
 
 TEST_CASE("verify passes an intact log, also with a torn tail") {
   Stopped test;

@@ -3,12 +3,12 @@
 // SIMULATOR_SEEDS=FIRST-LAST chooses the seeds.
 #include <cstdlib>
 
-#include "tests/simulator/actors.hpp"
+#include "tests/simulator/workflow_actors.hpp"
 
 namespace halfmq::test {
 namespace {
 
-constexpr int kSteps = 2500;
+constexpr int kSteps = 2800;
 
 broker::EngineOptions hurried() {
   broker::EngineOptions options = SimBroker::cramped();
@@ -20,6 +20,7 @@ broker::EngineOptions hurried() {
 
 struct Summary {
   std::size_t transactions = 0;
+  std::size_t workflows = 0;
   std::size_t crashes = 0;
   std::uint64_t trimmed_bytes = 0;  // While the faults lasted.
 
@@ -34,6 +35,7 @@ class Simulation {
       admin_.attempt(ConsumerActor::subscription(group));
       admin_.reconnect();
     }
+    SimConsumer(sim_, watching()).leave();
   }
 
   Summary run() {
@@ -46,14 +48,27 @@ class Simulation {
     }
     summary_.trimmed_bytes = raw(sim_.engine().core().state().log_start());
     summary_.transactions = world_.transcript.all().size();
+    summary_.workflows = workflows_.workflows();
     crash();
     calm_down();
     return summary_;
   }
 
  private:
+  static Membership watching() {
+    return {.group = "watcher", .topic = "outcomes", .credit = 10'000, .more_topics = {"branches"}};
+  }
+
+  void step_workflows() {
+    Luck& luck = world_.luck;
+    ParticipantActor& participant = participants_.at(luck.below(participants_.size()));
+    if (luck.one_in(40)) return luck.one_in(3) ? initiator_.drop() : participant.drop();
+    luck.one_in(3) ? initiator_.act() : participant.act();
+  }
+
   void step() {
     Luck& luck = world_.luck;
+    if (luck.one_in(7)) return step_workflows();
     const std::uint32_t roll = luck.below(1000);
     if (roll < 700) return sim_.step(luck.below(1000));
     if (roll < 790) return producers_.at(luck.below(producers_.size())).act();
@@ -100,9 +115,28 @@ class Simulation {
     return state.needed_bytes() == 0 && std::ranges::all_of(producers_, &ProducerActor::is_idle);
   }
 
+  void finish_workflows() {
+    const auto is_busy = [this] {
+      return !initiator_.is_idle() || !sim_.engine().core().state().workflows().open().empty() ||
+             !workflows_.prepared().empty();
+    };
+    for (int round = 0; round < 5 || is_busy(); ++round) {
+      if (round == 1000) throw Violation("a workflow or a prepared branch is left");
+      initiator_.act();
+      for (auto& participant : participants_) participant.act();
+      for (auto& producer : producers_) producer.act();
+      sim_.pass(20ms);
+    }
+    SimConsumer watcher(sim_, watching());
+    workflows_.require_complete(watcher.deliveries);
+    watcher.leave();
+    SimOperator(sim_).delete_group("watcher");
+  }
+
   // With no more faults, everything must be decided, delivered, and at last expire.
   void calm_down() {
     world_.calm = true;
+    finish_workflows();
     for (int round = 0; round < 1000 && (round < 5 || !is_done()); ++round) {
       for (auto& producer : producers_) producer.act();
       for (auto& consumer : consumers_) consumer.act();
@@ -130,6 +164,11 @@ class Simulation {
   std::array<ProducerActor, 2> producers_{ProducerActor(world_), ProducerActor(world_)};
   std::array<ConsumerActor, 3> consumers_{ConsumerActor(world_, "quick", 1), ConsumerActor(world_, "quick", 2),
                                           ConsumerActor(world_, "slow", 4)};
+  WorkflowAudit workflows_{hurried().core.retention.outcomes};
+  InitiatorActor initiator_{world_, workflows_};
+  std::array<ParticipantActor, 3> participants_{ParticipantActor(world_, workflows_, "left"),
+                                                ParticipantActor(world_, workflows_, "left"),
+                                                ParticipantActor(world_, workflows_, "right")};
   Summary summary_;
 };
 
@@ -146,13 +185,14 @@ TEST_CASE("simulator: no fault breaks a promise") {
     CAPTURE(seed);
     Summary summary;
     REQUIRE_NOTHROW(summary = Simulation(seed).run());
-    total = {total.transactions + summary.transactions, total.crashes + summary.crashes,
-             total.trimmed_bytes + summary.trimmed_bytes};
+    total = {total.transactions + summary.transactions, total.workflows + summary.workflows,
+             total.crashes + summary.crashes, total.trimmed_bytes + summary.trimmed_bytes};
   }
   if (asked != nullptr)
-    WARN(total.transactions << " transactions, " << total.crashes << " crashes, " << total.trimmed_bytes
-                            << " bytes of segments deleted");
+    WARN(total.transactions << " transactions, " << total.workflows << " workflows, " << total.crashes << " crashes, "
+                            << total.trimmed_bytes << " bytes of segments deleted");
   CHECK(total.transactions > 0);
+  CHECK(total.workflows > 0);
   CHECK((last - first < 10 || total.trimmed_bytes > 0));
 }
 

@@ -26,6 +26,7 @@ void SimConnection::reopen() {
   open(std::make_shared<broker::Session>(sim().engine(), on_change()));
   deliveries.clear();
   checks.clear();
+  commands.clear();
   goodbye.clear();
 }
 
@@ -87,6 +88,7 @@ void SimConnection::take_frame(std::string_view frame) {
   wire::decode(frame, response);
   if (response.has_delivery()) deliveries.push_back(response.delivery());
   if (response.has_check()) checks.push_back(response.check());
+  if (response.has_command()) commands.push_back(response.command());
   if (response.call() == 0 && response.has_refusal()) goodbye = response.refusal().reason();
   if (response.call() != 0) answers_[response.call()] = response;
 }

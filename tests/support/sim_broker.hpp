@@ -78,6 +78,7 @@ class SimConnection : public SimLink {
 
   std::vector<wire::Delivery> deliveries;
   std::vector<wire::Check> checks;
+  std::vector<wire::Command> commands;
   std::string goodbye;
 
  private:

@@ -10,6 +10,7 @@
 #include "halfmq/connection.hpp"
 #include "halfmq/result.hpp"
 #include "halfmq/trace.hpp"
+#include "halfmq/workflow_info.hpp"
 
 namespace halfmq {
 
@@ -33,7 +34,7 @@ struct TopicInfo {
   TopicLimits limits;
 };
 
-// Zero leaves a value as it is. The default is 16 attempts, with a delay that doubles from 1 s up to 10 min.
+// Zero leaves a value as it is. A group's default is 16 attempts, with a delay that doubles from 1 s up to 10 min.
 struct RetryPolicy {
   std::uint32_t max_attempts = 0;
   std::chrono::milliseconds first_delay{};
@@ -134,6 +135,16 @@ class Admin {
   Result<std::vector<DeadLetter>> dead_letters(const std::string& group, const std::optional<MessageId>& id = {});
   Result<Handled> redrive(const std::string& group, const std::optional<MessageId>& id = {});
   Result<Handled> purge(const std::string& group, const std::optional<MessageId>& id = {});
+
+  Result<WorkflowInfo> workflow(const std::string& id);
+  // Oldest first, without inputs and results.
+  Result<std::vector<WorkflowInfo>> open_workflows(bool only_stuck = false);
+  // Gives out its commands again, now.
+  Status retry_workflow(const std::string& id);
+  // Records that a person has confirmed or undone that index of its steps. The workflow goes on from there.
+  Status resolve_step(const std::string& id, std::size_t step);
+  // Rolls it back, unless it has been committed.
+  Status abort_workflow(const std::string& id, std::string_view reason);
 
  private:
   explicit Admin(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}

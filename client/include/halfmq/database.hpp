@@ -24,6 +24,7 @@ struct Retention {
   std::chrono::milliseconds markers = std::chrono::hours(1);
   std::chrono::milliseconds requests = std::chrono::days(7);
   std::chrono::milliseconds dedup = std::chrono::days(7);
+  std::chrono::milliseconds steps = std::chrono::days(7);
 };
 
 // A value that is not text.

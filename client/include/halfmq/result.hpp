@@ -23,11 +23,12 @@ enum class ErrorCode : std::uint8_t {
   invalid,          // The request can never succeed as it is.
   too_large,        // It is past a stated limit.
   not_found,
-  conflict,    // It contradicts an earlier verdict, or what exists; or a database's deadlocks would not end.
-  forgotten,   // The broker has no record of that transaction's producer. This does not mean "rolled back".
-  lease_lost,  // The message has been taken back, and is or will be delivered again.
-  fenced,      // A newer producer has claimed this one's transactional id. It can store nothing more.
-  database,    // The application's database failed, and its transaction has been rolled back.
+  conflict,     // It contradicts an earlier verdict, or what exists; or a database's deadlocks would not end.
+  forgotten,    // The broker has no record of that transaction's producer. This does not mean "rolled back".
+  lease_lost,   // The message has been taken back, and is or will be delivered again.
+  fenced,       // A newer producer has claimed this one's transactional id. It can store nothing more.
+  database,     // The application's database failed, and its transaction has been rolled back.
+  rolled_back,  // The workflow has been, or is being, rolled back.
 };
 
 [[nodiscard]] std::string_view to_string(ErrorCode code);

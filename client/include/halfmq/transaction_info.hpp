@@ -18,7 +18,7 @@ enum class TransactionState : std::uint8_t {
   rolled_back,
 };
 
-enum class DecidedBy : std::uint8_t { nobody, producer, human, checker };
+enum class DecidedBy : std::uint8_t { nobody, producer, human, checker, coordinator };
 
 [[nodiscard]] std::string_view to_string(TransactionState state);
 [[nodiscard]] std::string_view to_string(DecidedBy decider);

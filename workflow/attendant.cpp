@@ -1,0 +1,100 @@
+#include "workflow/attendant.hpp"
+
+#include "client/convert.hpp"
+
+namespace halfmq::client {
+
+Attendant::Attendant(ConnectionOptions connection, wire::Serve terms)
+    : terms_(std::move(terms)),
+      channel_(std::move(connection),
+               {.connected = [this] { serve(); },
+                .disconnected = [this] { drop_commands(); },
+                .pushed = [this](wire::Response& push) { enqueue(std::move(*push.mutable_command())); },
+                .caught_up = [this] { wake(); }},
+               heartbeat_for(std::chrono::milliseconds(terms_.lease_ms()))) {}
+
+Status Attendant::open() {
+  if (const auto violation = wire::check_serve(terms_)) return from_wire(*violation);
+  auto answer = first_answer_.get_future();
+  if (Status status = channel_.open(); !status) return status;
+  if (answer.wait_until(deadline_after(channel_.options().timeout)) == std::future_status::ready) return answer.get();
+  return Error{ErrorCode::unavailable, "the broker did not answer in time"};
+}
+
+void Attendant::serve() {
+  if (const std::lock_guard lock(mutex_); stopped_) return;
+  wire::Request request;
+  *request.mutable_serve() = terms_;
+  const Status started = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
+                                        [this](const Result<wire::Response>& response) { served(response); });
+  if (!started) served(started.error());
+}
+
+void Attendant::served(const Result<wire::Response>& response) {
+  if (!response && response.error().code == ErrorCode::unavailable) return;  // The next connection tries again.
+  if (!std::exchange(answered_, true)) return first_answer_.set_value(Status(response));
+  if (!response) channel_.reconnect(response.error());
+}
+
+void Attendant::enqueue(wire::Command command) {
+  const Line line = command.mode() == wire::Workflow::TWO_PHASE ? Line::phase_two : Line::work;
+  const std::lock_guard lock(mutex_);
+  queues_.at(static_cast<std::size_t>(line)).commands.push_back(std::move(command));
+}
+
+// The broker gives them out again.
+void Attendant::drop_commands() {
+  const std::lock_guard lock(mutex_);
+  for (Queue& queue : queues_) queue.commands.clear();
+}
+
+void Attendant::wake() {
+  const std::lock_guard lock(mutex_);
+  for (Queue& queue : queues_) {
+    if (!queue.commands.empty()) queue.filled.notify_one();
+  }
+}
+
+std::vector<wire::Command> Attendant::take(Line line, std::size_t most) {
+  Queue& queue = queues_.at(static_cast<std::size_t>(line));
+  std::unique_lock lock(mutex_);
+  queue.filled.wait(lock, [&] { return stopped_ || !queue.commands.empty(); });
+  std::vector<wire::Command> taken;
+  for (; !stopped_ && !queue.commands.empty() && taken.size() < most; queue.commands.pop_front())
+    taken.push_back(std::move(queue.commands.front()));
+  if (!queue.commands.empty()) queue.filled.notify_one();
+  return taken;
+}
+
+void Attendant::report(wire::Reports reports) {
+  wire::Request request;
+  const auto send = [&] {
+    std::ignore = channel_.start(request, {CallKind::repeatable, Channel::WhenFull::admit, kNoDeadline}, nullptr);
+    request.Clear();
+  };
+  constexpr int kReportsPerFrame = wire::kMaxTransactionBytes / wire::kMaxStepBytes;
+  for (wire::Report& report : *reports.mutable_items()) {
+    if (request.reports().items_size() == kReportsPerFrame) send();
+    *request.mutable_reports()->add_items() = std::move(report);
+  }
+  send();
+}
+
+void Attendant::stop() {
+  const std::lock_guard lock(mutex_);
+  stopped_ = true;
+  for (Queue& queue : queues_) queue.filled.notify_all();
+}
+
+Status Attendant::close() {
+  stop();
+  Status flushed = channel_.flush(deadline_after(channel_.options().timeout));
+  wire::Request request;
+  request.mutable_unsubscribe();
+  // If this is lost, closing the connection gives the commands back too.
+  if (flushed) std::ignore = channel_.call(request, {CallKind::this_connection, Channel::WhenFull::admit});
+  channel_.close();
+  return flushed;
+}
+
+}  // namespace halfmq::client

@@ -1,0 +1,56 @@
+// Makes each step's functions take effect once, in whatever order and however often they are commanded. A row of
+// halfmq_step says how far the step has come, and is written, and so locked, before anything is decided:
+//
+//   the row:  none              done              refused    confirmed   undone, voided
+//   act       action: done      stored result     refuses    result      refuses
+//   confirm   error             confirm           error      -           error
+//   undo      empty: voided     undo: undone      -          error       -
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "client/sql/attachment.hpp"
+#include "halfmq/steps.hpp"
+
+namespace halfmq::client {
+
+[[nodiscard]] wire::Report report_on(const wire::Command& command, wire::Report::Ending ending, std::string text = "");
+
+class Barrier {
+ public:
+  // Fails if a step lacks a function, or has the name of another.
+  static Status check(const std::vector<StepDefinition>& steps);
+
+  Barrier(const Attachment& attachment, const Sender& sender, const std::vector<StepDefinition>& steps);
+
+  // Null if the service has no such step.
+  [[nodiscard]] const StepDefinition* find(wire::Workflow::Mode mode, const std::string& name) const;
+
+  struct Passage {
+    wire::Report report;
+    bool took_effect = false;  // Just now.
+  };
+
+  // Does the command inside the connection's transaction. The report holds once that has committed.
+  // A function that fails leaves no trace. An exception from here means that the whole transaction has failed.
+  [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox) const;
+
+  // What is committed of the command's step.
+  struct Row {
+    std::string state;
+    std::string result;
+    // The work of a finished workflow that had this id before. It stands, whatever becomes of this one.
+    bool is_inherited = false;
+  };
+  [[nodiscard]] std::optional<Row> read(SqlConnection& connection, const wire::Command& command) const;
+
+ private:
+  [[nodiscard]] sql::StepKey key_of(const wire::Command& command) const;
+
+  const Attachment& attachment_;
+  const Sender& sender_;
+  std::map<std::pair<WorkflowMode, std::string>, StepDefinition> steps_;
+};
+
+}  // namespace halfmq::client

@@ -1,0 +1,82 @@
+// Link halfmq::workflow.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "halfmq/admin.hpp"
+
+namespace halfmq {
+
+struct WorkflowOptions {
+  // If it is undecided for this long, it is rolled back. Zero means 10 min for a saga, and 30 s otherwise.
+  std::chrono::milliseconds timeout{};
+
+  // For steps that fail. By default, the delay doubles from 100 ms to 30 s. After `max_attempts`, by default 10, the
+  // workflow is listed as stuck, and tried on at the longest delay.
+  RetryPolicy retry;
+
+  // Gets one message when it has finished. Its body is the id, and its tag is "committed" or "rolled_back".
+  std::string outcome_topic;
+};
+
+struct Saga {
+  struct Step {
+    std::string service;
+    std::string name;
+    std::string input;  // If empty, the saga's.
+  };
+
+  std::string id;     // Up to 127 bytes of UTF-8, such as "order-17".
+  std::string input;  // Any bytes, up to 64 KiB.
+  std::vector<Step> steps;
+  WorkflowOptions options;
+};
+
+// Starts and decides workflows. Thread-safe.
+//
+// Every call can be repeated, by any process, so that is the cure for outcome_unknown. Starting an id again starts
+// nothing, and gives the first workflow. Once a workflow has started, the broker ends it, with or without this client.
+class Initiator {
+ public:
+  static constexpr std::chrono::minutes kPatience{1};
+
+  static Result<Initiator> connect(ConnectionOptions options = {});
+
+  // Returns once the saga is durable.
+  Result<WorkflowInfo> start(const Saga& saga);
+
+  // These return the workflow once it has finished, committed or not. If `patience` (at most an hour) runs out first,
+  // they fail with outcome_unknown, and the workflow goes on.
+  Result<WorkflowInfo> run(const Saga& saga, std::chrono::milliseconds patience = kPatience);
+  Result<WorkflowInfo> wait(const std::string& id, std::chrono::milliseconds patience = kPatience);
+  // If this succeeds, `done` is called once, on the network thread.
+  Status run_async(const Saga& saga, std::function<void(Result<WorkflowInfo>)> done,
+                   std::chrono::milliseconds patience = kPatience);
+
+  // As it stands now.
+  Result<WorkflowInfo> show(const std::string& id);
+
+  // Branches then join through Participant::try_branch() or prepare_branch(), in any process that is given the id.
+  Status begin_tcc(const std::string& id, const WorkflowOptions& options = {});
+  Status begin_two_phase(const std::string& id, const WorkflowOptions& options = {});
+
+  // Joins either with a branch of messages, which are delivered if and only if it commits. `branch` names them.
+  Status publish(const std::string& id, const std::string& branch, std::vector<Message> messages);
+
+  // Both return once the decision is durable; the broker then carries it to the branches.
+  // A commit fails with rolled_back if that was decided first, or if a branch that has joined has not succeeded.
+  Status commit(const std::string& id);
+  // Also for a saga. Fails with conflict if the workflow has been committed.
+  Status roll_back(const std::string& id, std::string_view reason = "");
+
+ private:
+  explicit Initiator(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}
+
+  std::shared_ptr<client::Channel> channel_;
+};
+
+}  // namespace halfmq

@@ -1,0 +1,75 @@
+// Link halfmq::workflow.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "halfmq/connection.hpp"
+#include "halfmq/result.hpp"
+#include "halfmq/steps.hpp"
+
+namespace halfmq {
+
+struct ParticipantOptions {
+  ConnectionOptions connection;
+
+  // Any number of processes can serve one, if they share its database.
+  std::string service;
+
+  // Threads for the broker's commands.
+  std::uint32_t concurrency = 4;
+  // Up to this many commands that are waiting share one database transaction, and so one sync. Each has a savepoint.
+  std::uint32_t batch = 1;
+  // If the process is frozen or cut off for this long, its commands go to another.
+  std::chrono::milliseconds lease = std::chrono::seconds(30);
+
+  TransactOptions transact;
+  Retention retention;
+};
+
+// A service's part in a TCC transaction or a two-phase commit.
+struct Branch {
+  std::string workflow;  // The id, from the initiator.
+  std::string step;
+  std::string input;  // Any bytes, up to 64 KiB.
+  std::string key;    // Needed only to use one step several times in a workflow.
+};
+
+// Does a service's steps in its database, as the broker commands. Thread-safe.
+class Participant {
+ public:
+  template <class Adapter, class For>
+  static Result<Participant> serve(ParticipantOptions options, const std::shared_ptr<Adapter>& database,
+                                   const Steps<For>& steps) {
+    static_assert(std::is_base_of_v<For, Adapter>, "the steps are for another adapter");
+    return start(std::move(options), database, steps.definitions());
+  }
+
+  Participant(Participant&& other) noexcept;
+  Participant& operator=(Participant&& other) noexcept;
+  ~Participant();
+
+  // Each joins a workflow that has begun, runs the step's action on this thread, and returns its result. A repeat
+  // returns the same.
+  //
+  // With rolled_back, this action or another has refused, or the workflow was rolled back anyway. After any other
+  // error, call again or roll the workflow back. If it commits, it does so with this branch's success or without the
+  // branch: so commit only once all calls have succeeded.
+  Result<std::string> try_branch(const Branch& branch);
+  Result<std::string> prepare_branch(const Branch& branch);
+
+  // Lets the running commands finish, and gives the rest back. The destructor does this too. Not from a step.
+  Status close();
+
+ private:
+  class Service;
+
+  static Result<Participant> start(ParticipantOptions options, std::shared_ptr<Database> database,
+                                   const std::vector<StepDefinition>& steps);
+  explicit Participant(std::unique_ptr<Service> service);
+
+  std::unique_ptr<Service> service_;
+};
+
+}  // namespace halfmq

@@ -1,0 +1,41 @@
+#include "workflow/local_steps.hpp"
+
+#include "client/sql/transact.hpp"
+
+namespace halfmq::client {
+
+std::optional<wire::Report> misdirected(const wire::Command& command, const Attachment& attachment) {
+  if (command.database().empty() || command.database() == attachment.identity()) return std::nullopt;
+  return report_on(command, wire::Report::FAILED, "the service's database is not the one that has this step");
+}
+
+wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
+  wire::Reports reports;
+  const auto body = [&](SqlConnection& connection, const SqlResult&, Outbox& outbox) {
+    reports.Clear();
+    try {
+      for (const wire::Command& command : commands) {
+        const auto fault = misdirected(command, attachment_);
+        *reports.add_items() = fault ? *fault : barrier_.pass(connection, command, outbox).report;
+      }
+    } catch (const SqlError&) {
+      if (!connection.met_conflict()) connection.discard();  // After a failover, a new one may reach the new server.
+      throw;
+    }
+    return sql::Statements{};
+  };
+  // No marker is needed to learn a lost COMMIT's outcome: the next attempt finds the rows, or does not.
+  const Status status = transact(attachment_, sender_, {.body = body, .always_mark = false}, options_);
+  if (status) return reports;
+
+  // Only trying them one by one tells whose fault that was.
+  const bool nobodys_fault = commands.size() == 1 || status.error().code == ErrorCode::unavailable;
+  reports.Clear();
+  for (const wire::Command& command : commands) {
+    *reports.add_items() =
+        nobodys_fault ? report_on(command, wire::Report::FAILED, status.error().message) : run({&command, 1}).items(0);
+  }
+  return reports;
+}
+
+}  // namespace halfmq::client

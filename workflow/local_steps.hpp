@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "workflow/barrier.hpp"
+
+namespace halfmq::client {
+
+// Does the commands of sagas and of TCC, each through the barrier and in a transaction that commits at once.
+// Thread-safe.
+class LocalSteps {
+ public:
+  LocalSteps(const Attachment& attachment, Sender& sender, const Barrier& barrier, TransactOptions options)
+      : attachment_(attachment), sender_(sender), barrier_(barrier), options_(options) {}
+
+  // One report for each, in order. They share a transaction, unless that fails as a whole.
+  [[nodiscard]] wire::Reports run(std::span<const wire::Command> commands) const;
+
+ private:
+  const Attachment& attachment_;
+  Sender& sender_;
+  const Barrier& barrier_;
+  TransactOptions options_;
+};
+
+// Set if the command is for a branch that has joined from another database, where alone it can be done.
+[[nodiscard]] std::optional<wire::Report> misdirected(const wire::Command& command, const Attachment& attachment);
+
+}  // namespace halfmq::client

@@ -1,0 +1,218 @@
+#include "halfmq/participant.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "client/convert.hpp"
+#include "client/sql/cleaner.hpp"
+#include "client/workflow_calls.hpp"
+#include "proto/text.hpp"
+#include "workflow/attendant.hpp"
+#include "workflow/local_steps.hpp"
+#include "workflow/two_phase.hpp"
+
+namespace halfmq {
+namespace {
+
+using client::Attendant;
+using wire::Report;
+using wire::Workflow;
+
+constexpr std::uint32_t kMaxBatch = 1000;
+constexpr std::uint32_t kMaxConcurrency = 1000;
+// Enough for the next batches to arrive while one is being done and another reported.
+constexpr std::uint32_t kBatchesAhead = 4;
+// From here on a command goes alone, so that if it kills the process, the blame falls on no other.
+constexpr std::uint32_t kSuspectAttempt = 3;
+
+wire::Serve terms_of(const ParticipantOptions& options, const client::Attachment& attachment) {
+  std::random_device random;
+  wire::Serve terms;
+  terms.set_service(options.service);
+  terms.set_database(attachment.identity());
+  terms.set_participant(std::uniform_int_distribution<std::uint64_t>(1)(random));
+  terms.set_credit(std::min(kBatchesAhead * options.batch * options.concurrency, wire::kMaxCredit));
+  terms.set_lease_ms(client::to_wire(options.lease));
+  return terms;
+}
+
+// What the broker would command, if branches did not act by themselves.
+wire::Command action_of(const Branch& branch, const Workflow& workflow, std::uint32_t place) {
+  wire::Command command;
+  command.mutable_task()->set_serial(workflow.serial());
+  command.mutable_task()->set_step(place);
+  command.mutable_task()->set_state(Workflow::ACTING);
+  command.set_workflow(workflow.id());
+  command.set_mode(workflow.mode());
+  command.set_name(branch.step);
+  command.set_key(branch.key);
+  command.set_input(branch.input);
+  command.set_attempt(1);
+  return command;
+}
+
+}  // namespace
+
+class Participant::Service {
+ public:
+  Service(const ParticipantOptions& options, std::shared_ptr<client::Attachment> attachment,
+          const std::vector<StepDefinition>& steps)
+      : options_(options),
+        attachment_(std::move(attachment)),
+        terms_(terms_of(options, *attachment_)),
+        sender_(options.connection, options.service, {{attachment_->checker_name(), attachment_->checker()}}),
+        barrier_(*attachment_, sender_, steps),
+        local_(*attachment_, sender_, barrier_, options.transact),
+        two_phase_(*attachment_, sender_, barrier_),
+        attendant_(options.connection, terms_) {}
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service() { std::ignore = close(); }
+
+  Status open(bool has_two_phase) {
+    if (Status status = sender_.open(); !status) return status;
+    if (Status status = has_two_phase ? two_phase_.open() : Status(); !status) return status;
+    if (Status status = attendant_.open(); !status) return status;
+    cleaner_.emplace(attachment_, sender_, client::Cleaner::Role::participant);
+    for (std::uint32_t thread = 0; thread < options_.concurrency; ++thread) {
+      threads_.emplace_back([this] { work(); });
+      // Also without such steps: an earlier version of the service may have left prepared transactions.
+      if (has_two_phase || thread == 0) threads_.emplace_back([this] { do_phase_two(); });
+    }
+    return {};
+  }
+
+  Status close() {
+    attendant_.stop();
+    const std::lock_guard lock(closing_);
+    threads_.clear();
+    return attendant_.close();
+  }
+
+  Result<std::string> take_part(Workflow::Mode mode, const Branch& branch) {
+    if (barrier_.find(mode, branch.step) == nullptr) {
+      return Error{ErrorCode::invalid, "the service has no " + std::string(to_string(static_cast<WorkflowMode>(mode))) +
+                                           " step " + wire::in_quotes(branch.step)};
+    }
+    auto request = join_request(mode, branch);
+    auto workflow = client::call_workflow(sender_.channel(), request);
+    if (!workflow) return workflow.error();
+    const auto place = client::place_of(request.workflow().join().step(), workflow.value());
+    if (!place) return place.error();
+    const auto step = [&] { return workflow->steps().at(static_cast<int>(place.value())); };
+
+    if (step().progress().state() == Workflow::ACTING)
+      workflow = act_and_vote(action_of(branch, workflow.value(), place.value()));
+    return workflow ? Result<std::string>(step().result()) : workflow.error();
+  }
+
+ private:
+  [[nodiscard]] wire::Request join_request(Workflow::Mode mode, const Branch& branch) const {
+    auto request = client::workflow_request(branch.workflow);
+    auto& join = *request.mutable_workflow()->mutable_join();
+    join.set_mode(mode);
+    auto& step = *join.mutable_step();
+    step.set_service(options_.service);
+    step.set_name(branch.step);
+    step.set_key(branch.key);
+    step.set_input(branch.input);
+    step.set_database(terms_.database());
+    step.set_participant(terms_.participant());
+    return request;
+  }
+
+  Result<Workflow> act_and_vote(wire::Command command) {
+    const bool prepares = command.mode() == Workflow::TWO_PHASE;
+    const Report report =
+        prepares ? two_phase_.prepare(command, options_.transact.isolation) : local_.run({&command, 1}).items(0);
+    if (report.ending() == Report::FAILED) return Error{ErrorCode::database, report.text()};
+
+    auto request = client::workflow_request(command.workflow());
+    auto& vote = *request.mutable_workflow()->mutable_vote();
+    vote.set_serial(command.task().serial());
+    vote.set_step(command.task().step());
+    vote.set_refused(report.ending() == Report::REFUSED);
+    vote.set_result(report.text());
+    auto workflow = client::call_workflow(sender_.channel(), request);
+    const Status status = workflow ? client::unless_rolled_back(workflow.value()) : Status();
+    if (status) return workflow;
+    if (prepares && report.ending() == Report::DONE) {
+      // The rollback may have come before the prepare. If this fails, the search for orphans finds it.
+      command.mutable_task()->set_state(Workflow::UNDOING);
+      std::ignore = two_phase_.finish(command);
+    }
+    return status.error();
+  }
+
+  void work() {
+    const auto is_suspect = [](const wire::Command& command) { return command.attempt() >= kSuspectAttempt; };
+    for (std::vector<wire::Command> taken; !(taken = attendant_.take(Attendant::Line::work, options_.batch)).empty();) {
+      for (auto first = taken.begin(); first != taken.end();) {
+        const auto end = is_suspect(*first) ? std::next(first) : std::find_if(first, taken.end(), is_suspect);
+        report({first, end}, local_.run({first, end}));
+        first = end;
+      }
+    }
+  }
+
+  void do_phase_two() {
+    for (std::vector<wire::Command> taken; !(taken = attendant_.take(Attendant::Line::phase_two, 1)).empty();) {
+      wire::Reports reports;
+      *reports.add_items() = two_phase_.finish(taken.front());
+      report(taken, std::move(reports));
+    }
+  }
+
+  void report(std::span<const wire::Command> commands, wire::Reports reports) {
+    for (std::size_t index = 0; const Report& report : reports.items()) {
+      const wire::Command& command = commands[index++];
+      if (report.ending() != Report::FAILED) continue;
+      sender_.channel().log("step " + command.name() + " of workflow " + command.workflow() +
+                            " failed: " + report.text());
+    }
+    attendant_.report(std::move(reports));
+  }
+
+  ParticipantOptions options_;
+  std::shared_ptr<client::Attachment> attachment_;
+  wire::Serve terms_;
+  client::Sender sender_;
+  client::Barrier barrier_;
+  client::LocalSteps local_;
+  client::TwoPhase two_phase_;
+  Attendant attendant_;
+  std::optional<client::Cleaner> cleaner_;
+  std::mutex closing_;
+  std::vector<std::jthread> threads_;
+};
+
+Result<Participant> Participant::start(ParticipantOptions options, std::shared_ptr<Database> database,
+                                       const std::vector<StepDefinition>& steps) {
+  if (const auto violation = wire::check_name("service", options.service)) return client::from_wire(*violation);
+  if (options.batch == 0 || options.batch > kMaxBatch || options.concurrency == 0 ||
+      options.concurrency > kMaxConcurrency)
+    return Error{ErrorCode::invalid, "the batch and the concurrency must each be from 1 to 1000"};
+  if (const Status status = client::Barrier::check(steps); !status) return status.error();
+  auto attachment = client::Attachment::open(std::move(database), options.retention);
+  if (!attachment) return attachment.error();
+
+  auto service = std::make_unique<Service>(options, std::move(attachment).value(), steps);
+  const bool has_two_phase = std::ranges::count(steps, WorkflowMode::two_phase, &StepDefinition::mode) > 0;
+  if (const Status status = service->open(has_two_phase); !status) return status.error();
+  return Participant(std::move(service));
+}
+
+Participant::Participant(std::unique_ptr<Service> service) : service_(std::move(service)) {}
+Participant::Participant(Participant&& other) noexcept = default;
+Participant& Participant::operator=(Participant&& other) noexcept = default;
+Participant::~Participant() = default;
+
+Result<std::string> Participant::try_branch(const Branch& branch) { return service_->take_part(Workflow::TCC, branch); }
+
+Result<std::string> Participant::prepare_branch(const Branch& branch) {
+  return service_->take_part(Workflow::TWO_PHASE, branch);
+}
+
+Status Participant::close() { return service_->close(); }
+
+}  // namespace halfmq

@@ -1,0 +1,122 @@
+#include "workflow/prepared_branches.hpp"
+
+#include <sstream>
+
+#include "client/sql/statements.hpp"
+
+namespace halfmq::client {
+namespace {
+
+constexpr std::string_view kXidPrefix = "halfmq";
+
+// These statements take no parameters.
+SqlStatement naming(const std::string& verb, const Xid& xid) { return {verb + " '" + xid.text() + "'"}; }
+
+}  // namespace
+
+std::string Xid::text() const {
+  return std::string(kXidPrefix) + "-" + std::to_string(broker) + "-" + std::to_string(serial) + "-" +
+         std::to_string(step);
+}
+
+std::optional<Xid> Xid::parse(const std::string& text) {
+  Xid xid;
+  std::istringstream in(text);
+  in.imbue(std::locale::classic());
+  in.ignore(kXidPrefix.size() + 1) >> xid.broker;
+  in.ignore(1) >> xid.serial;
+  in.ignore(1) >> xid.step;
+  return xid.text() == text ? std::optional(xid) : std::nullopt;
+}
+
+void PreparedBranches::require_support() {
+  if (database_.dialect() == Dialect::sqlite) throw SqlError("SQLite has no prepared transactions; use TCC or a saga");
+  if (!is_mysql() &&
+      database_.acquire(Database::Purpose::background)->query("SHOW max_prepared_transactions").number() == 0)
+    throw SqlError("the server has max_prepared_transactions = 0; set it to max_connections, and restart the server");
+  std::ignore = list();
+}
+
+std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation isolation) {
+  auto statements = sql::begin(database_.dialect(), isolation);
+  if (is_mysql()) statements.back() = naming("XA START", xid);
+  // The first may have gone stale in its pool.
+  for (bool last_try = false;; last_try = true) {
+    auto connection = database_.acquire(Database::Purpose::work);
+    try {
+      connection->run_all(statements);
+      return connection;
+    } catch (const SqlError&) {
+      if (last_try || !connection->discarded()) throw;
+    }
+  }
+}
+
+void PreparedBranches::prepare(const Xid& xid, Isolation isolation, const std::function<bool(SqlConnection&)>& work) {
+  auto connection = begin(xid, isolation);
+  try {
+    if (!work(*connection)) return abandon(*connection, xid);
+    if (!is_mysql()) return void(connection->run(naming("PREPARE TRANSACTION", xid)));
+    connection->run_all(std::array{naming("XA END", xid), naming("XA PREPARE", xid)});
+  } catch (...) {
+    connection->discard();  // Its state is unknown. Closing it rolls back, unless it has prepared after all.
+    throw;
+  }
+  const std::lock_guard lock(mutex_);
+  held_.emplace(xid, Held{std::move(connection), Clock::now()});
+}
+
+void PreparedBranches::abandon(SqlConnection& connection, const Xid& xid) const noexcept {
+  try {
+    is_mysql() ? connection.run_all(std::array{naming("XA END", xid), naming("XA ROLLBACK", xid)})
+               : connection.run({"ROLLBACK"});
+  } catch (...) {
+    connection.discard();
+  }
+}
+
+std::shared_ptr<SqlConnection> PreparedBranches::take_held(const Xid& xid) {
+  const std::lock_guard lock(mutex_);
+  const auto held = held_.extract(xid);
+  return held ? held.mapped().connection : nullptr;
+}
+
+bool PreparedBranches::finish(const Xid& xid, bool commit) {
+  const std::string verb = commit ? "COMMIT" : "ROLLBACK";
+  auto connection = take_held(xid);
+  const bool was_held = connection != nullptr;
+  if (!was_held) connection = database_.acquire(Database::Purpose::background);
+  std::string error = "the database still lists it";
+  try {
+    connection->run(naming(is_mysql() ? "XA " + verb : verb + " PREPARED", xid));
+    if (was_held || !is_mysql()) return true;
+  } catch (const SqlError& failure) {
+    if (was_held) connection->discard();
+    error = failure.what();
+  }
+  connection.reset();
+  // MariaDB answers "unknown XID" also for one whose preparer is still connected.
+  if (list().contains(xid)) throw SqlError("cannot finish the prepared transaction " + xid.text() + ": " + error);
+  return false;
+}
+
+std::set<Xid> PreparedBranches::list() {
+  const SqlResult listed =
+      database_.acquire(Database::Purpose::background)
+          ->query(is_mysql() ? "XA RECOVER" : "SELECT gid FROM pg_prepared_xacts WHERE database = current_database()");
+  std::set<Xid> ours;
+  for (const auto& row : listed.rows) {
+    if (const auto xid = Xid::parse(row.back().value_or(""))) ours.insert(*xid);
+  }
+  return ours;
+}
+
+void PreparedBranches::let_go(Clock::time_point before) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(held_, [before](const auto& held) {
+    if (held.second.since < before) held.second.connection->discard();
+    return held.second.since < before;
+  });
+}
+
+}  // namespace halfmq::client

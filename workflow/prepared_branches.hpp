@@ -1,0 +1,66 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "client/call_table.hpp"
+#include "halfmq/database.hpp"
+#include "halfmq/outbox.hpp"
+
+namespace halfmq::client {
+
+// Names a prepared transaction, so that whoever finds it can ask the right broker about it.
+struct Xid {
+  std::uint64_t broker = 0;
+  std::uint64_t serial = 0;
+  std::uint32_t step = 0;
+
+  // Such as "halfmq-91-8127-0". Safe inside an SQL literal.
+  [[nodiscard]] std::string text() const;
+  [[nodiscard]] static std::optional<Xid> parse(const std::string& text);
+  friend auto operator<=>(const Xid&, const Xid&) = default;
+};
+
+// The prepared transactions of PostgreSQL and MySQL. Thread-safe. Every call may throw SqlError.
+class PreparedBranches {
+ public:
+  explicit PreparedBranches(Database& database) : database_(database) {}
+  PreparedBranches(const PreparedBranches&) = delete;
+  PreparedBranches& operator=(const PreparedBranches&) = delete;
+  ~PreparedBranches() { let_go(kNoDeadline); }
+
+  // Throws, with the remedy, unless the database can prepare and list transactions.
+  void require_support();
+
+  // Runs `work` in a new transaction, and prepares that if it returns true.
+  void prepare(const Xid& xid, Isolation isolation, const std::function<bool(SqlConnection&)>& work);
+
+  // Commits or rolls back. True if that has certainly happened just now; false if the transaction is gone, for
+  // whatever reason. Throws while it is still there.
+  bool finish(const Xid& xid, bool commit);
+
+  [[nodiscard]] std::set<Xid> list();
+
+  // Closes the connections that have been held since before then, so that any other can finish their transactions.
+  void let_go(Clock::time_point before);
+
+ private:
+  struct Held {
+    std::shared_ptr<SqlConnection> connection;
+    Clock::time_point since;
+  };
+
+  [[nodiscard]] bool is_mysql() const { return database_.dialect() == Dialect::mysql; }
+  [[nodiscard]] std::shared_ptr<SqlConnection> begin(const Xid& xid, Isolation isolation);
+  void abandon(SqlConnection& connection, const Xid& xid) const noexcept;
+  [[nodiscard]] std::shared_ptr<SqlConnection> take_held(const Xid& xid);
+
+  Database& database_;
+  std::mutex mutex_;
+  // MariaDB ties a prepared transaction to its connection, for as long as that is open.
+  std::map<Xid, Held> held_;
+};
+
+}  // namespace halfmq::client

@@ -1,0 +1,101 @@
+#include "workflow/two_phase.hpp"
+
+#include <algorithm>
+
+#include "client/pause.hpp"
+#include "workflow/local_steps.hpp"
+
+namespace halfmq::client {
+namespace {
+
+constexpr std::chrono::seconds kWatchPeriod{1};
+// After this, phase two may be with another participant, and must not depend on our connection.
+constexpr std::chrono::seconds kLongestHold{5};
+
+}  // namespace
+
+Status TwoPhase::open() {
+  try {
+    branches_.require_support();
+  } catch (const SqlError& error) {
+    return Error{ErrorCode::invalid, std::string("the database cannot take part in two-phase commit: ") + error.what()};
+  }
+  watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+  return {};
+}
+
+Xid TwoPhase::xid_of(const wire::Command& command) const {
+  return {sender_.broker(), command.task().serial(), command.task().step()};
+}
+
+wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation) {
+  Barrier::Passage passage;
+  try {
+    branches_.prepare(xid_of(command), isolation, [&](SqlConnection& connection) {
+      Outbox outbox({});
+      passage = barrier_.pass(connection, command, outbox);
+      if (!outbox.take().empty()) throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
+      return passage.took_effect;
+    });
+    return passage.report;
+  } catch (...) {
+    return report_on(command, wire::Report::FAILED, describe_current_exception());
+  }
+}
+
+wire::Report TwoPhase::finish(const wire::Command& command) {
+  if (auto fault = misdirected(command, attachment_)) return *fault;
+  const bool commit = command.task().state() == wire::Workflow::CONFIRMING;
+  try {
+    if (!branches_.finish(xid_of(command), commit)) {
+      // Its row has gone the way of its work.
+      const auto row = barrier_.read(*attachment_.database().acquire(Database::Purpose::background), command);
+      if (commit && !row) throw SqlError("somebody else has rolled the prepared transaction back");
+      if (!commit && row && !row->is_inherited) throw SqlError("somebody else has committed the prepared transaction");
+    }
+    return report_on(command, wire::Report::DONE);
+  } catch (...) {
+    return report_on(command, wire::Report::FAILED, describe_current_exception());
+  }
+}
+
+void TwoPhase::watch(const std::stop_token& stop) {
+  // Most are finished by their commands within moments, so only one that has been listed twice is suspect.
+  std::set<Xid> listed;
+  do {
+    try {
+      branches_.let_go(Clock::now() - kLongestHold);
+      const std::set<Xid> before = std::exchange(listed, branches_.list());
+      std::vector<Xid> suspects;
+      std::ranges::copy_if(listed, std::back_inserter(suspects),
+                           [&](const Xid& xid) { return xid.broker == sender_.broker() && before.contains(xid); });
+      for (std::size_t first = 0; first < suspects.size(); first += wire::kMaxQuestions)
+        settle_orphans(std::span(suspects).subspan(first, std::min(suspects.size() - first, wire::kMaxQuestions)));
+    } catch (...) {
+      sender_.channel().log("looking for orphaned prepared transactions failed: " + describe_current_exception());
+    }
+  } while (pause(kWatchPeriod, stop));
+}
+
+void TwoPhase::settle_orphans(std::span<const Xid> suspects) {
+  wire::Request request;
+  for (const Xid& xid : suspects) request.mutable_judge_branches()->add_serials(xid.serial);
+  const auto response = sender_.channel()
+                            .call(request, {CallKind::query, Channel::WhenFull::admit, deadline_after(kWatchPeriod)})
+                            .value();
+  const wire::Judgement& judgement = response.judgement();
+  for (const Xid& xid : suspects) {
+    const bool commit = std::ranges::count(judgement.commit(), xid.serial) > 0;
+    // The answer may come from a new broker at the same address, which knows nothing of it.
+    if (sender_.broker() != xid.broker || (!commit && std::ranges::count(judgement.roll_back(), xid.serial) == 0))
+      continue;
+    try {
+      branches_.finish(xid, commit);
+      sender_.channel().log((commit ? "committed the orphan " : "rolled back the orphan ") + xid.text());
+    } catch (const SqlError& error) {
+      sender_.channel().log(error.what());
+    }
+  }
+}
+
+}  // namespace halfmq::client
