@@ -1,6 +1,7 @@
 #include "workflow/attendant.hpp"
 
 #include "client/convert.hpp"
+#include "workflow/barrier.hpp"
 
 namespace halfmq::client {
 
@@ -10,7 +11,7 @@ Attendant::Attendant(ConnectionOptions connection, wire::Serve terms)
                {.connected = [this] { serve(); },
                 .disconnected = [this] { drop_commands(); },
                 .pushed = [this](wire::Response& push) { enqueue(std::move(*push.mutable_command())); },
-                .caught_up = [this] { wake(); }},
+                .caught_up = [this] { give_up_stalled(); wake(); }},
                heartbeat_for(std::chrono::milliseconds(terms_.lease_ms()))) {}
 
 Status Attendant::open() {
@@ -39,7 +40,9 @@ void Attendant::served(const Result<wire::Response>& response) {
 void Attendant::enqueue(wire::Command command) {
   const Line line = command.mode() == wire::Workflow::TWO_PHASE ? Line::phase_two : Line::work;
   const std::lock_guard lock(mutex_);
-  queues_.at(static_cast<std::size_t>(line)).commands.push_back(std::move(command));
+  Queue& queue = queues_.at(static_cast<std::size_t>(line));
+  if (queue.commands.empty()) queue.moved_at = Clock::now();
+  queue.commands.push_back(std::move(command));
 }
 
 // The broker gives them out again.
@@ -55,10 +58,24 @@ void Attendant::wake() {
   }
 }
 
+// Heartbeats go on while every thread hangs in a step, and their answers bring us here. Another process may be idle.
+void Attendant::give_up_stalled() {
+  wire::Reports reports;
+  std::unique_lock lock(mutex_);
+  for (Queue& queue : queues_) {
+    if (queue.commands.empty() || Clock::now() < queue.moved_at + std::chrono::milliseconds(terms_.lease_ms())) continue;
+    for (const wire::Command& command : std::exchange(queue.commands, {}))
+      *reports.add_items() = report_on(command, wire::Report::FAILED, "its participant was held up by other steps");
+  }
+  lock.unlock();
+  if (!reports.items().empty()) report(std::move(reports));
+}
+
 std::vector<wire::Command> Attendant::take(Line line, std::size_t most) {
   Queue& queue = queues_.at(static_cast<std::size_t>(line));
   std::unique_lock lock(mutex_);
   queue.filled.wait(lock, [&] { return stopped_ || !queue.commands.empty(); });
+  queue.moved_at = Clock::now();
   std::vector<wire::Command> taken;
   for (; !stopped_ && !queue.commands.empty() && taken.size() < most; queue.commands.pop_front())
     taken.push_back(std::move(queue.commands.front()));
@@ -69,6 +86,7 @@ std::vector<wire::Command> Attendant::take(Line line, std::size_t most) {
 void Attendant::report(wire::Reports reports) {
   wire::Request request;
   const auto send = [&] {
+    request.mutable_reports()->set_database(terms_.database());
     std::ignore = channel_.start(request, {CallKind::repeatable, Channel::WhenFull::admit, kNoDeadline}, nullptr);
     request.Clear();
   };

@@ -32,6 +32,7 @@ class Attendant {
   struct Queue {
     std::deque<wire::Command> commands;
     std::condition_variable filled;
+    Clock::time_point moved_at;  // When it last was empty, or taken from.
   };
 
   void serve();
@@ -39,6 +40,7 @@ class Attendant {
   void enqueue(wire::Command command);
   void drop_commands();
   void wake();
+  void give_up_stalled();
 
   wire::Serve terms_;
   std::mutex mutex_;

@@ -23,7 +23,7 @@ class LocalSteps {
   TransactOptions options_;
 };
 
-// Set if the command is for a branch that has joined from another database, where alone it can be done.
+// Set if the command is for a step that belongs to another database.
 [[nodiscard]] std::optional<wire::Report> misdirected(const wire::Command& command, const Attachment& attachment);
 
 }  // namespace halfmq::client

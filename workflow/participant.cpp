@@ -71,7 +71,7 @@ class Participant::Service {
 
   Status open(bool has_two_phase) {
     if (Status status = sender_.open(); !status) return status;
-    if (Status status = has_two_phase ? two_phase_.open() : Status(); !status) return status;
+    if (Status status = two_phase_.open(has_two_phase); !status) return status;
     if (Status status = attendant_.open(); !status) return status;
     cleaner_.emplace(attachment_, sender_, client::Cleaner::Role::participant);
     for (std::uint32_t thread = 0; thread < options_.concurrency; ++thread) {
@@ -102,7 +102,7 @@ class Participant::Service {
     const auto step = [&] { return workflow->steps().at(static_cast<int>(place.value())); };
 
     if (step().progress().state() == Workflow::ACTING)
-      workflow = act_and_vote(action_of(branch, workflow.value(), place.value()));
+      workflow = act_and_vote(action_of(branch, workflow.value(), place.value()), step().participant() != terms_.participant());
     return workflow ? Result<std::string>(step().result()) : workflow.error();
   }
 
@@ -121,10 +121,10 @@ class Participant::Service {
     return request;
   }
 
-  Result<Workflow> act_and_vote(wire::Command command) {
+  Result<Workflow> act_and_vote(wire::Command command, bool joined_elsewhere) {
     const bool prepares = command.mode() == Workflow::TWO_PHASE;
     const Report report =
-        prepares ? two_phase_.prepare(command, options_.transact.isolation) : local_.run({&command, 1}).items(0);
+        prepares ? two_phase_.prepare(command, options_.transact.isolation, joined_elsewhere) : local_.run({&command, 1}).items(0);
     if (report.ending() == Report::FAILED) return Error{ErrorCode::database, report.text()};
 
     auto request = client::workflow_request(command.workflow());

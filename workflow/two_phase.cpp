@@ -14,10 +14,12 @@ constexpr std::chrono::seconds kLongestHold{5};
 
 }  // namespace
 
-Status TwoPhase::open() {
+Status TwoPhase::open(bool prepares) {
   try {
     branches_.require_support();
+    if (!prepares && branches_.list().empty()) return {};
   } catch (const SqlError& error) {
+    if (!prepares) return {};
     return Error{ErrorCode::invalid, std::string("the database cannot take part in two-phase commit: ") + error.what()};
   }
   watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
@@ -28,15 +30,22 @@ Xid TwoPhase::xid_of(const wire::Command& command) const {
   return {sender_.broker(), command.task().serial(), command.task().step()};
 }
 
-wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation) {
+wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation, bool joined_elsewhere) {
+  const Xid xid = xid_of(command);
+  if (const std::lock_guard lock(mutex_); reports_.contains(xid)) return reports_.at(xid).first;
   Barrier::Passage passage;
   try {
-    branches_.prepare(xid_of(command), isolation, [&](SqlConnection& connection) {
+    // It would wait for that transaction's locks until the workflow times out.
+    if (joined_elsewhere && branches_.list().contains(xid))
+      throw SqlError("another process has prepared the branch and not reported its result; roll the workflow back");
+    branches_.prepare(xid, isolation, [&](SqlConnection& connection) {
       Outbox outbox({});
       passage = barrier_.pass(connection, command, outbox);
       if (!outbox.take().empty()) throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
       return passage.took_effect;
     });
+    const std::lock_guard lock(mutex_);
+    if (passage.took_effect) reports_[xid] = {passage.report, Clock::now()};
     return passage.report;
   } catch (...) {
     return report_on(command, wire::Report::FAILED, describe_current_exception());
@@ -59,13 +68,20 @@ wire::Report TwoPhase::finish(const wire::Command& command) {
   }
 }
 
+void TwoPhase::forget_reports(const std::set<Xid>& listed, Clock::time_point listed_at) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(reports_, [&](const auto& kept) { return kept.second.second < listed_at && !listed.contains(kept.first); });
+}
+
 void TwoPhase::watch(const std::stop_token& stop) {
   // Most are finished by their commands within moments, so only one that has been listed twice is suspect.
   std::set<Xid> listed;
   do {
     try {
-      branches_.let_go(Clock::now() - kLongestHold);
+      const auto now = Clock::now();
+      branches_.let_go(now - kLongestHold);
       const std::set<Xid> before = std::exchange(listed, branches_.list());
+      forget_reports(listed, now);
       std::vector<Xid> suspects;
       std::ranges::copy_if(listed, std::back_inserter(suspects),
                            [&](const Xid& xid) { return xid.broker == sender_.broker() && before.contains(xid); });

@@ -17,16 +17,18 @@ class TwoPhase {
       : attachment_(attachment), sender_(sender), barrier_(barrier), branches_(attachment.database()) {}
 
   // Fails if the database cannot take part. Starts looking for orphans.
-  Status open();
+  // A service that does not `prepare` looks only if an earlier version of it has left some transactions.
+  Status open(bool prepares);
 
-  // Runs the action through the barrier, and prepares what it has done.
-  [[nodiscard]] wire::Report prepare(const wire::Command& command, Isolation isolation);
+  // Runs the action through the barrier, and prepares what it has done. A repeat gives the same report.
+  [[nodiscard]] wire::Report prepare(const wire::Command& command, Isolation isolation, bool joined_elsewhere);
 
   // Phase two. It bypasses the barrier, whose row the prepared transaction itself has locked.
   [[nodiscard]] wire::Report finish(const wire::Command& command);
 
  private:
   [[nodiscard]] Xid xid_of(const wire::Command& command) const;
+  void forget_reports(const std::set<Xid>& listed, Clock::time_point listed_at);
   void watch(const std::stop_token& stop);
   void settle_orphans(std::span<const Xid> suspects);
 
@@ -34,6 +36,9 @@ class TwoPhase {
   Sender& sender_;
   const Barrier& barrier_;
   PreparedBranches branches_;
+  std::mutex mutex_;
+  // Of the transactions that this process has prepared. Their rows are out of sight until they commit.
+  std::map<Xid, std::pair<wire::Report, Clock::time_point>> reports_;
   std::jthread watcher_;
 };
 

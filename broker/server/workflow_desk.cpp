@@ -13,7 +13,8 @@ constexpr std::size_t kMaxWaitingCalls = 100'000;
 
 bool WorkflowDesk::take(wire::Request& request) {
   const auto is_full = [this] { return queue_.size() >= kMaxQueuedCalls || queued_bytes_ >= kMaxQueuedBytes; };
-  if (is_full() && catch_up() && is_full()) return false;
+  if (is_full()) std::ignore = catch_up();
+  if (is_full()) return false;
   wire::WorkflowCall& call = *request.mutable_workflow();
   core_.state().workflows().is_loading(call.id());
   const std::size_t bytes = call.ByteSizeLong();
@@ -23,7 +24,7 @@ bool WorkflowDesk::take(wire::Request& request) {
 }
 
 bool WorkflowDesk::catch_up() {
-  for (; !queue_.empty(); queue_.pop_front()) {
+  for (; !queue_.empty() && !is_backed_up_(); queue_.pop_front()) {
     const auto& [number, bytes, call] = queue_.front();
     if (core_.state().workflows().is_loading(call.id())) return true;
     serve(number, call);
@@ -56,6 +57,7 @@ void WorkflowDesk::serve(std::uint64_t number, const wire::WorkflowCall& call) {
 
 void WorkflowDesk::close(bool lost) {
   queue_.clear();
+  queued_bytes_ = 0;
   if (std::exchange(waiting_, 0) > 0) core_.audience.remove(*this);
   core_.coordinator.dismiss(*this, lost);
 }
@@ -68,6 +70,12 @@ void WorkflowDesk::command(const wire::Command& command) {
 
 void WorkflowDesk::answer(std::uint64_t call, const wire::Workflow& workflow) {
   --waiting_;
+  if (is_backed_up_()) {
+    wire::WorkflowCall later;
+    later.set_id(workflow.id());
+    later.mutable_query();
+    return queue_.push_back({call, 0, std::move(later)});
+  }
   answer_.set_call(call);
   *answer_.mutable_workflow() = workflow;
   outbox_.add(answer_);

@@ -13,9 +13,9 @@ namespace halfmq::broker {
 // Each start has to look its id up in the index. So that those reads overlap, calls queue here and not in the socket.
 class WorkflowDesk final : public Participant, private Spectator {
  public:
-  WorkflowDesk(Core& core, Outbox& outbox, std::function<void()> changed,
+  WorkflowDesk(Core& core, Outbox& outbox, std::function<bool()> is_backed_up, std::function<void()> changed,
                std::function<void(const std::string&)> evicted)
-      : core_(core), outbox_(outbox), changed_(std::move(changed)), evicted_(std::move(evicted)) {}
+      : core_(core), outbox_(outbox), is_backed_up_(std::move(is_backed_up)), changed_(std::move(changed)), evicted_(std::move(evicted)) {}
 
   // Takes the request's WorkflowCall, to answer it sooner or later. False if too many are queued.
   [[nodiscard]] bool take(wire::Request& request);
@@ -39,6 +39,7 @@ class WorkflowDesk final : public Participant, private Spectator {
 
   Core& core_;
   Outbox& outbox_;
+  std::function<bool()> is_backed_up_;  // The client is not reading, and an answer can have megabytes.
   std::function<void()> changed_;
   std::function<void(const std::string&)> evicted_;
   std::deque<Queued> queue_;

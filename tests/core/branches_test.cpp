@@ -89,6 +89,21 @@ TEST_CASE("another branch is never taken for a repeat, and a workflow's messages
              Mentions("is a branch of workflow 'w'"));
 }
 
+TEST_CASE("a client that uses the coordinator's next id loses nothing") {
+  SimBroker sim;
+  SimInitiator initiator(sim);
+  initiator.ask(calls::start("w", Workflow::TCC));
+  TxnId next = TxnId::from(initiator.ask(calls::publish("w", "a", {"mail", "a"})).steps(0).halves());
+  ++next.sequence;
+  SimProducer producer(sim);
+  REQUIRE(producer.attempt(producer.prepare_request(next, {{"mail", "own"}})) == "ok");
+  initiator.ask(calls::publish("w", "b", {"mail", "b"}));
+  initiator.ask(calls::decide("w", true));
+  sim.pass(1min);
+  producer.commit(next);
+  CHECK(sim.visible("mail") == Strings{"a", "b", "own"});
+}
+
 TEST_CASE("a prepared branch is judged by its workflow, also after a person has finished that") {
   broker::EngineOptions options = SimBroker::cramped();
   options.core.retention = {.messages = 1min, .outcomes = 1min};

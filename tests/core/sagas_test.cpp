@@ -167,6 +167,16 @@ TEST_CASE_METHOD(SagaStage, "a saga's id that is submitted again gives the first
   CHECK(shop.take().empty());
 }
 
+TEST_CASE_METHOD(SagaStage, "calls that wait are all answered, though their answers do not fit the buffer at once") {
+  auto request = workflow_call::start("w", Workflow::SAGA, {"shop/a"});
+  request.mutable_workflow()->set_wait_ms(60'000);
+  std::uint64_t last = 0;
+  for (int count = 0; count < 1000; ++count) last = initiator.post(request);
+  answer("w a ACTING", Report::DONE, std::string(wire::kMaxStepBytes, 'x'));
+  REQUIRE(initiator.answer_to(last) != nullptr);
+  CHECK(states_of(initiator.answer_to(last)->workflow()) == "COMMITTED DONE");
+}
+
 TEST_CASE("finished workflows expire, and open ones outlive every segment") {
   broker::EngineOptions options = SimBroker::cramped();
   options.core.retention = {.messages = 1min, .outcomes = 5min};

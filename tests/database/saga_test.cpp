@@ -115,6 +115,39 @@ TEST_CASE("a step's row outlives its workflow, and goes once the broker has forg
   REQUIRE(wait_until([&] { return rig.test.count("halfmq_step") == 1; }));
 }
 
+TEST_CASE("a compensation is not taken for done by a service that has come back with the wrong database") {
+  WorkflowRig rig(Dialect::sqlite);
+  const auto steps = Steps().saga("a", {noting("a"), noting("undone")});
+  auto shop = rig.serve(steps);
+  rig.initiator.start(saga_of("w", {"a", "missing"})).value();
+  REQUIRE(wait_until([&] { return rig.initiator.show("w")->steps[0].state == StepState::done; }));
+  shop.close().value();
+  const TestDatabase wrong(Dialect::sqlite);
+  shop = rig.serve(steps, {}, wrong.db);
+  rig.initiator.roll_back("w").value();
+  REQUIRE(wait_until([&] { return rig.initiator.show("w")->stuck_step == 0; }));
+  shop.close().value();
+  shop = rig.serve(steps);
+  CHECK(rig.outcome("w") == "rolled_back");
+  CHECK(rig.effects() == Strings{"w a", "w undone"});
+}
+
+TEST_CASE("commands that wait behind a hung step go to another participant") {
+  WorkflowRig rig(Dialect::postgresql);
+  std::atomic<bool> released = false;
+  Collected begun;
+  const auto hang = [&](SqlConnection&, const Step& step) {
+    begun.add(step.workflow);
+    std::ignore = wait_until([&] { return released.load(); });
+  };
+  const auto hung = rig.serve(Steps().saga("a", {hang, nothing_to_do}), {.concurrency = 1, .lease = 1s});
+  for (const auto* id : {"first", "second"}) rig.initiator.start(saga_of(id, {"a"})).value();
+  begun.await(1);
+  const auto idle = rig.serve(Steps().saga("a", {noting("a"), nothing_to_do}));
+  CHECK(rig.initiator.wait("second", 30s).ok());
+  released = true;
+}
+
 TEST_CASE("a participant is refused what cannot be safe") {
   WorkflowRig rig(Dialect::sqlite);
   const auto serve = [&](const Steps<>& steps, const TestDatabase& test) {

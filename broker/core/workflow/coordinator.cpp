@@ -189,7 +189,7 @@ rules::Change Coordinator::join(const Workflow& workflow, const wire::WorkflowCa
   return change;
 }
 
-void Coordinator::take_report(Participant& participant, const wire::Report& report) {
+void Coordinator::take_report(Participant& participant, const wire::Report& report, std::string_view database) {
   const Task task = Task::from(report.task());
   const bool had_it = parts_.courier.release(participant, task);
   const OpenWorkflow* open = workflows_.find(task.serial);
@@ -199,7 +199,7 @@ void Coordinator::take_report(Participant& participant, const wire::Report& repo
 
   const Workflow& workflow = open->workflow;
   if (report.ending() == wire::Report::DONE && report.text().size() <= wire::kMaxStepBytes) {
-    enact(workflow, rules::succeeded(workflow, task.step, report.text(), host_.now()));
+    enact(workflow, rules::succeeded(workflow, task.step, report.text(), host_.now(), database));
   } else if (report.ending() == wire::Report::REFUSED && task.state == Workflow::ACTING) {
     enact(workflow, rules::refused(workflow, task.step, report.text(), host_.now()));
   } else if (had_it) {
@@ -250,6 +250,9 @@ void Coordinator::decide_halves(const Workflow& workflow, Workflow::State state)
 void Coordinator::finish(Workflow workflow, const rules::Change& change) {
   rules::apply(change, workflow);
   drop_inputs(workflow);
+  if (workflow.mode() == Workflow::SAGA) {
+    for (auto& step : *workflow.mutable_steps()) step.clear_database();
+  }
   workflow.set_cohort(workflows_.cohorts().back().number());
   record::Record record;
   record.mutable_workflow_stated()->set_serial(workflow.serial());
@@ -275,10 +278,13 @@ void Coordinator::offer(const Workflow& workflow, rules::StepIndex index, std::o
 }
 
 TxnId Coordinator::next_transaction_id() {
-  if (last_transaction_.sequence++ == 0) {
-    last_transaction_.instance = parts_.publisher.register_instance({});
+  // Clients see the instance, and nothing keeps one from using its ids.
+  const Producer* known = journal_.state().ledger().producer(last_transaction_.instance);
+  if (known == nullptr || known->highest_sequence > last_transaction_.sequence) {
+    last_transaction_ = {parts_.publisher.register_instance({}), 0};
     attendance_ = parts_.reviewer.attend(last_transaction_.instance);
   }
+  ++last_transaction_.sequence;
   return last_transaction_;
 }
 

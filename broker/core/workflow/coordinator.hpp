@@ -37,7 +37,7 @@ class Coordinator {
 
   // Success and refusal count from anybody, since the barrier has them stored. A failure counts only from the one that
   // has the task out.
-  void take_report(Participant& participant, const wire::Report& report);
+  void take_report(Participant& participant, const wire::Report& report, std::string_view database);
   // One that is lost has failed at what it had out, or a step that kills it would never be noticed.
   void dismiss(Participant& participant, bool lost);
 

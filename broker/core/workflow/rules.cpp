@@ -162,10 +162,14 @@ Change joined(const Workflow::Step& branch, std::optional<TxnId> halves, Time no
   return change;
 }
 
-Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now) {
+Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now, std::string_view database) {
   Transition transition(workflow, now);
   auto& step = transition.complete(index);
-  if (step.progress().state() == Workflow::DONE && !result.empty()) step.set_result(std::string(result));
+  if (step.progress().state() == Workflow::DONE) {
+    if (!result.empty()) step.set_result(std::string(result));
+    // In any other, its compensation would find no trace of it, and so undo nothing.
+    if (!database.empty()) step.set_database(std::string(database.substr(0, wire::kMaxNameBytes)));
+  }
   return transition.go_on();
 }
 
@@ -237,6 +241,7 @@ void apply(const Change& change, Workflow& workflow) {
     auto& step = *workflow.mutable_steps(static_cast<int>(changed.index()));
     *step.mutable_progress() = changed.progress();
     if (changed.has_result()) step.set_result(changed.result());
+    if (changed.has_database()) step.set_database(changed.database());
   }
 }
 
