@@ -2,8 +2,13 @@
 halfmq_library(harness broker_process.cpp process.cpp proxy.cpp tally.cpp)
 
 halfmq_program(halfmq-bench
-  audited_topic.cpp chaos.cpp driver.cpp main.cpp report.cpp saga.cpp scale.cpp shop.cpp shop_floor.cpp timers.cpp
-  transact.cpp txn.cpp)
+  audited_topic.cpp burden.cpp chaos.cpp driver.cpp main.cpp report.cpp rocketmq.cpp rocketmq_wire.cpp saga.cpp scale.cpp
+  shop.cpp shop_floor.cpp timers.cpp transact.cpp txn.cpp)
 target_link_libraries(halfmq-bench PRIVATE
-  halfmq::checkout halfmq::flags halfmq::harness halfmq::proto Boost::json fmt::fmt ${allocator})
+  halfmq::checkout halfmq::flags halfmq::harness halfmq::rocketmq Boost::json fmt::fmt ${allocator})
 add_dependencies(halfmq-bench halfmq-broker halfmq-checkout)
+
+add_library(halfmq_bare_schemas STATIC)
+halfmq_schema(halfmq_bare_schemas bench/bare/bare)
+halfmq_program(halfmq-bare-loop bare/bare_loop.cpp)
+target_link_libraries(halfmq-bare-loop PRIVATE halfmq_bare_schemas Boost::headers fmt::fmt PkgConfig::isal)

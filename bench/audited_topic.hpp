@@ -1,35 +1,43 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "bench/tally.hpp"
 #include "halfmq/consumer.hpp"
 
 namespace halfmq::bench {
 
-// A new topic whose consumer tallies what arrives.
+// A body that carries its number, and the time from which its latency counts. Throws if `bytes` are too few for that.
+[[nodiscard]] std::string stamped_body(std::uint32_t bytes, std::uint64_t number, Clock::time_point start);
+// True unless it has arrived before.
+bool tally_arrival(Tally& tally, std::string_view body);
+
+// A new topic, or several, whose consumers tally what arrives.
 class AuditedTopic {
  public:
-  AuditedTopic(const std::string& server, std::uint32_t body_bytes, std::uint32_t credit);
+  AuditedTopic(const std::string& server, std::uint32_t body_bytes, std::uint32_t credit, std::uint32_t topics = 1);
 
   // Also a name for groups.
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& name() const { return names_.front(); }
 
-  // A message that carries its number and the time from which its latency counts. Thread-safe.
-  [[nodiscard]] Message message(std::uint64_t number, Clock::time_point start) const;
+  // Thread-safe.
+  [[nodiscard]] Message message(std::uint64_t number, Clock::time_point start) const {
+    return {.topic = names_[number % names_.size()], .body = stamped_body(body_bytes_, number, start)};
+  }
   void committed(std::uint64_t number) { tally_.committed(number); }
 
-  // Waits until all that was committed has been acknowledged, or nothing has come for a while. Deletes the topic.
+  // Waits until all that was committed has been acknowledged, or nothing has come for a while.
   [[nodiscard]] Tally::Totals finish();
+  void delete_topics();
 
  private:
   ConnectionOptions connection_;
-  std::string name_;
+  std::vector<std::string> names_;
   std::uint32_t body_bytes_;
   Tally tally_;
-  Consumer consumer_;
+  std::vector<Consumer> consumers_;
 };
 
 }  // namespace halfmq::bench

@@ -27,16 +27,14 @@ struct Arguments {
 };
 
 // Starts a broker, unless the user has named one.
-std::unique_ptr<harness::BrokerProcess> provide_broker(Arguments& arguments) {
+std::unique_ptr<harness::BrokerProcess> provide_broker(Arguments& arguments, bool for_rocketmq = false) {
   if (!arguments.load.server.empty()) return nullptr;
   auto broker = std::make_unique<harness::BrokerProcess>(std::vector<std::string>{}, arguments.dir);
-  arguments.load.server = broker->address();
+  arguments.load.server = for_rocketmq ? broker->rocketmq_address() : broker->address();
   return broker;
 }
 
-void bench_txn(Arguments& arguments) {
-  const auto broker = provide_broker(arguments);
-  const Report report = run_txn(arguments.load);
+void print_report(const Arguments& arguments, const Report& report) {
   if (arguments.json) {
     auto result = report.to_json();
     result["in_flight"] = arguments.load.pace.in_flight;
@@ -45,12 +43,13 @@ void bench_txn(Arguments& arguments) {
   } else {
     const auto& totals = report.totals;
     const auto at = [&](double fraction) { return totals.latency.milliseconds_at(fraction); };
-    fmt::print("{} transactions/s, with {} in flight and bodies of {} bytes, over {:.1f} s\n", report.per_second(),
+    fmt::print("{} messages/s, with {} in flight and bodies of {} bytes, over {:.1f} s\n", report.per_second(),
                arguments.load.pace.in_flight, arguments.load.body_bytes, report.seconds);
     fmt::print("committed {}, delivered {}, lost {}, duplicated {}, failed {}\n", totals.committed, totals.delivered,
                totals.lost, totals.duplicated, report.failed);
-    fmt::print("from prepare to delivery, in ms: p50 {:.2f}, p90 {:.2f}, p99 {:.2f}, p99.9 {:.2f}, max {:.2f}\n",
-               at(0.5), at(0.9), at(0.99), at(0.999), at(1));
+    if (report.drained > 0) fmt::print("{} of the backlog were read meanwhile\n", report.drained);
+    fmt::print("from start to delivery, in ms: p50 {:.2f}, p90 {:.2f}, p99 {:.2f}, p99.9 {:.2f}, max {:.2f}\n", at(0.5),
+               at(0.9), at(0.99), at(0.999), at(1));
   }
   report.require_clean();
 }
@@ -139,8 +138,30 @@ void bench_scale(const Arguments& arguments) {
 
 void define(CLI::App& app, Arguments& arguments) {
   flags::require_command(app);
-  CLI::App& txn = *app.add_subcommand("txn", "Prepare, commit, deliver and acknowledge one message per transaction");
-  txn.callback([&arguments] { bench_txn(arguments); });
+  const auto add_way = [&](const std::string& name, Way way, const std::string& description) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, description);
+    Load& load = arguments.load;
+    if (way != Way::send) flags::add_count(command, "--messages", load.messages, "How many each has");
+    flags::add_count(command, "--topics", load.topics, "How many they are spread over");
+    flags::add_count(command, "--open", load.burden.open_transactions,
+                     "Keep so many other transactions open meanwhile");
+    flags::add_count(command, "--backlog", load.burden.backlog,
+                     "Have so many other messages read from the disk meanwhile");
+    return *command.callback([&arguments, way] {
+      const auto broker = provide_broker(arguments);
+      print_report(arguments, run_messages(arguments.load, way));
+    });
+  };
+  CLI::App& txn = add_way("txn", Way::transaction, "Prepare, commit, deliver and acknowledge");
+  CLI::App& send = add_way("send", Way::send, "Plain sends, delivered and acknowledged");
+  CLI::App& batch = add_way("batch", Way::batch, "Atomic batches, likewise");
+
+  CLI::App& rocketmq =
+      *app.add_subcommand("rocketmq", "Transactions in RocketMQ's protocol, to a broker's port on 127.0.0.1");
+  rocketmq.callback([&arguments] {
+    const auto broker = provide_broker(arguments, true);
+    print_report(arguments, run_rocketmq(arguments.load));
+  });
 
   CLI::App& transact = *app.add_subcommand(
       "transact", "A database transaction with no message, with an outbox table, and with transact()");
@@ -184,16 +205,16 @@ void define(CLI::App& app, Arguments& arguments) {
   scale.callback([&arguments] { bench_scale(arguments); });
 
   Pace& pace = arguments.load.pace;
-  for (CLI::App* command : {&txn, &saga})
+  for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &saga})
     flags::add_count(*command, "--in-flight", pace.in_flight, "How many are under way at once");
-  for (CLI::App* command : {&txn, &saga, &shop})
+  for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &saga, &shop})
     flags::add_count(*command, "--rate", pace.rate, "Begin so many a second, however many are under way");
-  for (CLI::App* command : {&txn, &transact, &saga})
+  for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &transact, &saga})
     command->add_option("--server", arguments.load.server, "The broker; without this, one is started")
         ->type_name("HOST:PORT");
-  for (CLI::App* command : {&txn, &transact, &saga, &shop})
+  for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &transact, &saga, &shop})
     flags::add_duration(*command, "--duration", pace.duration, "How long each run begins new work");
-  for (CLI::App* command : {&txn, &transact, &timers, &chaos, &scale})
+  for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &transact, &timers, &chaos, &scale})
     flags::add_count(*command, "--body-bytes", arguments.load.body_bytes, "The size of each body");
   for (CLI::App* command : app.get_subcommands({})) {
     command->add_option("--dir", arguments.dir, "Where a broker that is started keeps its data, until the run ends")

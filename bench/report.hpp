@@ -16,6 +16,7 @@ struct Report {
   std::string first_error;
   double seconds = 0;                  // From the first transaction until the last acknowledgement was durable.
   std::vector<std::uint64_t> backlog;  // How many were under way, after each tenth of the run.
+  std::uint64_t drained = 0;           // Of a backlog that was read meanwhile.
 
   [[nodiscard]] long long per_second() const;
   [[nodiscard]] boost::json::object to_json() const;

@@ -37,17 +37,18 @@ void Tally::committed(std::uint64_t number) {
   if (!delivered_[number]) ++totals_.lost;
 }
 
-void Tally::delivered(std::uint64_t number, Clock::duration latency) {
+bool Tally::delivered(std::uint64_t number, Clock::duration latency) {
   const std::lock_guard lock(mutex_);
   make_room_for(number);
   if (delivered_[number]) {
     ++totals_.duplicated;
-    return;
+    return false;
   }
   delivered_[number] = true;
   ++totals_.delivered;
   if (committed_[number]) --totals_.lost;
   totals_.latency.add(latency);
+  return true;
 }
 
 Tally::Totals Tally::totals() {

@@ -33,7 +33,8 @@ class Tally {
   };
 
   void committed(std::uint64_t number);
-  void delivered(std::uint64_t number, Clock::duration latency);
+  // False for a duplicate.
+  bool delivered(std::uint64_t number, Clock::duration latency);
   [[nodiscard]] Totals totals();
 
  private:

@@ -62,6 +62,7 @@ class DatabaseRun {
     const auto delivered = topic_.finish();
     const Report report{.totals = messaging_ == Messaging::none ? unsent_.totals() : delivered,
                         .seconds = std::chrono::duration<double>(Clock::now() - start).count()};
+    topic_.delete_topics();
     tables.drop();
     return report;
   }

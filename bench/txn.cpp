@@ -9,9 +9,10 @@ namespace {
 
 class Pipeline {
  public:
-  Pipeline(const Load& load, AuditedTopic& topic)
-      : topic_(topic),
-        driver_(load.pace, [this](Driver::Job job) { begin(job); }),
+  Pipeline(const Load& load, Way way, AuditedTopic& topic)
+      : messages_(load.messages),
+        topic_(topic),
+        driver_(load.pace, [this, way](Driver::Job job) { end_unless(begin(way, job)); }),
         producer_(Producer::connect({.connection = unbounded(load.server), .group = topic.name()}).value()) {}
 
   Report run() {
@@ -23,25 +24,36 @@ class Pipeline {
   }
 
  private:
-  void begin(Driver::Job job) {
+  Status begin(Way way, Driver::Job job) {
+    const std::uint64_t first = job.number * messages_;
+    const auto stored = [this, first](const auto& result) { end(first, Status(result)); };
+    if (way == Way::send) return producer_.send_async(topic_.message(first, job.due), stored);
+    if (way == Way::batch) {
+      Batch batch = producer_.batch();
+      for (std::uint32_t index = 0; index < messages_; ++index) batch.send(topic_.message(first + index, job.due));
+      return batch.commit_async(stored);
+    }
+
     std::vector<Message> messages;
-    messages.push_back(topic_.message(job.number, job.due));
-    end_unless(producer_.prepare_async(std::move(messages), [this, number = job.number](Result<Transaction> prepared) {
-      prepared ? commit(number, prepared.value()) : driver_.end(prepared.error());
-    }));
+    messages.reserve(messages_);
+    for (std::uint32_t index = 0; index < messages_; ++index)
+      messages.push_back(topic_.message(first + index, job.due));
+    return producer_.prepare_async(std::move(messages), [this, first](Result<Transaction> prepared) {
+      const auto committed = [this, first](const Status& status) { end(first, status); };
+      end_unless(prepared ? prepared->commit_async(committed) : prepared.error());
+    });
   }
 
-  void commit(std::uint64_t number, Transaction& transaction) {
-    end_unless(transaction.commit_async([this, number](const Status& status) {
-      if (status) topic_.committed(number);
-      driver_.end(status);
-    }));
+  void end(std::uint64_t first, const Status& status) {
+    for (std::uint32_t index = 0; status && index < messages_; ++index) topic_.committed(first + index);
+    driver_.end(status);
   }
 
   void end_unless(const Status& started) {
     if (!started) driver_.end(started);
   }
 
+  std::uint32_t messages_;
   AuditedTopic& topic_;
   Driver driver_;
   Producer producer_;
@@ -49,9 +61,15 @@ class Pipeline {
 
 }  // namespace
 
-Report run_txn(const Load& load) {
-  AuditedTopic topic(load.server, load.body_bytes, std::clamp(8 * load.pace.in_flight, 64U, 10'000U));
-  return Pipeline(load, topic).run();
+Report run_messages(const Load& load, Way way) {
+  const std::uint64_t credit = std::uint64_t{8} * load.pace.in_flight * load.messages;
+  AuditedTopic topic(load.server, load.body_bytes,
+                     static_cast<std::uint32_t>(std::clamp<std::uint64_t>(credit, 64, 10'000)), load.topics);
+  Burden burden(unbounded(load.server), topic.name() + "-burden", load.burden, load.body_bytes);
+  Report report = Pipeline(load, way, topic).run();
+  report.drained = burden.lift();
+  topic.delete_topics();
+  return report;
 }
 
 }  // namespace halfmq::bench

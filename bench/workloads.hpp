@@ -7,6 +7,7 @@
 #include <string>
 
 #include "bench/broker_process.hpp"
+#include "bench/burden.hpp"
 #include "bench/driver.hpp"
 #include "halfmq/connection.hpp"
 #include "halfmq/database.hpp"
@@ -17,6 +18,9 @@ struct Load {
   std::string server;
   Pace pace;
   std::uint32_t body_bytes = 1024;
+  std::uint32_t messages = 1;  // In each transaction or batch.
+  std::uint32_t topics = 1;
+  BurdenSizes burden;
 };
 
 // The pace alone limits what is pending.
@@ -24,8 +28,13 @@ struct Load {
   return {.server = server, .max_pending_calls = SIZE_MAX, .max_pending_bytes = SIZE_MAX};
 }
 
-// Prepares, commits, delivers and acknowledges, on one connection.
-[[nodiscard]] Report run_txn(const Load& load);
+enum class Way : std::uint8_t { transaction, send, batch };
+
+// Stores messages through one connection, and has them delivered and acknowledged.
+[[nodiscard]] Report run_messages(const Load& load, Way way);
+
+// Transactions in RocketMQ's protocol, for any broker that speaks it. The server is the broker's own port.
+[[nodiscard]] Report run_rocketmq(const Load& load);
 
 enum class Messaging : std::uint8_t {
   none,  // A transaction counts as delivered when it commits.

@@ -20,6 +20,20 @@ function(halfmq_library name)
   halfmq_configure(halfmq_${name})
 endfunction()
 
+# halfmq_schema(TARGET FOLDER/NAME) adds the code for FOLDER/NAME.proto.
+function(halfmq_schema target schema)
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  file(MAKE_DIRECTORY ${generated})
+  add_custom_command(
+    OUTPUT ${generated}/${schema}.pb.cc ${generated}/${schema}.pb.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} ${PROJECT_SOURCE_DIR}/${schema}.proto
+    DEPENDS ${PROJECT_SOURCE_DIR}/${schema}.proto)
+  target_sources(${target} PRIVATE ${generated}/${schema}.pb.cc)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+  target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
+endfunction()
+
 # Everything but the tests.
 add_custom_target(programs)
 

@@ -1,6 +1,7 @@
 #include "proto/limits.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "proto/text.hpp"
@@ -11,10 +12,12 @@ namespace {
 // Charged for each attribute on top of its text, so that the limits also bound a flood of empty ones.
 constexpr std::size_t kAttributeOverhead = 8;
 
-bool is_name_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-         std::string_view("._-:%|").find(c) != std::string_view::npos;
-}
+constexpr auto kNameCharacters = [] {
+  std::array<bool, 256> allowed{};
+  for (const char c : std::string_view("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:%|"))
+    allowed.at(static_cast<unsigned char>(c)) = true;
+  return allowed;
+}();
 
 struct Attributes {
   std::size_t bytes = 0;
@@ -52,7 +55,7 @@ Violation too_large(std::string_view what, std::size_t size, std::size_t limit, 
 std::optional<Violation> check_name(std::string_view kind, std::string_view name) {
   if (name.empty()) return Violation{Refusal::INVALID, "the " + std::string(kind) + " name is empty"};
   if (name.size() > kMaxNameBytes) return too_large("the " + std::string(kind) + " name", name.size(), kMaxNameBytes);
-  if (!std::ranges::all_of(name, is_name_character)) {
+  if (!std::ranges::all_of(name, [](unsigned char c) { return kNameCharacters[c]; })) {
     return Violation{Refusal::INVALID, "the " + std::string(kind) + " name " + in_quotes(name) +
                                            " may hold only ASCII letters, digits and . _ - : % |"};
   }

@@ -22,7 +22,13 @@ class File {
 
   // Until sync() returns, power loss may keep any part of these changes, or none.
   virtual void write(std::uint64_t offset, std::string_view bytes) = 0;
+  // A write behind which the file holds nothing but zeros, if anything. It may add some.
+  virtual void append(std::uint64_t offset, std::string_view bytes) = 0;
   virtual void truncate(std::uint64_t size) = 0;
+
+  // Makes later appends cheaper, by filling a stretch behind the last with zeros. Does nothing if the disk refuses.
+  enum class Room : std::uint8_t { allocated, written };
+  virtual void make_room(std::uint64_t offset, std::size_t bytes, Room room) = 0;
 
   // A failure leaves the contents in doubt. Do not try again: a second call can succeed without writing anything.
   virtual void sync() = 0;

@@ -10,7 +10,9 @@
 namespace halfmq::storage {
 namespace {
 
-constexpr std::uint64_t kFreeSegmentsForASpare = 8;
+// With that many free, a file may grow ahead of its batches.
+constexpr std::uint64_t kAmpleSegments = 8;
+constexpr std::size_t kRoomsPerSegment = 8;
 
 }  // namespace
 
@@ -29,40 +31,24 @@ Log::Log(Directory& directory, const RecoveredLog& recovered, Workers workers, R
 
 void Log::write() {
   Batch& batch = tail_.seal();
-  LogWriter::NewSegment segment;
-  if (batch.opens_segment) {
-    // After a segment that was not filled, the next will hardly be.
-    const bool was_filled = !segments_.empty() && batch.position - segments_.back() >= options_.segment_bytes;
-    segments_.push_back(batch.position);
-    if (spare_ == Spare::failed) spare_ = Spare::none;
-    segment = {.salt = static_cast<std::uint32_t>(random_()), .use_spare = spare_ == Spare::ready && was_filled};
-  }
+  if (batch.opens_segment) segments_.push_back(batch.position);
+  const auto salt = static_cast<std::uint32_t>(batch.opens_segment ? random_() : 0);
+  const std::size_t room =
+      free_bytes_ / kAmpleSegments >= options_.segment_bytes ? options_.segment_bytes / kRoomsPerSegment : 0;
   marked_ = batch.record_bytes == 0;
   writing_ = true;
   const auto free = std::make_shared<std::uint64_t>();
   workers_.writer.run(
-      [this, &batch, segment, free] {
-        writer_.write(batch, segment);
+      [this, &batch, salt, room, free] {
+        writer_.write(batch, salt, room);
         *free = directory_.free_bytes();
       },
-      [this, end = batch.end(), segment, free] {
+      [this, end = batch.end(), free] {
         free_bytes_ = *free;
         writing_ = false;
         durable_ = end;
-        if (segment.use_spare) spare_ = Spare::none;
         tail_.trim(durable_, options_.cache_bytes);
-        prepare_spare();
       });
-}
-
-void Log::prepare_spare() {
-  // A broker that has hardly been used should not claim a whole segment of disk.
-  if (spare_ != Spare::none || durable_ - segments_.back() < options_.segment_bytes / 8) return;
-  if (free_bytes_ / kFreeSegmentsForASpare < options_.segment_bytes) return;
-  spare_ = Spare::in_the_making;
-  const auto made = std::make_shared<bool>();
-  workers_.upkeep.run([this, made] { *made = LogWriter::make_spare(directory_, options_.segment_bytes); },
-                      [this, made] { spare_ = *made ? Spare::ready : Spare::failed; });
 }
 
 void Log::read(const std::vector<Extent>& extents, std::function<void(std::vector<Content>)> then) {

@@ -65,10 +65,6 @@ class Log {
   void in_background(std::function<void(Directory&)> job, std::function<void()> then);
 
  private:
-  enum class Spare : std::uint8_t { none, in_the_making, ready, failed };
-
-  void prepare_spare();
-
   Directory& directory_;
   Workers workers_;
   Random random_;
@@ -84,7 +80,6 @@ class Log {
   Position doomed_before_{};
   bool marked_;
   bool writing_ = false;
-  Spare spare_ = Spare::none;
 };
 
 }  // namespace halfmq::storage

@@ -26,7 +26,9 @@ LogTail::Slot LogTail::append(std::size_t size) {
     open_.opens_segment = at_new_segment();
     if (open_.opens_segment) segment_base_ = open_.position;
     segment_ended_ = false;
-    if (!sealed_.empty()) open_.bytes.reserve(sealed_.back().bytes.size() * 5 / 4);
+    // Batches of halves and of verdicts tend to alternate.
+    if (sealed_.size() > 1)
+      open_.bytes.reserve(std::max(sealed_.back().bytes.size(), sealed_.end()[-2].bytes.size()) * 5 / 4);
     open_.bytes.resize((open_.opens_segment ? sizeof(SegmentHeader) : 0) + sizeof(BatchHeader));
     // The durable position moves by whole batches, so any position inside this one stands for all of it.
     barrier_ = open_.position + 1;

@@ -1,14 +1,12 @@
 #include "storage/log_writer.hpp"
 
-#include <algorithm>
-#include <system_error>
-
 #include "storage/log_format.hpp"
 
 namespace halfmq::storage {
 namespace {
 
-constexpr auto kSpareName = "spare.tmp";
+constexpr std::size_t kSmallBatchBytes = std::size_t{16} << 10U;
+constexpr std::size_t kZeroingsPerRoom = 32;
 constexpr auto kNewName = "new.tmp";
 
 }  // namespace
@@ -20,14 +18,14 @@ LogWriter::LogWriter(Directory& directory, const RecoveredLog& log)
   file_ = directory_.open(segment_name(base_));
 }
 
-void LogWriter::write(Batch& batch, NewSegment segment) {
-  const char* unfinished = segment.use_spare ? kSpareName : kNewName;
+void LogWriter::write(Batch& batch, std::uint32_t salt, std::size_t room) {
   std::size_t skip = 0;
   if (batch.opens_segment) {
     if (file_ && file_->size() > batch.position - base_) file_->truncate(batch.position - base_);  // Unused zeros.
-    file_ = segment.use_spare ? directory_.open(unfinished) : directory_.create(unfinished);
+    file_ = directory_.create(kNewName);
+    allocated_to_ = zeroed_to_ = 0;
     base_ = batch.position;
-    salt_ = segment.salt;
+    salt_ = salt;
     sign_segment({.salt = salt_, .log_id = log_id_, .base = raw(base_)}, batch.bytes);
     skip = sizeof(SegmentHeader);
   }
@@ -36,32 +34,29 @@ void LogWriter::write(Batch& batch, NewSegment segment) {
   sign_batch(
       {.record_bytes = static_cast<std::uint32_t>(batch.record_bytes), .position = position, .durable_to = position},
       salt_, std::span(batch.bytes).subspan(skip));
-  file_->write(batch.position - base_, batch.bytes);
+  file_->append(batch.position - base_, batch.bytes);
+  if (room > 0) make_room(batch.end() - base_, batch.bytes.size(), room);
   file_->sync();
 
   // The name comes last, so that a crash never leaves a segment without its header and first batch.
   if (batch.opens_segment) {
-    directory_.rename(unfinished, segment_name(base_));
+    directory_.rename(kNewName, segment_name(base_));
     directory_.sync();
     file_ = directory_.open(segment_name(base_));  // So that later errors give this name.
   }
 }
 
-bool LogWriter::make_spare(Directory& directory, std::size_t bytes) {
-  // Synced step by step, so that the writer's own syncs never queue behind much of it.
-  constexpr std::size_t kStep = std::size_t{1} << 20U;
-  const std::string zeros(std::min(bytes, kStep), '\0');
-  std::unique_ptr<File> file;
-  try {
-    file = directory.create(kSpareName);
-    for (std::size_t offset = 0; offset < bytes; offset += zeros.size()) {
-      file->write(offset, zeros);
-      file->sync();
-    }
-    return true;
-  } catch (const std::system_error&) {
-    if (file) file->truncate(0);
-    return false;
+// A sync over blocks that have been written before takes half as long, because it leaves the file system's journal
+// alone. For large batches, writing the zeros would cost the disk more than that saves.
+void LogWriter::make_room(std::uint64_t end, std::size_t batch_bytes, std::size_t room) {
+  usual_batch_bytes_ = (15 * usual_batch_bytes_ + batch_bytes) / 16;
+  const bool are_small = usual_batch_bytes_ <= kSmallBatchBytes;
+  if (are_small && end >= zeroed_to_) {
+    zeroed_to_ = end + room / kZeroingsPerRoom;
+    file_->make_room(end, zeroed_to_ - end, File::Room::written);
+  } else if (!are_small && end >= allocated_to_) {
+    allocated_to_ = end + room;
+    file_->make_room(end, room, File::Room::allocated);
   }
 }
 

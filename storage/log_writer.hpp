@@ -12,28 +12,24 @@ namespace halfmq::storage {
 // Puts batches on disk. Its calls block, and one thread makes them at a time.
 class LogWriter {
  public:
-  // What a batch that opens a segment needs.
-  struct NewSegment {
-    std::uint32_t salt = 0;
-    bool use_spare = false;  // make_spare() has finished, and its file has not been used.
-  };
-
   LogWriter(Directory& directory, const RecoveredLog& log);
 
   // Signs, writes and syncs the next batch. After a failure the writer must not be used again.
-  void write(Batch& batch, NewSegment segment);
-
-  // Writes a file of zeros to become a later segment. Syncing over existing blocks takes half as long as syncing a
-  // growing file, which also has to commit the file system's journal. Can run beside write().
-  // False, with its space given back, if the disk refuses: the log can do without.
-  [[nodiscard]] static bool make_spare(Directory& directory, std::size_t bytes);
+  // `salt` is for a segment that the batch opens. The file may grow by up to `room` bytes beyond it.
+  void write(Batch& batch, std::uint32_t salt, std::size_t room = 0);
 
  private:
+  void make_room(std::uint64_t end, std::size_t batch_bytes, std::size_t room);
+
   Directory& directory_;
   std::uint64_t log_id_;
   std::unique_ptr<File> file_;
   Position base_{};
   std::uint32_t salt_;
+  std::size_t usual_batch_bytes_ = 0;
+  // Offsets in the file.
+  std::uint64_t allocated_to_ = 0;
+  std::uint64_t zeroed_to_ = 0;
 };
 
 }  // namespace halfmq::storage

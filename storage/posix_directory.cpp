@@ -6,7 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
+#include <cstring>
+#include <span>
 #include <system_error>
 
 namespace halfmq::storage {
@@ -27,6 +31,14 @@ auto checked(std::string_view action, const fs::path& path, Call call) {
   }
 }
 
+void write_fully(const fs::path& path, int descriptor, std::uint64_t offset, std::string_view bytes) {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const auto at = static_cast<off_t>(offset + done);
+    done += static_cast<std::size_t>(
+        checked("write", path, [&] { return ::pwrite(descriptor, &bytes[done], bytes.size() - done, at); }));
+  }
+}
+
 fs::path create_durably(const fs::path& path) {
   if (fs::exists(path)) return path;
   const fs::path parent = fs::absolute(path).parent_path();
@@ -36,6 +48,46 @@ fs::path create_durably(const fs::path& path) {
   checked("sync", parent, [&] { return ::fsync(descriptor.get()); });
   return path;
 }
+
+// Appends past the page cache, where each byte would cost a copy and a page that nobody reads: consumers that keep up
+// are served from memory. That takes whole blocks, so it keeps the last and writes it again, as the cache would.
+class DirectAppender {
+ public:
+  static constexpr std::size_t kBlock = 4096;
+
+  explicit DirectAppender(fs::path path) : path_(std::move(path)), descriptor_(path_, O_RDWR) {
+    ::fcntl(descriptor_.get(), F_SETFL, O_DIRECT);  // A file system that has no such mode uses the cache.
+  }
+
+  void append(File& file, std::uint64_t offset, std::string_view bytes) {
+    std::size_t kept = offset % kBlock;
+    if (offset != end_) file.read(offset - kept, kept).copy(buffer_.data(), kept);
+    end_ = offset + bytes.size();
+    for (std::uint64_t at = offset - kept; !bytes.empty();) {
+      const std::size_t filled = kept + bytes.copy(&buffer_[kept], buffer_.size() - kept);
+      bytes.remove_prefix(filled - kept);
+      std::fill(buffer_.begin() + filled, buffer_.begin() + rounded_up(filled), '\0');
+      write_fully(path_, descriptor_.get(), at, {buffer_.data(), rounded_up(filled)});
+      kept = filled % kBlock;
+      at += filled - kept;
+      std::memmove(buffer_.data(), buffer_.data() + filled - kept, kept);
+    }
+  }
+
+  void write_zeros(std::uint64_t offset, std::size_t bytes) {
+    const auto zeros = std::span(buffer_).subspan(kBlock, std::min(bytes, buffer_.size() - kBlock) / kBlock * kBlock);
+    std::ranges::fill(zeros, '\0');
+    std::ignore = ::pwrite(descriptor_.get(), zeros.data(), zeros.size(), static_cast<off_t>(rounded_up(offset)));
+  }
+
+ private:
+  static constexpr std::size_t rounded_up(std::size_t bytes) { return (bytes + kBlock - 1) / kBlock * kBlock; }
+
+  alignas(kBlock) std::array<char, 256 * kBlock> buffer_;
+  fs::path path_;
+  Descriptor descriptor_;
+  std::uint64_t end_ = 0;  // Of the last append.
+};
 
 class PosixFile final : public File {
  public:
@@ -58,12 +110,12 @@ class PosixFile final : public File {
     return data;
   }
 
-  void write(std::uint64_t offset, std::string_view bytes) override {
-    for (std::size_t done = 0; done < bytes.size();) {
-      const auto at = static_cast<off_t>(offset + done);
-      done += static_cast<std::size_t>(
-          checked("write", path_, [&] { return ::pwrite(fd(), &bytes[done], bytes.size() - done, at); }));
-    }
+  void write(std::uint64_t offset, std::string_view bytes) override { write_fully(path_, fd(), offset, bytes); }
+  void append(std::uint64_t offset, std::string_view bytes) override { appender().append(*this, offset, bytes); }
+
+  void make_room(std::uint64_t offset, std::size_t bytes, Room room) override {
+    if (room == Room::written) return appender().write_zeros(offset, bytes);
+    std::ignore = ::fallocate(fd(), 0, static_cast<off_t>(offset), static_cast<off_t>(bytes));
   }
 
   void truncate(std::uint64_t size) override {
@@ -77,8 +129,11 @@ class PosixFile final : public File {
  private:
   [[nodiscard]] int fd() const { return descriptor_.get(); }
 
+  DirectAppender& appender() { return *(appender_ ? appender_ : appender_ = std::make_unique<DirectAppender>(path_)); }
+
   fs::path path_;
   Descriptor descriptor_;
+  std::unique_ptr<DirectAppender> appender_;
 };
 
 }  // namespace

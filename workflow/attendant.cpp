@@ -11,7 +11,11 @@ Attendant::Attendant(ConnectionOptions connection, wire::Serve terms)
                {.connected = [this] { serve(); },
                 .disconnected = [this] { drop_commands(); },
                 .pushed = [this](wire::Response& push) { enqueue(std::move(*push.mutable_command())); },
-                .caught_up = [this] { give_up_stalled(); wake(); }},
+                .caught_up =
+                    [this] {
+                      give_up_stalled();
+                      wake();
+                    }},
                heartbeat_for(std::chrono::milliseconds(terms_.lease_ms()))) {}
 
 Status Attendant::open() {
@@ -63,7 +67,8 @@ void Attendant::give_up_stalled() {
   wire::Reports reports;
   std::unique_lock lock(mutex_);
   for (Queue& queue : queues_) {
-    if (queue.commands.empty() || Clock::now() < queue.moved_at + std::chrono::milliseconds(terms_.lease_ms())) continue;
+    if (queue.commands.empty() || Clock::now() < queue.moved_at + std::chrono::milliseconds(terms_.lease_ms()))
+      continue;
     for (const wire::Command& command : std::exchange(queue.commands, {}))
       *reports.add_items() = report_on(command, wire::Report::FAILED, "its participant was held up by other steps");
   }

@@ -70,7 +70,8 @@ wire::Report TwoPhase::finish(const wire::Command& command) {
 
 void TwoPhase::forget_reports(const std::set<Xid>& listed, Clock::time_point listed_at) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(reports_, [&](const auto& kept) { return kept.second.second < listed_at && !listed.contains(kept.first); });
+  std::erase_if(reports_,
+                [&](const auto& kept) { return kept.second.second < listed_at && !listed.contains(kept.first); });
 }
 
 void TwoPhase::watch(const std::stop_token& stop) {

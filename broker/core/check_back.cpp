@@ -9,18 +9,33 @@ namespace halfmq::broker {
 namespace {
 
 constexpr Duration kSlowestPace = std::chrono::minutes(1);
+constexpr Duration kYouth{100};
 
 }  // namespace
 
 CheckBack::CheckBack(const Ledger& ledger, Host& host, CheckOptions options)
     : ledger_(ledger), host_(host), options_(options) {
   for (const auto& [id, txn] : ledger.open()) {
-    watch(id, txn);
+    start_timers(id, txn);
     if (txn.check_when_orphaned) join_line(id, watches_.at(id));  // The restart has cut every connection.
   }
 }
 
 void CheckBack::watch(TxnId id, const HeldTxn& txn) {
+  const Duration first_due = std::min(txn.first_check_after.value_or(options_.first_check_after), options_.stuck_after);
+  young_.push_back(id);
+  young_until_ = std::min(young_until_, txn.outcome.prepared_at + std::min(first_due, kYouth));
+}
+
+void CheckBack::adopt_young() {
+  for (const TxnId id : young_) {
+    if (const auto txn = ledger_.open().find(id); txn != ledger_.open().end()) start_timers(id, txn->second);
+  }
+  young_.clear();
+  young_until_ = kNever;
+}
+
+void CheckBack::start_timers(TxnId id, const HeldTxn& txn) {
   if (txn.checker == kWorkflowChecker) return;
   const Time prepared_at = txn.outcome.prepared_at;
   Watch& watch = watches_[id];
@@ -49,6 +64,7 @@ void CheckBack::attach(Checker& checker, InstanceId instance, const std::string&
 void CheckBack::detach(Checker& checker) {
   const auto found = peers_.find(&checker);
   if (found == peers_.end()) return;
+  adopt_young();
   Peer& peer = found->second;
   while (!peer.asked.empty()) {
     const TxnId id = peer.asked.begin()->first;
@@ -87,6 +103,7 @@ void CheckBack::answered(TxnId id) {
 
 void CheckBack::advance() {
   const Time now = host_.now();
+  if (now >= young_until_) adopt_young();
   while (const auto id = timers_.due(now)) {
     Watch& watch = watches_.at(*id);
     if (watch.asked == nullptr) {

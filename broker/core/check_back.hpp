@@ -53,7 +53,7 @@ class CheckBack {
   void answered(TxnId id);
 
   void advance();
-  [[nodiscard]] Time next_deadline() const { return std::min(timers_.next(), stuck_timers_.next()); }
+  [[nodiscard]] Time next_deadline() const { return std::min({young_until_, timers_.next(), stuck_timers_.next()}); }
 
   [[nodiscard]] std::uint32_t checks(TxnId id) const;
   [[nodiscard]] bool is_stuck(const Outcome& outcome) const;
@@ -90,6 +90,8 @@ class CheckBack {
   };
 
   [[nodiscard]] Route route_of(TxnId id) const;
+  void adopt_young();
+  void start_timers(TxnId id, const HeldTxn& txn);
   void join_line(TxnId id, Watch& watch);
   void ask_later(TxnId id, Watch& watch);
   void withdraw(TxnId id, Watch& watch);
@@ -105,6 +107,9 @@ class CheckBack {
   std::map<Route, Line> lines_;
   std::set<Route> changed_lines_;
   boost::unordered_flat_map<TxnId, Watch> watches_;
+  // Nearly all are decided within moments, so a transaction gets its watch and its timers only if it is not.
+  std::vector<TxnId> young_;
+  Time young_until_ = kNever;
 };
 
 }  // namespace halfmq::broker

@@ -46,7 +46,7 @@ class FreshLog {
 
   void flush() {
     storage::Batch& batch = tail_.seal();
-    writer_.write(batch, {.salt = static_cast<std::uint32_t>(host_.random())});
+    writer_.write(batch, static_cast<std::uint32_t>(host_.random()));
     tail_.trim(batch.end(), 0);
     // The state is only there to open segments, so its rows go nowhere.
     std::ignore = take_checkpoint(state_, 0, {});

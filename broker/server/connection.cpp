@@ -84,6 +84,7 @@ void Connection::write() {
   // Asio's default condition would cut the write into system calls of 64 KiB.
   const auto all_at_once = [](error_code error, std::size_t) { return error ? 0 : wire::kMaxFrameBytes; };
   asio::async_write(socket_, buffers, all_at_once, [self = shared_from_this()](error_code error, std::size_t) {
+    for (std::string& frames : self->sending_) self->session_->sent(std::move(frames));
     self->sending_.clear();
     error ? self->close() : self->pump();
   });

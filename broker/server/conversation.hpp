@@ -35,6 +35,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
 
   [[nodiscard]] bool has_output() const { return output_.has_durable(); }
   [[nodiscard]] std::vector<std::string> take_output() { return output_.take_durable(); }
+  void sent(std::string frames) { output_.reuse(std::move(frames)); }
 
   // The broker is stopping. The client still gets the replies that it is owed.
   void drain();

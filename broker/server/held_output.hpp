@@ -20,7 +20,7 @@ class HeldOutput {
   void add(Append append) {
     const storage::Position barrier = log_.tail().barrier();
     if (chunks_.empty() || chunks_.back().barrier != barrier || chunks_.back().frames.size() >= kChunkBytes) {
-      chunks_.push_back({barrier, {}});
+      chunks_.push_back({barrier, std::exchange(spent_, {})});
     }
     std::string& frames = chunks_.back().frames;
     bytes_ -= frames.size();
@@ -45,6 +45,14 @@ class HeldOutput {
     return frames;
   }
 
+  // Takes back a buffer that has been sent, which saves growing a new one. An idle connection keeps none.
+  void reuse(std::string frames) {
+    if (chunks_.empty()) return void(std::string().swap(spent_));
+    if (frames.capacity() <= spent_.capacity() || frames.capacity() > 2 * kChunkBytes) return;
+    spent_ = std::move(frames);
+    spent_.clear();
+  }
+
   [[nodiscard]] bool has_durable() const { return !chunks_.empty() && is_durable(chunks_.front()); }
   [[nodiscard]] bool awaits_sync() const { return !chunks_.empty() && !is_durable(chunks_.back()); }
   [[nodiscard]] bool empty() const { return chunks_.empty(); }
@@ -62,6 +70,7 @@ class HeldOutput {
 
   const storage::Log& log_;
   std::deque<Chunk> chunks_;
+  std::string spent_;
   std::size_t bytes_ = 0;
 };
 

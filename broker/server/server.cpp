@@ -38,6 +38,13 @@ void release_memory() {
 #endif
 }
 
+// By default, memory goes back to the kernel after 25 ms, and a busy broker then faults it in again and again.
+void keep_memory_while_busy() {
+#ifndef HALFMQ_SANITIZED
+  mi_option_set(mi_option_decommit_delay, 1000);
+#endif
+}
+
 // Raises the limit on open files as far as it goes, and keeps some of them for the log and the index.
 std::size_t claim_connection_limit() {
   constexpr rlim_t kReserved = 128;
@@ -176,6 +183,7 @@ class Server {
 }  // namespace
 
 void serve(const ServerOptions& options) {
+  keep_memory_while_busy();
   storage::DataDirectory directory(options.data_dir);
   const auto index = storage::open_leveldb_index(directory.index_path());
   const Disk disk{directory.log(), *index};

@@ -23,7 +23,9 @@ Session::Session(Engine& engine, Changed changed)
     : Conversation(engine, changed),
       core_(engine.core()),
       outbox_(std::make_shared<Outbox>(output(), engine.log(), engine.host(), changed)),
-      workflows_(core_, *outbox_, [this] { return is_backed_up(); }, std::move(changed), [this](const std::string& reason) { evicted(reason); }) {}
+      workflows_(
+          core_, *outbox_, [this] { return is_backed_up(); }, std::move(changed),
+          [this](const std::string& reason) { evicted(reason); }) {}
 
 void Session::decode(std::string_view frame) {
   wire::decode(frame, request_);
@@ -88,7 +90,8 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
     case wire::Request::kServe:
       return core_.courier.attach(workflows_, request_.serve());
     case wire::Request::kReports:
-      for (const auto& report : request_.reports().items()) core_.coordinator.take_report(workflows_, report, request_.reports().database());
+      for (const auto& report : request_.reports().items())
+        core_.coordinator.take_report(workflows_, report, request_.reports().database());
       return;
     case wire::Request::kClaim:
       return core_.publisher.claim(InstanceId{request_.claim().instance()}, request_.claim().transactional_id());

@@ -15,7 +15,11 @@ class WorkflowDesk final : public Participant, private Spectator {
  public:
   WorkflowDesk(Core& core, Outbox& outbox, std::function<bool()> is_backed_up, std::function<void()> changed,
                std::function<void(const std::string&)> evicted)
-      : core_(core), outbox_(outbox), is_backed_up_(std::move(is_backed_up)), changed_(std::move(changed)), evicted_(std::move(evicted)) {}
+      : core_(core),
+        outbox_(outbox),
+        is_backed_up_(std::move(is_backed_up)),
+        changed_(std::move(changed)),
+        evicted_(std::move(evicted)) {}
 
   // Takes the request's WorkflowCall, to answer it sooner or later. False if too many are queued.
   [[nodiscard]] bool take(wire::Request& request);

@@ -21,6 +21,11 @@ class SimFile final : public storage::File {
     inode_->cached.resize(std::max(size(), offset + bytes.size()));
     inode_->cached.replace(offset, bytes.size(), bytes);
   }
+  void append(std::uint64_t offset, std::string_view bytes) override { write(offset, bytes); }
+  void make_room(std::uint64_t offset, std::size_t bytes, Room) override {
+    if (offset + bytes <= size() + disk_.free_bytes())
+      inode_->cached.replace(std::min(offset, size()), bytes, bytes, '\0');
+  }
   void truncate(std::uint64_t bytes) override {
     disk_.count_change();
     inode_->cached.resize(bytes);

@@ -189,13 +189,11 @@ TEST_CASE("idle connections cannot take the files that the log needs") {
   CHECK(Admin::connect(to(address)).ok());
 }
 
-TEST_CASE("a disk with no room for a spare segment still serves") {
+TEST_CASE("a disk that refuses room ahead of the log still serves") {
   const TemporaryDirectory scratch;
-  Process broker(limited("-f 20000", scratch / "data"));
+  Process broker(limited("-f 256", scratch / "data"));
   auto producer = Producer::connect({.connection = to(harness::await_ready(broker))}).value();
-  for (int i = 0; i < 3; ++i) REQUIRE(producer.send({.topic = "orders", .body = std::string(4U << 20U, 'x')}).ok());
-  const fs::path spare = scratch / "data/log/spare.tmp";
-  REQUIRE(wait_until([&] { return fs::exists(spare) && fs::file_size(spare) == 0; }));
+  for (int i = 0; i < 3; ++i) REQUIRE(producer.send({.topic = "orders", .body = std::string(20'000, 'x')}).ok());
   CHECK(producer.send({.topic = "orders", .body = "served"}).ok());
   broker.signal(SIGTERM);
   CHECK(broker.wait() == 0);

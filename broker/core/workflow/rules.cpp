@@ -162,7 +162,8 @@ Change joined(const Workflow::Step& branch, std::optional<TxnId> halves, Time no
   return change;
 }
 
-Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now, std::string_view database) {
+Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now,
+                 std::string_view database) {
   Transition transition(workflow, now);
   auto& step = transition.complete(index);
   if (step.progress().state() == Workflow::DONE) {

@@ -32,7 +32,8 @@ using StepIndex = std::uint32_t;
 [[nodiscard]] Change joined(const Workflow::Step& branch, std::optional<TxnId> halves, Time now);
 
 // What the step was doing has been done, or refused.
-[[nodiscard]] Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now, std::string_view database = "");
+[[nodiscard]] Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now,
+                               std::string_view database = "");
 [[nodiscard]] Change resolved(const Workflow& workflow, StepIndex index, Time now);
 [[nodiscard]] Change refused(const Workflow& workflow, StepIndex index, std::string_view reason, Time now);
 // `luck` is any random number.
