@@ -21,11 +21,14 @@ void BrokerProcess::start() {
                                    "--listen",
                                    address_,
                                    "--rocketmq-listen",
-                                   rocketmq_address_};
+                                   rocketmq_address_,
+                                   "--admin-listen",
+                                   admin_address_};
   command.insert(command.end(), flags_.begin(), flags_.end());
   process_ = std::make_unique<Process>(command);
   address_ = await_ready(*process_);
   rocketmq_address_ = await_ready(*process_, "RocketMQ clients on ");
+  admin_address_ = await_ready(*process_, "://");
 }
 
 std::string await_ready(Process& broker, std::string_view label) {

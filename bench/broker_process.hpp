@@ -16,6 +16,7 @@ class BrokerProcess {
 
   [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] const std::string& rocketmq_address() const { return rocketmq_address_; }
+  [[nodiscard]] const std::string& admin_address() const { return admin_address_; }
   [[nodiscard]] std::filesystem::path data_dir() const { return directory_.path() / "data"; }
   [[nodiscard]] Process& process() { return *process_; }
 
@@ -30,6 +31,7 @@ class BrokerProcess {
   std::vector<std::string> flags_;
   std::string address_ = "127.0.0.1:0";
   std::string rocketmq_address_ = "127.0.0.1:0";
+  std::string admin_address_ = "127.0.0.1:0";
   std::unique_ptr<Process> process_;
 };
 

@@ -1,22 +1,10 @@
 #include "cli/describe.hpp"
 
-#include <openssl/evp.h>
-
 #include <boost/json/value_from.hpp>
 
 #include "proto/text.hpp"
 
 namespace halfmq::cli {
-namespace {
-
-std::string base64(std::string_view bytes) {
-  std::string text((bytes.size() + 2) / 3 * 4, '\0');
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
-                  static_cast<int>(bytes.size()));
-  return text;
-}
-
-}  // namespace
 
 MessageId parse_id(const std::string& text) {
   if (const auto id = MessageId::parse(text)) return *id;
@@ -30,7 +18,7 @@ void add_fields(json::object& object, const Message& message) {
   object["keys"] = json::value_from(message.keys);
   object["ordering_key"] = message.ordering_key;
   object["properties"] = json::value_from(message.properties);
-  wire::is_utf8(message.body) ? object["body"] = message.body : object["body_base64"] = base64(message.body);
+  wire::is_utf8(message.body) ? object["body"] = message.body : object["body_base64"] = wire::to_base64(message.body);
 }
 
 void add_fields(json::object& object, const Failure& failure) {

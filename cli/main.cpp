@@ -1,4 +1,5 @@
 // halfmq: the options that every command has, and how a failure becomes an exit status.
+#include <fstream>
 #include <iostream>
 
 #include "cli/syntax.hpp"
@@ -11,6 +12,18 @@ constexpr int kOutcomeUnknownStatus = 3;
 // Enough for a broker that a script has just started, and short enough for a person who has forgotten to.
 constexpr std::chrono::seconds kConnectTimeout{2};
 
+// Never from a flag, which other users of the machine could read.
+std::string read_password(const std::string& file) {
+  const char* variable = std::getenv("HALFMQ_PASSWORD");
+  if (file.empty()) return variable != nullptr ? variable : "";
+  std::string line;
+  if (std::ifstream input(file); !std::getline(input, line))
+    throw std::runtime_error("cannot read a password from " + file);
+  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+  if (line.ends_with('\r')) line.pop_back();
+  return line;
+}
+
 void define(CLI::App& app, Arguments& args) {
   auto& connection = args.globals.connection;
   connection.log = [](std::string_view line) { std::cerr << "halfmq: " + std::string(line) + "\n"; };
@@ -18,9 +31,16 @@ void define(CLI::App& app, Arguments& args) {
   flags::from_environment(
       app.add_option("--server", connection.server, "The broker")->type_name("HOST:PORT")->capture_default_str());
   flags::from_environment(app.add_flag("--json", args.globals.json, "Print JSON, for scripts"));
+  flags::from_environment(app.add_option("--user", connection.user, "Its password comes from HALFMQ_PASSWORD"));
+  flags::from_environment(app.add_option("--password-file", args.password_file, "Or from this file's first line")
+                              ->check(CLI::ExistingFile));
+  flags::from_environment(app.add_flag("--tls", connection.tls, "Use TLS, and trust the system's authorities"));
+  flags::from_environment(
+      app.add_option("--tls-ca", connection.tls_ca, "Use TLS, and trust those in this PEM file")->type_name("FILE"));
   const auto* timeout = flags::from_environment(
       flags::add_duration(app, "--timeout", connection.timeout, "How long to wait for the broker"));
-  app.parse_complete_callback([&connection, timeout] {
+  app.parse_complete_callback([&args, &connection, timeout] {
+    connection.password = read_password(args.password_file);
     connection.connect_timeout = timeout->count() > 0 ? connection.timeout : kConnectTimeout;
   });
   define_messaging(app, args);

@@ -15,6 +15,7 @@ struct Arguments {
   TopicLimits limits;
   SeekArguments seek;
   LetterArguments letters;
+  std::string password_file;
   std::string name;
   std::string group;
   std::string checker = "default";

@@ -17,6 +17,8 @@ void add_attributes(CLI::App& app, MessageArguments& arguments) {
   app.add_option("--tag", message.tag, "The message's tag");
   app.add_option("--key", message.keys, "A key to look it up by; may be repeated")->allow_extra_args(false);
   app.add_option("--ordering-key", message.ordering_key, "Messages that share it are handled in order");
+  const auto trace = [&arguments](const std::string& context) { arguments.message.properties[kTraceParent] = context; };
+  app.add_option_function<std::string>("--traceparent", trace, "A W3C trace context")->envname("TRACEPARENT");
   app.add_option("--property", arguments.properties, "NAME=VALUE; may be repeated")->allow_extra_args(false);
   flags::add_duration(app, "--delay", message.delay, "Deliver it this long after its commit", {})
       ->excludes(flags::add_time(app, "--at", message.deliver_at, "Deliver it at this time"));

@@ -3,5 +3,6 @@ halfmq_sdk(client
   link.cpp message.cpp result.cpp sender.cpp transaction_info.cpp workflow_calls.cpp workflow_info.cpp
   sql/attachment.cpp sql/cleaner.cpp sql/database.cpp sql/local_transaction.cpp sql/placeholders.cpp
   sql/pooled_database.cpp sql/schema.cpp sql/statements.cpp sql/transact.cpp)
+target_link_libraries(halfmq_client PRIVATE halfmq::net)
 
 add_subdirectory(adapters)

@@ -25,7 +25,11 @@ Channel::Channel(ConnectionOptions options, Events events, std::chrono::millisec
 Status Channel::open() {
   if (!server_)
     return Error{ErrorCode::invalid, "the server " + wire::in_quotes(options_.server) + " is not HOST:PORT"};
-  link_.start();
+  try {
+    link_.start(options_.tls || !options_.tls_ca.empty() ? std::optional(options_.tls_ca) : std::nullopt);
+  } catch (const std::runtime_error& error) {
+    return Error{ErrorCode::invalid, error.what()};
+  }
   std::unique_lock lock(mutex_);
   const auto refused = [this] { return last_failure_ && last_failure_->code != ErrorCode::unavailable; };
   changed_.wait_until(lock, deadline_after(options_.connect_timeout), [&] { return connected_ || refused(); });
@@ -108,6 +112,8 @@ void Channel::close() {
 
 wire::Hello Channel::hello() {
   wire::Hello hello;
+  hello.set_user(options_.user);
+  hello.set_password(options_.password);
   if (events_.greeting) events_.greeting(hello);
   return hello;
 }

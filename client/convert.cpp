@@ -21,6 +21,8 @@ ErrorCode from_wire(wire::Refusal::Code code) {
       return ErrorCode::unavailable;
     case wire::Refusal::FENCED:
       return ErrorCode::fenced;
+    case wire::Refusal::FORBIDDEN:
+      return ErrorCode::forbidden;
     default:
       return ErrorCode::invalid;
   }

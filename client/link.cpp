@@ -8,10 +8,10 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
 #include <thread>
 
 #include "client/convert.hpp"
+#include "net/stream.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
 
@@ -29,9 +29,10 @@ constexpr milliseconds kLongestPause{500};
 
 // One connection. Handlers keep theirs alive, and do nothing once it is no longer the current one.
 struct Dial {
-  explicit Dial(asio::io_context& loop) : socket(loop) {}
+  explicit Dial(asio::io_context& loop) : stream(tcp::socket(loop)) {}
 
-  tcp::socket socket;
+  net::Stream stream;
+  tcp::socket& socket = stream.socket();
   wire::FrameReader input;
   std::string output;  // Not empty while a write is under way.
   Clock::time_point last_heard = Clock::now();
@@ -47,7 +48,8 @@ class Link::Impl {
   Impl(Owner& owner, wire::Endpoint server, milliseconds heartbeat_interval)
       : owner_(owner), server_(std::move(server)), heartbeat_interval_(heartbeat_interval) {}
 
-  void start() {
+  void start(const std::optional<std::string>& authorities) {
+    if (authorities) tls_ = net::client_tls(*authorities);
     connect();
     tick();
     thread_ = std::thread([this] { loop_.run(); });
@@ -101,17 +103,28 @@ class Link::Impl {
   void connect() {
     attempt_ = std::make_shared<Dial>(loop_);
     resolver_.async_resolve(server_.host, std::to_string(server_.port), then([this](const auto& endpoints) {
-                              asio::async_connect(attempt_->socket, endpoints, then([this](const auto&) { greet(); }));
+                              asio::async_connect(attempt_->socket, endpoints, then([this](const auto&) { secure(); }));
                             }));
   }
 
-  void greet() {
+  void secure() {
     attempt_->open = true;
     error_code gone;  // The first read will say so too.
     std::ignore = attempt_->socket.set_option(tcp::no_delay(true), gone);
     // A child process that kept the socket would hide this one's death from the broker.
     ::fcntl(attempt_->socket.native_handle(), F_SETFD, FD_CLOEXEC);
+    if (!tls_) return greet();
+    attempt_->stream.secure(tls_, server_.host, [this, attempt = attempt_](error_code error, std::size_t) {
+      if (attempt != attempt_) return;
+      if (!error) return greet();
+      const std::string distrust = attempt->stream.distrust();
+      distrust.empty() ? fail({ErrorCode::unavailable,
+                               "the TLS handshake failed (" + error.message() + "); has the broker a certificate?"})
+                       : fail({ErrorCode::forbidden, "the broker's certificate is not trusted: " + distrust});
+    });
+  }
 
+  void greet() {
     wire::Request request;
     request.set_call(kOwnCall);
     *request.mutable_hello() = owner_.hello();
@@ -134,23 +147,22 @@ class Link::Impl {
   }
 
   void send_output() {
-    asio::async_write(attempt_->socket, asio::buffer(attempt_->output), then([this](std::size_t) {
-                        attempt_->output.clear();
-                        write();
-                      }));
+    attempt_->stream.write({asio::buffer(attempt_->output)}, then([this](std::size_t) {
+                             attempt_->output.clear();
+                             write();
+                           }));
   }
 
   void read() {
-    const auto space = attempt_->input.space();
-    attempt_->socket.async_read_some(asio::buffer(space.data(), space.size()), then([this](std::size_t bytes) {
-                                       attempt_->last_heard = Clock::now();
-                                       attempt_->input.filled(bytes);
-                                       const auto fault = take_frames();
-                                       owner_.caught_up();
-                                       if (fault) return fail(*fault);
-                                       write();
-                                       read();
-                                     }));
+    attempt_->stream.read_some(attempt_->input.space(), then([this](std::size_t bytes) {
+                                 attempt_->last_heard = Clock::now();
+                                 attempt_->input.filled(bytes);
+                                 const auto fault = take_frames();
+                                 owner_.caught_up();
+                                 if (fault) return fail(*fault);
+                                 write();
+                                 read();
+                               }));
   }
 
   // Returns why the connection cannot go on, if it cannot.
@@ -205,6 +217,7 @@ class Link::Impl {
   wire::Endpoint server_;
   milliseconds heartbeat_interval_;
   milliseconds pause_ = kFirstPause;
+  net::Tls tls_;
   asio::io_context loop_{1};
   tcp::resolver resolver_{loop_};
   asio::steady_timer retry_{loop_};
@@ -218,7 +231,7 @@ class Link::Impl {
 Link::Link(Owner& owner, wire::Endpoint server, milliseconds heartbeat_interval)
     : impl_(std::make_unique<Impl>(owner, std::move(server), heartbeat_interval)) {}
 Link::~Link() { impl_->stop(); }
-void Link::start() { impl_->start(); }
+void Link::start(const std::optional<std::string>& authorities) { impl_->start(authorities); }
 void Link::stop() { impl_->stop(); }
 void Link::send_soon() { impl_->send_soon(); }
 void Link::set_alarm(Clock::time_point time) { impl_->set_alarm(time); }

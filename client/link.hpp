@@ -39,7 +39,8 @@ class Link {
   Link& operator=(const Link&) = delete;
   ~Link();
 
-  void start();
+  // With `authorities`, it uses TLS; see net::client_tls(), which may throw.
+  void start(const std::optional<std::string>& authorities);
   // Closes the connection and ends the thread. Not from that thread.
   void stop();
 

@@ -30,6 +30,8 @@ std::string_view to_string(ErrorCode code) {
       return "database";
     case ErrorCode::rolled_back:
       return "rolled_back";
+    case ErrorCode::forbidden:
+      return "forbidden";
     case ErrorCode::invalid:
       break;
   }

@@ -34,19 +34,25 @@ function(halfmq_schema target schema)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
 endfunction()
 
-# Everything but the tests.
-add_custom_target(programs)
+# halfmq_ship(NAME) has halfmq_NAME installed with the SDKs. It may end up inside a user's shared library.
+function(halfmq_ship name)
+  set_target_properties(halfmq_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(halfmq_${name} PRIVATE -fno-semantic-interposition)
+  set_property(GLOBAL APPEND PROPERTY halfmq_sdk_libraries halfmq_${name})
+endfunction()
+
+# halfmq_sdk(NAME SOURCE...) is a library whose public headers are in the folder's include/.
+function(halfmq_sdk name)
+  halfmq_library(${name} ${ARGN})
+  halfmq_ship(${name})
+  target_include_directories(halfmq_${name} PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(halfmq_${name} PRIVATE halfmq::proto $<BUILD_INTERFACE:Boost::headers> Threads::Threads)
+endfunction()
 
 # halfmq_program(NAME SOURCE...) makes build/bin/NAME.
 function(halfmq_program name)
   add_executable(${name} ${ARGN})
   add_dependencies(programs ${name})
   halfmq_configure(${name})
-endfunction()
-
-# halfmq_sdk(NAME SOURCE...) is a library whose public headers are in the folder's include/.
-function(halfmq_sdk name)
-  halfmq_library(${name} ${ARGN})
-  target_include_directories(halfmq_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/include)
-  target_link_libraries(halfmq_${name} PRIVATE halfmq::proto Boost::headers Threads::Threads)
 endfunction()

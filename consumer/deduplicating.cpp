@@ -138,7 +138,15 @@ void Deduplicating::apply(SqlConnection& connection, const ReceivedMessage& mess
     connection.run_all(std::array{sql::roll_back_to_savepoint(), sql::release_savepoint()});
     return;
   }
-  for (Message& added : published.take()) outbox.publish(std::move(added));
+  for (Message& added : published.take()) {
+    if (!added.properties.contains(kTraceParent)) {
+      for (const char* name : {kTraceParent, "tracestate"}) {
+        if (const auto found = message.properties.find(name); found != message.properties.end())
+          added.properties.insert(*found);
+      }
+    }
+    outbox.publish(std::move(added));
+  }
 }
 
 }  // namespace halfmq::client

@@ -8,6 +8,7 @@
 #include <ctime>
 #include <iostream>
 #include <map>
+#include <numeric>
 #include <sstream>
 
 #include "proto/text.hpp"
@@ -83,7 +84,41 @@ Timestamp parse_past(const std::string& option, const std::string& text) {
   }
 }
 
+std::size_t edits_between(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i)
+      diagonal =
+          std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)}));
+  }
+  return row.back();
+}
+
+// The parser's own message would repeat whatever follows the word, which may be a password.
+std::string complain_of_extras(const CLI::App& app) {
+  std::vector<std::string> known;
+  for (const CLI::App* level = &app; level != nullptr;
+       level = level->get_subcommands().empty() ? nullptr : level->get_subcommands().front()) {
+    for (const CLI::Option* option : level->get_options()) known.push_back(option->get_name());
+    for (const CLI::App* command : level->get_subcommands({})) known.push_back(command->get_name());
+  }
+  const auto extras = app.remaining(true);
+  const std::string word = extras.empty() ? "" : extras.front().substr(0, extras.front().find('='));
+  return wire::in_quotes(word) + " was not expected" + suggest(word, known);
+}
+
 }  // namespace
+
+std::string suggest(std::string_view word, const std::vector<std::string>& known) {
+  const std::string lower = CLI::detail::to_lower(std::string(word));
+  const auto edits = [&](const std::string& one) { return edits_between(lower, CLI::detail::to_lower(one)); };
+  const auto nearest = std::ranges::min_element(known, {}, edits);
+  const bool is_near =
+      nearest != known.end() && *nearest != word && edits(*nearest) <= std::max<std::size_t>(2, word.size() / 3);
+  return is_near ? "; did you mean " + wire::in_quotes(*nearest) + "?" : "";
+}
 
 CLI::Option* add_time(CLI::App& app, const std::string& name, std::optional<Timestamp>& value,
                       const std::string& description) {
@@ -172,6 +207,9 @@ int run(const char* name, const char* description, int argc, char** argv,
     return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::ExtrasError&) {
+    std::cerr << name << ": " << complain_of_extras(app) << " (see --help)\n";
+    return 2;
   } catch (const CLI::ParseError& error) {
     std::cerr << name << ": " << wire::printable(error.what()) << " (see --help)\n";
     return 2;

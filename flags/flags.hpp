@@ -43,6 +43,9 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
       ->transform(CLI::IsMember(choices, CLI::ignore_case));
 }
 
+// "; did you mean 'x'?" if one of `known` is near the unknown word, and else nothing.
+[[nodiscard]] std::string suggest(std::string_view word, const std::vector<std::string>& known);
+
 // Makes it an error to give none of the subcommands of `app`. The error lists them.
 void require_command(CLI::App& app);
 

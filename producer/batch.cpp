@@ -17,7 +17,8 @@ struct Batch::Contents {
     for (Delivery& delivery : deliveries) {
       if (outcome) {
         delivery.ack_async();  // The broker has settled it. This only lets its consumer forget it, in the right order.
-      } else if (outcome.error().code == ErrorCode::invalid || outcome.error().code == ErrorCode::too_large) {
+      } else if (outcome.error().code == ErrorCode::invalid || outcome.error().code == ErrorCode::too_large ||
+                 outcome.error().code == ErrorCode::forbidden) {
         delivery.fail(outcome.error().message);
       } else {
         delivery.give_back();  // If the batch was stored after all, the broker ignores this.

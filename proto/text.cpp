@@ -1,5 +1,8 @@
 #include "proto/text.hpp"
 
+#include <openssl/evp.h>
+
+#include <algorithm>
 #include <array>
 #include <boost/locale/utf.hpp>
 #include <charconv>
@@ -61,6 +64,22 @@ std::string printable(std::string_view bytes) {
 std::string in_quotes(std::string_view bytes) {
   constexpr std::size_t kShown = 200;
   return "'" + printable(bytes.substr(0, kShown)) + (bytes.size() > kShown ? "...'" : "'");
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), reinterpret_cast<const unsigned char*>(bytes.data()),
+                  static_cast<int>(bytes.size()));
+  return text;
+}
+
+std::string from_base64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+  // It counts the padding as zeros.
+  bytes.resize(static_cast<std::size_t>(std::max<std::ptrdiff_t>(0, size - std::ranges::count(text, '='))));
+  return bytes;
 }
 
 std::string format_id(std::uint64_t instance, std::uint64_t sequence) {

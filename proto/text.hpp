@@ -16,6 +16,10 @@ namespace halfmq::wire {
 // printable(), in quotes, and shortened if it is much longer than a name.
 [[nodiscard]] std::string in_quotes(std::string_view bytes);
 
+[[nodiscard]] std::string to_base64(std::string_view bytes);
+// Empty if `text` is not Base64.
+[[nodiscard]] std::string from_base64(std::string_view text);
+
 // Sixteen hex digits, a dash and the sequence in decimal.
 [[nodiscard]] std::string format_id(std::uint64_t instance, std::uint64_t sequence);
 

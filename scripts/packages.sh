@@ -26,3 +26,13 @@ require_packages() {
 require_program() {
   command -v "$1" >/dev/null || require_packages "$2"
 }
+
+# unpack_package PACKAGE DIR is for one that would start a service if it were installed.
+unpack_package() {
+  [[ ! -d $2/usr ]] || return 0
+  local as_root=()
+  ((EUID == 0)) || as_root=(sudo)
+  mkdir -p "$2"
+  env -C "$2" apt-get download -qq "$1" 2>/dev/null || { "${as_root[@]}" apt-get update -qq && env -C "$2" apt-get download -qq "$1"; }
+  dpkg-deb --extract "$2/$1"_*.deb "$2"
+}

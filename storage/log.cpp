@@ -1,6 +1,7 @@
 #include "storage/log.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <utility>
 
@@ -37,14 +38,20 @@ void Log::write() {
       free_bytes_ / kAmpleSegments >= options_.segment_bytes ? options_.segment_bytes / kRoomsPerSegment : 0;
   marked_ = batch.record_bytes == 0;
   writing_ = true;
-  const auto free = std::make_shared<std::uint64_t>();
+  struct Measured {
+    std::chrono::duration<double> took{};
+    std::uint64_t free_bytes = 0;
+  };
+  const auto measured = std::make_shared<Measured>();
   workers_.writer.run(
-      [this, &batch, salt, room, free] {
+      [this, &batch, salt, room, measured] {
+        const auto start = std::chrono::steady_clock::now();
         writer_.write(batch, salt, room);
-        *free = directory_.free_bytes();
+        *measured = {std::chrono::steady_clock::now() - start, directory_.free_bytes()};
       },
-      [this, end = batch.end(), free] {
-        free_bytes_ = *free;
+      [this, end = batch.end(), measured] {
+        free_bytes_ = measured->free_bytes;
+        sync_times_.add(measured->took.count());
         writing_ = false;
         durable_ = end;
         tail_.trim(durable_, options_.cache_bytes);

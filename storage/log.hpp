@@ -12,6 +12,7 @@
 #include "storage/log_reader.hpp"
 #include "storage/log_tail.hpp"
 #include "storage/log_writer.hpp"
+#include "storage/sync_times.hpp"
 #include "storage/worker.hpp"
 
 namespace halfmq::storage {
@@ -36,6 +37,7 @@ class Log {
   [[nodiscard]] const LogTail& tail() const { return tail_; }
   [[nodiscard]] Position durable() const { return durable_; }
   [[nodiscard]] bool writing() const { return writing_; }
+  [[nodiscard]] const SyncTimes& sync_times() const { return sync_times_; }
 
   [[nodiscard]] std::size_t segment_bytes() const { return options_.segment_bytes; }
   [[nodiscard]] const std::deque<Position>& segments() const { return segments_; }
@@ -78,6 +80,7 @@ class Log {
   std::shared_ptr<void> reservation_ = std::make_shared<int>();
   std::weak_ptr<void> earlier_reservation_;  // Only this one protects what lies before the next.
   Position doomed_before_{};
+  SyncTimes sync_times_;
   bool marked_;
   bool writing_ = false;
 };

@@ -21,7 +21,8 @@ target_link_libraries(halfmq-sim-tests PRIVATE halfmq::rocketmq rapidcheck ZLIB:
 catch_discover_tests(halfmq-sim-tests PROPERTIES TIMEOUT 600)
 
 # Those of the real programs.
-halfmq_tests(halfmq-tests database/*.cpp interop/*.cpp system/*.cpp support/databases.cpp support/real.cpp)
+halfmq_tests(halfmq-tests
+  browser/*.cpp database/*.cpp interop/*.cpp system/*.cpp support/databases.cpp support/real.cpp)
 target_link_libraries(halfmq-tests PRIVATE
   halfmq::consumer halfmq::harness halfmq::producer halfmq::proto halfmq::workflow
   halfmq::databases halfmq::mysql halfmq::postgresql halfmq::sqlite)

@@ -13,10 +13,9 @@ from typing import Any
 from chart import draw
 from contenders import BIN, PEERS, BareLoop, Bench, Contender, Java, Result, Server
 
-RATES = [200, 1_000, 2_000, 5_000, 10_000, 20_000, 40_000]
+RATES = [100, 200, 1_000, 2_000, 5_000, 10_000, 20_000, 40_000]
 SUSTAINED = 0.7  # Of its closed-loop throughput, a contender is taken to sustain this much.
 LONG_SECONDS = 65  # So that RocketMQ's scan for open transactions runs twice.
-JIT_SECONDS = 20  # Of warm-up, where the broker or the driver runs on a JVM.
 
 Results = dict[str, list[Result]]
 
@@ -52,8 +51,13 @@ def variations(work: Path) -> list[Contender]:
             *(Bench(command, None, [*command.split(), "--dir", work]) for command in commands)]
 
 
-def is_jvm(contender: Contender) -> bool:
-    return isinstance(contender, Java) or contender.name.startswith("RocketMQ")
+def warm_up_seconds(contender: Contender) -> int:
+    """On two busy cores, a JVM takes most of a minute to compile its hot code."""
+    if contender.name.startswith(("RocketMQ", "Kafka")) and "100" not in contender.name:
+        return 60 if contender.name.startswith("Kafka") else 40
+    if contender.name.startswith("HalfMQ") and isinstance(contender, Java):
+        return 40
+    return 10 if isinstance(contender, Java) else 4
 
 
 def run(contender: Contender, rate: int, seconds: int) -> Result:
@@ -66,7 +70,8 @@ def alternate(contenders: list[Contender], rounds: int, seconds: int) -> Results
     results: Results = {contender.name: [] for contender in contenders}
     for _ in range(rounds):
         for contender in contenders:
-            results[contender.name].append(run(contender, 0, seconds))
+            # Open transactions are first checked after 6 s.
+            results[contender.name].append(run(contender, 0, 8 if "--open" in contender.name else seconds))
     return results
 
 
@@ -75,7 +80,7 @@ def median(runs: list[Result], key: str) -> float:
 
 
 def print_table(results: Results) -> None:
-    print("\n| | Messages a second | Lowest to highest | Broker CPU, µs | Resident MB | Lost, repeated |")
+    print("\n| | Messages a second | Lowest to highest | Broker CPU, µs | Resident MB, without mapped files | Lost, repeated |")
     print("|---|---|---|---|---|---|")
     for name, runs in results.items():
         rates = [one["txn_per_s"] for one in runs]
@@ -93,8 +98,11 @@ def sweep(contenders: list[Contender], throughput: Results, seconds: int) -> Res
         if contender.server is None or "100" in contender.name or "Java" in contender.name:
             continue
         rates = [rate for rate in RATES if rate <= SUSTAINED * median(throughput[contender.name], "txn_per_s")]
-        results[contender.name] = [run(contender, rate, seconds)
-                                   for rate in (rates if "SDK" in contender.name else rates[-3:])]
+        if "SDK" in contender.name:
+            # On new brokers, since the SDK's earlier runs have deleted gigabytes that are still being freed.
+            results[contender.name] = [run(Bench(contender.name, None, ["txn"]), rate, seconds) for rate in rates[1:]]
+        else:
+            results[contender.name] = [run(contender, rate, seconds) for rate in (rates or RATES[:1])[-3:]]
     return results
 
 
@@ -104,7 +112,7 @@ def measure(work: Path, options: argparse.Namespace, stack: ExitStack) -> dict[s
         stack.callback(contender.close)
     extras: dict[str, float] = {}
     for contender in contenders:
-        warm_up = run(contender, 0, JIT_SECONDS if is_jvm(contender) else 6)
+        warm_up = run(contender, 0, warm_up_seconds(contender))
         if contender.server:
             extras[f"{contender.server.directory.name} start, s"] = contender.server.start_seconds
         if contender.name == "HalfMQ, SDK":

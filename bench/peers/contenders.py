@@ -48,14 +48,15 @@ class Group:
         return RuntimeError(f"{self.process.args!r} has failed:\n{self.log.read_text()[-3000:]}")
 
     def usage(self) -> tuple[float, float]:
-        """Processor seconds so far, and resident megabytes now."""
+        """Processor seconds so far, and resident megabytes now, without mapped files."""
         ticks = pages = 0
         for stat in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError):
                 fields = stat.read_text().rpartition(")")[2].split()
                 if int(fields[2]) == self.process.pid:
                     ticks += int(fields[11]) + int(fields[12])
-                    pages += int(fields[21])
+                    _, resident, mapped = map(int, stat.with_name("statm").read_text().split()[:3])
+                    pages += resident - mapped
         return ticks / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGESIZE") / 1e6
 
 
@@ -89,7 +90,7 @@ class Server:
 
 def run_json(command: list[Any]) -> Result:
     done = subprocess.run([str(word) for word in command], text=True, capture_output=True, check=False)
-    if not done.stdout:
+    if done.returncode != 0:
         raise RuntimeError(f"{command} has failed: {done.stderr}")
     result: Result = json.loads(done.stdout)
     return result

@@ -121,6 +121,7 @@ wire::Transactions::Transaction Admin::show_transaction(TxnId id) const {
   if (const HeldTxn* txn = state_.ledger().held(id)) {
     shown.set_group(txn->group);
     shown.set_checker(txn->checker);
+    shown.set_checkers(static_cast<std::uint32_t>(check_back_.checkers_of(*txn)));
     std::set<std::string_view> seen;
     for (const Half& half : txn->messages) {
       if (seen.insert(half.topic).second) shown.add_topics(half.topic);

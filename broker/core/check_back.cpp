@@ -139,6 +139,11 @@ std::uint32_t CheckBack::checks(TxnId id) const {
   return watch == watches_.end() ? 0 : watch->second.checks;
 }
 
+std::size_t CheckBack::checkers_of(const HeldTxn& txn) const {
+  const auto line = lines_.find({txn.group, txn.checker});
+  return line == lines_.end() ? 0 : line->second.peers.size();
+}
+
 bool CheckBack::is_stuck(const Outcome& outcome) const {
   return outcome.state == TxnState::prepared && host_.now() >= outcome.prepared_at + options_.stuck_after;
 }
@@ -181,6 +186,7 @@ void CheckBack::serve(Line& line) {
     watch.asked = peer;
     watch.in_line = false;
     watch.timer = timers_.start(host_.now() + options_.timeout, *id);
+    ++checks_sent_;
     peer->checker->check(*id, txn, ++watch.checks);
   }
 }

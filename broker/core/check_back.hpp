@@ -56,6 +56,9 @@ class CheckBack {
   [[nodiscard]] Time next_deadline() const { return std::min({young_until_, timers_.next(), stuck_timers_.next()}); }
 
   [[nodiscard]] std::uint32_t checks(TxnId id) const;
+  [[nodiscard]] std::uint64_t checks_sent() const { return checks_sent_; }
+  // How many are connected.
+  [[nodiscard]] std::size_t checkers_of(const HeldTxn& txn) const;
   [[nodiscard]] bool is_stuck(const Outcome& outcome) const;
 
  private:
@@ -110,6 +113,7 @@ class CheckBack {
   // Nearly all are decided within moments, so a transaction gets its watch and its timers only if it is not.
   std::vector<TxnId> young_;
   Time young_until_ = kNever;
+  std::uint64_t checks_sent_ = 0;
 };
 
 }  // namespace halfmq::broker

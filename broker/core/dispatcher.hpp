@@ -89,6 +89,8 @@ class Dispatcher {
   void require_held(const Acknowledgements& acknowledgements) const;
   void settled_by_batch(const Acknowledgements& acknowledgements);
 
+  [[nodiscard]] std::uint64_t deliveries() const { return delivered_; }
+
  private:
   void offer_room(Member& member);
   [[nodiscard]] bool deliver_one(Team& team, Time now);

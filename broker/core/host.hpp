@@ -19,6 +19,8 @@ class Host {
 
   // Something that an operator should know. Users' text in it has been made printable.
   virtual void warn(const std::string& line) = 0;
+  // Who has decided something by hand, or destroyed something.
+  virtual void audit(const std::string& /*line*/) {}
 };
 
 }  // namespace halfmq::broker

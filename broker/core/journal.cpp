@@ -10,8 +10,6 @@ namespace {
 // In the log, a record is this length, an encoded record::Record of that length, and the payload.
 using EncodedLength = storage::U32;
 
-constexpr unsigned kRandomIdBits = 22;
-
 }  // namespace
 
 template <class Fill>
@@ -57,10 +55,10 @@ void Journal::begin_segment_if_due() {
 }
 
 std::uint64_t Journal::next_number() const {
-  return std::max(to_millis(host_.now().time_since_epoch()) << kRandomIdBits, state_.last_issued_id() + 1);
+  return std::max(to_millis(host_.now().time_since_epoch()) * kMarks, state_.last_issued_id() + 1);
 }
 
-std::uint64_t Journal::next_id() const { return next_number() + host_.random() % (std::uint64_t{1} << kRandomIdBits); }
+std::uint64_t Journal::next_id() const { return next_number() + host_.random() % kMarks; }
 
 Payload decode_record(storage::Position position, std::string_view bytes, record::Record& record) {
   const std::size_t encoded = storage::load<EncodedLength>(bytes);

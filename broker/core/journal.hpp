@@ -42,6 +42,11 @@ class Journal {
 
   // A new instance or group id: higher than all before, and with the time and a random part for after a wipe.
   [[nodiscard]] std::uint64_t next_id() const;
+  // Likewise, with `mark` as the random part.
+  static constexpr std::uint32_t kMarks = 1U << 22U;
+  [[nodiscard]] std::uint64_t next_id(std::uint32_t mark) const {
+    return (next_number() + kMarks - 1) / kMarks * kMarks + mark;
+  }
   // Likewise, without the random part.
   [[nodiscard]] std::uint64_t next_number() const;
 

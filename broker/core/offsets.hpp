@@ -66,6 +66,10 @@ class Offsets {
   void send_back(const Group& group, const Topic& topic, Address address, std::optional<Duration> delay);
   void settle_set_aside(const Group& group, const std::vector<Address>& addresses);
 
+  // Pulls are answered outside the core, which only counts them.
+  void count_deliveries(std::size_t messages) { deliveries_ += messages; }
+  [[nodiscard]] std::uint64_t deliveries() const { return deliveries_; }
+
  private:
   [[nodiscard]] bool is_dead_letter(const Group& group, Address address) const;
 
@@ -74,6 +78,7 @@ class Offsets {
   Catalog& catalog_;
   Failures& failures_;
   const Host& host_;
+  std::uint64_t deliveries_ = 0;
 };
 
 }  // namespace halfmq::broker

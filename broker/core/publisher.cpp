@@ -52,9 +52,9 @@ void refuse_if_in_workflow(const State& state, TxnId id) {
 
 }  // namespace
 
-InstanceId Publisher::register_instance(InstanceId claimed) {
+InstanceId Publisher::register_instance(InstanceId claimed, std::optional<std::uint32_t> mark) {
   if (state_.ledger().knows(claimed) && claimed != state_.addressed_instance()) return claimed;
-  const std::uint64_t instance = journal_.next_id();
+  const std::uint64_t instance = mark ? journal_.next_id(*mark) : journal_.next_id();
   record::Record record;
   record.mutable_producer_registered()->set_instance(instance);
   journal_.write(record);
@@ -157,6 +157,7 @@ record::Placement Publisher::send(const wire::Send& request, QueueChoice queue) 
     *acknowledged.mutable_addresses() = some.addresses();
   }
   journal_.write(record, {payload.data(), payload.size()});
+  counts_.messages += payload.size();
   dispatcher_.settled_by_batch(request.acknowledge());
   return std::move(*published.mutable_placement());
 }
@@ -220,6 +221,7 @@ void Publisher::record_prepare(TxnId id, const wire::Messages& messages, QueueCh
     stored.set_deliver_at(unix_ms(delay_of(message).until));
   }
   journal_.write(record, {payload.data(), payload.size()});
+  counts_.messages += payload.size();
   check_back_.watch(id, state_.ledger().open().at(id));
 }
 
@@ -238,7 +240,7 @@ void Publisher::decide(TxnId id, Verdict verdict, Decider decider) {
     case Ruling::unknown_id:
       throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("transaction {} was never prepared", id.text()));
     case Ruling::conflicts:
-      host_.warn(fmt::format("verdict conflict {}: {}, and now {} says the opposite", ++conflicts_,
+      host_.warn(fmt::format("verdict conflict {}: {}, and now {} says the opposite", ++counts_.conflicts,
                              already(id, outcome), name_of(decider)));
       throw Refusal(wire::Refusal::CONFLICT, already(id, outcome));
   }
@@ -262,6 +264,7 @@ void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
       place_commit(state_, unplaced, txn->outcome.first, host_.now(), *decided.mutable_placement());
     }
     check_back_.forget(id);
+    ++(state == TxnState::committed ? counts_.committed : counts_.rolled_back);
   }
   journal_.write(record);
 }

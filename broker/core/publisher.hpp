@@ -35,8 +35,8 @@ class Publisher {
         host_(host),
         limits_(limits) {}
 
-  // Returns `claimed` if the broker knows that instance, and otherwise a new one.
-  [[nodiscard]] InstanceId register_instance(InstanceId claimed);
+  // Returns `claimed` if the broker knows that instance, and otherwise a new one, which bears the `mark` of its user.
+  [[nodiscard]] InstanceId register_instance(InstanceId claimed, std::optional<std::uint32_t> mark = {});
 
   // Instance ids increase, so they serve as epochs: the newest instance that has named a transactional id owns it, and
   // older ones can store nothing more. Their verdicts still count, since their local work may have committed.
@@ -57,8 +57,14 @@ class Publisher {
   void hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages);
   void announce(TxnId id, const wire::Outgoing& message);
 
-  // How many verdicts have contradicted an earlier one since the broker started.
-  [[nodiscard]] std::uint64_t conflicts() const { return conflicts_; }
+  // Since the broker started.
+  struct Counts {
+    std::uint64_t messages = 0;
+    std::uint64_t committed = 0;
+    std::uint64_t rolled_back = 0;
+    std::uint64_t conflicts = 0;  // Verdicts that have contradicted an earlier one.
+  };
+  [[nodiscard]] const Counts& counts() const { return counts_; }
 
  private:
   void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages);
@@ -74,7 +80,7 @@ class Publisher {
   Space& space_;
   Host& host_;
   PublishLimits limits_;
-  std::uint64_t conflicts_ = 0;
+  Counts counts_;
 };
 
 }  // namespace halfmq::broker

@@ -7,7 +7,7 @@
 namespace halfmq::broker {
 namespace {
 
-// Of the quota, in tenths. The rest is also for the two segments that are allocated ahead.
+// Of the quota, in tenths. The rest is also for the room that is allocated ahead.
 constexpr std::uint64_t kWarnAt = 6;
 constexpr std::uint64_t kRefuseAt = 8;
 // Times the least that must stay free.
@@ -53,10 +53,12 @@ void Space::measured(storage::Position start, std::uint64_t free_bytes) {
 }
 
 void Space::require_room(std::size_t bytes) {
-  const bool over_quota = limits_.max_log_bytes > 0 && log_bytes() + bytes > limits_.max_log_bytes / 10 * kRefuseAt;
-  if (over_quota || free_bytes() < limits_.min_free_bytes + bytes) {
-    throw Refusal(wire::Refusal::UNAVAILABLE, "the broker has no room for new messages: " + report());
-  }
+  if (is_full(bytes)) throw Refusal(wire::Refusal::UNAVAILABLE, "the broker has no room for new messages: " + report());
+}
+
+bool Space::is_full(std::size_t with_bytes) const {
+  return (limits_.max_log_bytes > 0 && log_bytes() + with_bytes > limits_.max_log_bytes / 10 * kRefuseAt) ||
+         free_bytes() < limits_.min_free_bytes + with_bytes;
 }
 
 bool Space::is_short() const {

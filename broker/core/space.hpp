@@ -27,14 +27,15 @@ class Space {
   // Throws a Refusal that says what holds the space.
   void require_room(std::size_t bytes);
 
+  [[nodiscard]] std::uint64_t log_bytes() const { return tail_.end() - start_; }
+  [[nodiscard]] std::uint64_t free_bytes() const { return free_bytes_ - std::min(free_bytes_, tail_.unsealed_bytes()); }
+  [[nodiscard]] bool is_full(std::size_t with_bytes = 0) const;
   // It will be full soon, or is.
   [[nodiscard]] bool is_short() const;
   // Whether the broker's own upkeep may write that much, and still leave some room for verdicts.
   [[nodiscard]] bool can_spare(std::uint64_t bytes) const { return free_bytes() > bytes + limits_.min_free_bytes / 8; }
 
  private:
-  [[nodiscard]] std::uint64_t log_bytes() const { return tail_.end() - start_; }
-  [[nodiscard]] std::uint64_t free_bytes() const { return free_bytes_ - std::min(free_bytes_, tail_.unsealed_bytes()); }
   [[nodiscard]] const std::string& report();
 
   const State& state_;

@@ -9,6 +9,7 @@ constexpr std::size_t kCongestedBytes = std::size_t{8} << 20U;
 
 // Long enough that a mark seldom stands in the way of the next request.
 constexpr Duration kIdleBeforeMark{200};
+constexpr Duration kLongestWrite = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -56,6 +57,8 @@ Time Engine::next_deadline() const {
 
 bool Engine::congested() const { return log_.tail().unsealed_bytes() >= kCongestedBytes; }
 
+bool Engine::disk_is_stalled() const { return log_.writing() && host_.elapsed() > written_at_ + kLongestWrite; }
+
 bool Engine::stopped() const {
   return stopping_ && log_.marked() && !log_.writing() && !checkpointing_ && last_checkpoint_ == log_.durable();
 }
@@ -72,6 +75,7 @@ void Engine::write_log() {
   const Time now = host_.now();
   if (log_.tail().unsealed_bytes() == 0 && now < mark_at_ && !stopping_) return;
   log_.write();
+  written_at_ = host_.elapsed();
   mark_at_ = now + kIdleBeforeMark;
   checkpoint();
 }

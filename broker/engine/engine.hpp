@@ -43,6 +43,8 @@ class Engine {
 
   // The disk is far behind. Take no more messages until there has been progress.
   [[nodiscard]] bool congested() const;
+  // A write has been under way for so long that clients are timing out.
+  [[nodiscard]] bool disk_is_stalled() const;
 
   // Has advance() end the log with a mark and a checkpoint. Make no requests after this.
   void stop() { stopping_ = true; }
@@ -78,6 +80,7 @@ class Engine {
   storage::Position seen_durable_{};
   bool page_loaded_ = false;
   Time mark_at_;
+  Duration written_at_{};
   storage::Position last_checkpoint_;
   storage::Position saved_start_{};  // Of the log, as a checkpoint on disk has it.
   Duration measure_at_{};

@@ -54,6 +54,7 @@ enum class Status : std::uint8_t {
   not_supported = 3,
   illegal_message = 13,
   unavailable = 14,
+  no_permission = 16,
   no_topic = 17,
   nothing_new = 19,
   nothing_matched = 20,

@@ -8,7 +8,9 @@ namespace {
 // Clients refuse a frame above 16 MiB.
 constexpr std::size_t kMaxFoundBytes = 8 * wire::kMiB;
 
-std::optional<MessageId> id_at(const Core& core, Address address) {
+}  // namespace
+
+std::optional<MessageId> hidden_at(const Core& core, Address address) {
   const Topics& topics = core.state().topics();
   if (is_pending(address)) {
     const auto entry = topics.entry_if_kept(address);
@@ -17,8 +19,6 @@ std::optional<MessageId> id_at(const Core& core, Address address) {
   const auto id = is_half(address) ? core.publisher.addressed_id(address) : std::nullopt;
   return id ? std::optional(MessageId{*id, 0}) : std::nullopt;
 }
-
-}  // namespace
 
 Response find_offset(Core& core, const Request& request) {
   const QueueName name = queue_named_in(request.fields);
@@ -47,7 +47,7 @@ Answer find_by_address(const Core& core, const Fields& fields) {
     return {.messages = {listing_of(topics, *topic, {address, loaded(topics.entry(address))})}};
   }
 
-  const auto id = id_at(core, address);
+  const auto id = hidden_at(core, address);
   if (!id) throw Rejection(Status::error, "there is no message with that id");
   if (const HeldTxn* txn = state.ledger().held(id->transaction))
     return {.messages = {listing_of(id->transaction, *txn)}};

@@ -13,4 +13,7 @@ namespace halfmq::broker::rocketmq {
 [[nodiscard]] Answer find_by_address(const Core& core, const Fields& fields);
 [[nodiscard]] Answer find_by_key(const Core& core, const Fields& fields, Time now);
 
+// The half or pending message at that address, if there is one.
+[[nodiscard]] std::optional<MessageId> hidden_at(const Core& core, Address address);
+
 }  // namespace halfmq::broker::rocketmq

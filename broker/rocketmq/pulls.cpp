@@ -101,6 +101,7 @@ void Pulls::attempt(Serial serial) {
     }
     replies_.answer(pull.envelope, later->at_deadline);
   } else {
+    core_.offsets.count_deliveries(std::get<Answer>(outcome).messages.size());
     replies_.answer(pull.envelope, std::get<Answer>(std::move(outcome)));
   }
   pulls_.erase(serial);

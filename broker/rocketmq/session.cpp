@@ -4,12 +4,15 @@
 
 #include "broker/rocketmq/directory.hpp"
 #include "broker/rocketmq/lookup.hpp"
+#include "broker/rocketmq/needs.hpp"
 #include "broker/rocketmq/operating.hpp"
 #include "broker/rocketmq/queues.hpp"
 #include "broker/rocketmq/send_back.hpp"
 
 namespace halfmq::broker::rocketmq {
 namespace {
+
+constexpr std::size_t kMaxWarnings = 16;  // For one connection.
 
 bool is_send(Code code) {
   return code == Code::send || code == Code::send_with_short_names || code == Code::send_batch;
@@ -28,8 +31,8 @@ Session::Presence::Presence(Engine& engine, Gateway& gateway, HeldOutput& output
       consuming(engine.core(), engine.host(), gateway.consumers, *replies),
       pulls(engine.core(), engine.host(), consuming, *replies, changed) {}
 
-Session::Session(Engine& engine, Gateway& gateway, Site broker, Site client, const Changed& changed)
-    : Conversation(engine, changed),
+Session::Session(Engine& engine, Gateway& gateway, Caller caller, Site broker, Site client, const Changed& changed)
+    : Conversation(engine, std::move(caller), changed),
       core_(engine.core()),
       gateway_(gateway),
       client_(std::move(client)),
@@ -37,14 +40,21 @@ Session::Session(Engine& engine, Gateway& gateway, Site broker, Site client, con
 
 void Session::decode(std::string_view frame) {
   request_ = decode_request(frame);
-  if (is_send(request_.code)) spell_out_names(request_.fields);
+  is_signed_ = false;
 }
 
 bool Session::try_to_serve() {
   if (request_.is_response) return true;
   if (is_send(request_.code) && engine().congested()) return false;
   try {
+    if (!is_signed_) {
+      check_signature(mutable_caller(), request_);
+      is_signed_ = true;
+      if (is_send(request_.code)) spell_out_names(request_.fields);
+    }
+    authorize(caller(), core_, request_);
     if (auto answered = answer()) {
+      audit(deed_of(request_));
       Replies& replies = *presence_->replies;
       is_urgent(request_.code) ? replies.answer_at_once(request_.envelope, answered->response)
                                : replies.answer(request_.envelope, std::move(*answered));
@@ -56,8 +66,11 @@ bool Session::try_to_serve() {
   } catch (const Refusal& refusal) {
     const Status for_a_send =
         refusal.code() == wire::Refusal::UNAVAILABLE ? Status::unavailable : Status::illegal_message;
-    decline(is_send(request_.code) ? for_a_send : Status::error, refusal.what());
+    const Status status = is_send(request_.code) ? for_a_send : Status::error;
+    decline(refusal.code() == wire::Refusal::FORBIDDEN ? Status::no_permission : status, refusal.what());
   }
+  // So that each guess costs a connection, and is logged.
+  if (!is_signed_ && end("its signature was refused")) withdraw(Ending::malformed, "");
   request_ = {};
   return true;
 }
@@ -66,7 +79,8 @@ void Session::decline(Status status, const std::string& reason) {
   // Go takes any answer to this for a success, and commits past the message.
   const bool silent = request_.envelope.one_way || (request_.from_go && request_.code == Code::send_back);
   // Nobody would notice these otherwise.
-  if ((silent || status == Status::not_supported) && !std::exchange(has_warned_, true)) {
+  if ((silent || status == Status::not_supported || status == Status::no_permission) &&
+      warned_of_.size() < kMaxWarnings && warned_of_.insert(request_.code).second) {
     engine().host().warn(fmt::format("refused request {} of the RocketMQ client at {}: {}", raw(request_.code),
                                      client_.address, reason));
   }
@@ -142,16 +156,24 @@ Response Session::send() {
     return receipt(broker, {send_back_by_copy(core_, presence_->consuming, request_.fields, orderly)}, 0);
   }
   Incoming incoming = read_send(request_, client_);
-  // Its first heartbeat may be half a minute away.
-  if (incoming.is_half) presence_->checkers.add(incoming.group);
+  if (incoming.is_half) {
+    caller().require(Right::send, Resource::group, incoming.group);
+    presence_->checkers.add(incoming.group);  // Its first heartbeat may be half a minute away.
+  }
   return gateway_.intake.send(request_, std::move(incoming), broker);
 }
 
 void Session::heartbeat() {
-  const Heartbeat heartbeat = read_heartbeat(request_.body);
+  Heartbeat heartbeat = read_heartbeat(request_.body);
+  drop_forbidden(caller(), heartbeat);
   presence_->checkers.keep_only(heartbeat.producer_groups);
   for (const std::string& group : presence_->consuming.take_roles(heartbeat, request_, client_)) {
     presence_->pulls.dismiss(&group, "the consumer has left its group");
+  }
+  Caller::Roles& roles = mutable_caller().roles = {};
+  for (const auto& [group, role] : heartbeat.roles) roles.consumes.insert(group);
+  for (const auto& group : heartbeat.producer_groups) {
+    if (roles.produces.size() < Checkers::kMaxGroups && !wire::check_name("group", group)) roles.produces.insert(group);
   }
 }
 

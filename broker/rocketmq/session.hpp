@@ -22,7 +22,7 @@ struct Gateway {
 class Session final : public Conversation {
  public:
   // `broker` is where this client is to reach the broker.
-  Session(Engine& engine, Gateway& gateway, Site broker, Site client, const Changed& changed);
+  Session(Engine& engine, Gateway& gateway, Caller caller, Site broker, Site client, const Changed& changed);
 
   // Clients send a heartbeat, or ask for their routes, every 30 s.
   [[nodiscard]] std::chrono::seconds silence_limit() const override { return std::chrono::seconds(120); }
@@ -57,7 +57,8 @@ class Session final : public Conversation {
   Site client_;
   std::unique_ptr<Presence> presence_;  // Null once it has ended.
   Request request_;
-  bool has_warned_ = false;
+  bool is_signed_ = false;  // The request has passed its check, and has its fields' full names.
+  std::set<Code> warned_of_;
 };
 
 }  // namespace halfmq::broker::rocketmq

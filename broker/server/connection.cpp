@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include <boost/asio/post.hpp>
-#include <boost/asio/write.hpp>
 
 #include "proto/endpoint.hpp"
 
@@ -14,31 +13,46 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 
 constexpr std::chrono::seconds kLinger{1};
+constexpr std::chrono::seconds kHandshakeTime{30};
 
 }  // namespace
 
 Connection::Connection(asio::ip::tcp::socket socket, Callbacks callbacks)
-    : socket_(std::move(socket)), timer_(socket_.get_executor()), callbacks_(std::move(callbacks)) {
+    : stream_(std::move(socket)), timer_(socket_.get_executor()), callbacks_(std::move(callbacks)) {
   error_code gone;  // The first read will say so too.
   const auto peer = socket_.remote_endpoint(gone);
   peer_ = wire::to_string({peer.address().to_string(), peer.port()});
   std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), gone);
 }
 
-void Connection::start(const Open& open) {
-  session_ = open(socket_, [this] { pump_soon(); });
+void Connection::start(const net::Tls& tls, const Open& open) {
+  if (!tls) return begin(open);
+  timer_.expires_after(kHandshakeTime);
+  timer_.async_wait([self = shared_from_this()](error_code cancelled) {
+    if (!cancelled && !self->session_) self->close();
+  });
+  stream_.accept(tls, [self = shared_from_this(), open](error_code error, std::size_t) {
+    if (!self->socket_.is_open()) return;
+    if (error && self->stream_.is_encrypted())
+      spdlog::warn("the TLS handshake with {} failed: {}", self->peer_, error.message());
+    error ? self->close() : self->begin(open);
+  });
+}
+
+void Connection::begin(const Open& open) {
+  session_ = open(stream_, [this] { pump_soon(); });
   watch_for_silence();
   read();
 }
 
-void Connection::drain() { session_->drain(); }
+void Connection::drain() { session_ ? session_->drain() : close(); }
 
 void Connection::close() {
   if (!socket_.is_open()) return;
   error_code ignored;
   std::ignore = socket_.close(ignored);
   timer_.cancel();
-  session_->disconnected();
+  if (session_) session_->disconnected();
   callbacks_.closed(shared_from_this());
   callbacks_.needs_advance();
 }
@@ -64,16 +78,14 @@ void Connection::pump() {
 
 void Connection::read() {
   reading_ = true;
-  const auto space = session_->input_space();
-  socket_.async_read_some(asio::buffer(space.data(), space.size()),
-                          [self = shared_from_this()](error_code error, std::size_t bytes) {
-                            self->reading_ = false;
-                            if (error) return self->close();
-                            if (self->hanging_up_) return self->discard_input();
-                            self->heard_ = true;
-                            self->session_->received(bytes);
-                            self->pump();
-                          });
+  stream_.read_some(session_->input_space(), [self = shared_from_this()](error_code error, std::size_t bytes) {
+    self->reading_ = false;
+    if (error) return self->close();
+    if (self->hanging_up_) return self->discard_input();
+    self->heard_ = true;
+    self->session_->received(bytes);
+    self->pump();
+  });
 }
 
 void Connection::write() {
@@ -81,10 +93,8 @@ void Connection::write() {
   std::vector<asio::const_buffer> buffers;
   buffers.reserve(sending_.size());
   for (const auto& frames : sending_) buffers.push_back(asio::buffer(frames));
-  // Asio's default condition would cut the write into system calls of 64 KiB.
-  const auto all_at_once = [](error_code error, std::size_t) { return error ? 0 : wire::kMaxFrameBytes; };
-  asio::async_write(socket_, buffers, all_at_once, [self = shared_from_this()](error_code error, std::size_t) {
-    for (std::string& frames : self->sending_) self->session_->sent(std::move(frames));
+  stream_.write(std::move(buffers), [self = shared_from_this()](error_code error, std::size_t) {
+    for (std::string& frames : self->sending_) self->session_->sent(frames);
     self->sending_.clear();
     error ? self->close() : self->pump();
   });
@@ -115,8 +125,9 @@ void Connection::watch_for_silence() {
   timer_.async_wait([self = shared_from_this()](error_code cancelled) {
     if (cancelled || self->hanging_up_ || !self->socket_.is_open()) return;
     if (std::exchange(self->heard_, false)) return self->watch_for_silence();
-    spdlog::warn("closing the connection of {}: nothing was read from it for {} s", self->peer_,
-                 self->session_->silence_limit().count());
+    if (self->session_->minds_silence())
+      spdlog::warn("closing the connection of {}: nothing was read from it for {} s", self->peer_,
+                   self->session_->silence_limit().count());
     self->close();
   });
 }

@@ -7,11 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "broker/server/conversation.hpp"
+#include "broker/server/protocol.hpp"
+#include "net/stream.hpp"
 
 namespace halfmq::broker {
 
-// Moves bytes between one socket and its conversation.
+// Moves bytes between one socket and its protocol.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   struct Callbacks {
@@ -21,8 +22,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Connection(boost::asio::ip::tcp::socket socket, Callbacks callbacks);
 
-  using Open = std::function<std::shared_ptr<Conversation>(const boost::asio::ip::tcp::socket&, Conversation::Changed)>;
-  void start(const Open& open);
+  // Called after any handshake.
+  using Open = std::function<std::shared_ptr<Protocol>(net::Stream&, Protocol::Changed)>;
+  // `tls` may be null.
+  void start(const net::Tls& tls, const Open& open);
+
+  // Null until the handshake has ended.
+  [[nodiscard]] const Caller* caller() const { return session_ ? &session_->caller() : nullptr; }
 
   // Sends the replies that the client is owed, then closes.
   void drain();
@@ -31,6 +37,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void abandon() { session_.reset(); }
 
  private:
+  void begin(const Open& open);
   void pump_soon();
   void pump();
   void read();
@@ -39,11 +46,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void discard_input();
   void watch_for_silence();
 
-  boost::asio::ip::tcp::socket socket_;
+  net::Stream stream_;
+  boost::asio::ip::tcp::socket& socket_ = stream_.socket();
   boost::asio::steady_timer timer_;
   Callbacks callbacks_;
   std::string peer_;
-  std::shared_ptr<Conversation> session_;
+  std::shared_ptr<Protocol> session_;
   std::vector<std::string> sending_;
   std::string discarded_;
   bool pump_posted_ = false;

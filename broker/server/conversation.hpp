@@ -9,49 +9,43 @@
 
 #include "broker/engine/engine.hpp"
 #include "broker/server/held_output.hpp"
+#include "broker/server/protocol.hpp"
 #include "proto/framing.hpp"
 
 namespace halfmq::broker {
 
-// One connection without its socket, in either protocol: bytes go in, are translated into calls on the core, and bytes
-// come out. Requests are served in order; one that has to wait for the disk holds up those behind it.
-//
-// Must be owned by a shared_ptr, and be ended by disconnected() unless the engine is about to go too. It must not
-// outlive the engine.
-class Conversation : public std::enable_shared_from_this<Conversation> {
+// A protocol of length-prefixed frames, which are translated into calls on the core. Requests are served in order; one
+// that has to wait for the disk holds up those behind it.
+class Conversation : public Protocol, public std::enable_shared_from_this<Conversation> {
  public:
-  // Asks the owner to call poll() soon. It must not call it directly.
-  using Changed = std::function<void()>;
+  [[nodiscard]] bool wants_input() const final { return !ended_ && !stalled_; }
+  [[nodiscard]] std::span<char> input_space() final { return input_.space(); }
+  void received(std::size_t bytes) final { input_.filled(bytes); }
+  void poll() final;
 
-  virtual ~Conversation() = default;
+  [[nodiscard]] bool has_output() const final { return output_.has_durable(); }
+  [[nodiscard]] std::vector<std::string> take_output() final { return output_.take_durable(); }
+  void sent(std::string& buffer) final { output_.reuse(std::move(buffer)); }
 
-  [[nodiscard]] bool wants_input() const { return !ended_ && !stalled_; }
-  [[nodiscard]] std::span<char> input_space() { return input_.space(); }
-  void received(std::size_t bytes) { input_.filled(bytes); }
-
-  // Serves what requests it can. Call it after received() and take_output(), and when asked. The engine must advance
-  // afterwards.
-  void poll();
-
-  [[nodiscard]] bool has_output() const { return output_.has_durable(); }
-  [[nodiscard]] std::vector<std::string> take_output() { return output_.take_durable(); }
-  void sent(std::string frames) { output_.reuse(std::move(frames)); }
-
-  // The broker is stopping. The client still gets the replies that it is owed.
-  void drain();
-  // It has ended and has nothing left to say: close the connection.
-  [[nodiscard]] bool finished() const { return ended_ && output_.empty(); }
-  // Why it ended, if that is worth logging.
-  [[nodiscard]] const std::string& complaint() const { return complaint_; }
-
-  void disconnected();
-  [[nodiscard]] virtual std::chrono::seconds silence_limit() const = 0;
+  void drain() final;
+  [[nodiscard]] bool finished() const final { return ended_ && output_.empty(); }
+  [[nodiscard]] std::string complaint() const final { return complaint_; }
+  void disconnected() final;
+  [[nodiscard]] const Caller& caller() const final { return caller_; }
 
  protected:
   enum class Ending : std::uint8_t { shutdown, malformed, disconnected };
 
-  Conversation(Engine& engine, Changed changed)
-      : engine_(engine), changed_(std::move(changed)), output_(engine.log()) {}
+  Conversation(Engine& engine, Caller caller, Changed changed)
+      : engine_(engine), caller_(std::move(caller)), changed_(std::move(changed)), output_(engine.log()) {}
+
+  [[nodiscard]] Caller& mutable_caller() { return caller_; }
+  // Logs what the caller has done, unless that is empty.
+  void audit(const std::string& deed) const {
+    if (!deed.empty()) engine_.host().audit(caller_.describe() + " " + deed);
+  }
+  // Has the next poll() serve the current request, though no frame has brought it.
+  void serve_current() { request_waits_ = true; }
 
   [[nodiscard]] Engine& engine() const { return engine_; }
   [[nodiscard]] HeldOutput& output() { return output_; }
@@ -78,6 +72,7 @@ class Conversation : public std::enable_shared_from_this<Conversation> {
   void serve_requests();
 
   Engine& engine_;
+  Caller caller_;
   Changed changed_;
   wire::FrameReader input_;
   HeldOutput output_;

@@ -11,27 +11,29 @@ using boost::system::error_code;
 
 constexpr std::chrono::milliseconds kPause{100};
 
-tcp::acceptor listen(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address,
-                     bool allow_anonymous) {
-  const std::string name = wire::to_string(address);
+// Gives what `use` makes of the resolved address.
+template <class Use>
+auto at_address(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address, Use use) {
   try {
-    const tcp::endpoint endpoint = *tcp::resolver(loop).resolve(address.host, std::to_string(address.port)).begin();
-    if (!endpoint.address().is_loopback() && !allow_anonymous) {
-      throw std::runtime_error(fmt::format(
-          "will not listen on {}: anyone who can reach it could read and change everything; add --allow-anonymous if "
-          "that is meant",
-          name));
-    }
-    return {loop, endpoint};
+    return use(tcp::resolver(loop).resolve(address.host, std::to_string(address.port)).begin()->endpoint());
   } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(fmt::format("cannot listen on {}: {} (see {})", name, error.code().message(), flag));
+    throw std::runtime_error(
+        fmt::format("cannot listen on {}: {} (see {})", wire::to_string(address), error.code().message(), flag));
   }
 }
 
 }  // namespace
 
-Listener::Listener(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address, bool allow_anonymous)
-    : acceptor_(listen(loop, flag, address, allow_anonymous)), pause_(loop) {}
+bool is_loopback(const std::string& flag, const wire::Endpoint& address) {
+  asio::io_context loop;
+  return at_address(loop, flag, address,
+                    [](const tcp::endpoint& endpoint) { return endpoint.address().is_loopback(); });
+}
+
+Listener::Listener(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address)
+    : acceptor_(at_address(loop, flag, address,
+                           [&](const tcp::endpoint& endpoint) { return tcp::acceptor(loop, endpoint); })),
+      pause_(loop) {}
 
 wire::Endpoint Listener::endpoint() const {
   return {acceptor_.local_endpoint().address().to_string(), acceptor_.local_endpoint().port()};

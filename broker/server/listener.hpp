@@ -11,6 +11,9 @@
 
 namespace halfmq::broker {
 
+// Throws, with the cause, if the host is unknown. `flag` is the setting that the address came from.
+[[nodiscard]] bool is_loopback(const std::string& flag, const wire::Endpoint& address);
+
 // Accepts the connections to one port.
 class Listener {
  public:
@@ -19,8 +22,8 @@ class Listener {
     std::function<void(boost::asio::ip::tcp::socket)> accepted;
   };
 
-  // Throws, with the cause, if it cannot listen there. `flag` is the setting that the address came from.
-  Listener(boost::asio::io_context& loop, const std::string& flag, const wire::Endpoint& address, bool allow_anonymous);
+  // Throws, with the cause, if it cannot listen there.
+  Listener(boost::asio::io_context& loop, const std::string& flag, const wire::Endpoint& address);
 
   [[nodiscard]] wire::Endpoint endpoint() const;
   void start(Callbacks callbacks);

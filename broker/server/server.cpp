@@ -17,6 +17,7 @@
 #include "broker/server/sites.hpp"
 #include "broker/server/system_host.hpp"
 #include "broker/server/thread_worker.hpp"
+#include "broker/web/http_session.hpp"
 #include "storage/data_directory.hpp"
 #include "storage/leveldb_index.hpp"
 
@@ -57,16 +58,18 @@ std::size_t claim_connection_limit() {
 }
 
 std::unique_ptr<Listener> listen(asio::io_context& loop, const std::string& flag,
-                                 const std::optional<wire::Endpoint>& address, const ServerOptions& options) {
-  return address ? std::make_unique<Listener>(loop, flag, *address, options.allow_anonymous) : nullptr;
+                                 const std::optional<wire::Endpoint>& address) {
+  return address ? std::make_unique<Listener>(loop, flag, *address) : nullptr;
 }
 
 // The event loop, with the engine and the connections on it.
 class Server {
  public:
   Server(const ServerOptions& options, Disk disk)
-      : native_(listen(loop_, "--listen", options.listen, options)),
-        rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen, options)),
+      : options_(options),
+        native_(listen(loop_, "--listen", options.listen)),
+        rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen)),
+        admin_(listen(loop_, "--admin-listen", options.admin_listen)),
         advertised_(options.rocketmq_advertise ? std::optional(advertised_site(loop_, *options.rocketmq_advertise))
                                                : std::nullopt),
         engine_(disk, {writer_, reader_, upkeep_}, host_, options.engine) {}
@@ -84,19 +87,25 @@ class Server {
     if (rocketmq_)
       text +=
           "for RocketMQ clients on " + wire::to_string(options.rocketmq_listen.emplace(rocketmq_->endpoint())) + ", ";
+    if (admin_)
+      text += fmt::format("admin page on {}://{}, ", options.tls ? "https" : "http",
+                          wire::to_string(options.admin_listen.emplace(admin_->endpoint())));
     return text;
   }
 
   void run() {
     signals_.async_wait([this](error_code, int) { drain(); });
-    accept(native_.get(), [this](const tcp::socket&, Conversation::Changed changed) {
-      return std::make_shared<Session>(engine_, std::move(changed));
+    accept(native_.get(), [this](net::Stream& stream, Protocol::Changed changed) {
+      return std::make_shared<Session>(engine_, caller_at(stream, "native"), std::move(changed));
     });
-    accept(rocketmq_.get(), [this](const tcp::socket& socket, const Conversation::Changed& changed) {
+    accept(rocketmq_.get(), [this](net::Stream& stream, const Protocol::Changed& changed) {
       error_code gone;  // The first read will say so too.
-      return std::make_shared<rocketmq::Session>(engine_, gateway_,
-                                                 advertised_.value_or(site_of(socket.local_endpoint(gone))),
-                                                 site_of(socket.remote_endpoint(gone)), changed);
+      return std::make_shared<rocketmq::Session>(engine_, gateway_, caller_at(stream, "RocketMQ"),
+                                                 advertised_.value_or(site_of(stream.socket().local_endpoint(gone))),
+                                                 site_of(stream.socket().remote_endpoint(gone)), changed);
+    });
+    accept(admin_.get(), [this](net::Stream& stream, Protocol::Changed changed) {
+      return web::open_http_session(engine_, site_, caller_at(stream, "HTTP"), std::move(changed));
     });
     advance();
     const auto work = asio::make_work_guard(loop_);
@@ -104,6 +113,22 @@ class Server {
   }
 
  private:
+  [[nodiscard]] Caller caller_at(net::Stream& stream, const std::string& protocol) {
+    error_code gone;  // The first read will say so too.
+    return {options_.users ? &*options_.users : nullptr,
+            {protocol, site_of(stream.socket().remote_endpoint(gone)).address, stream.is_encrypted(),
+             options_.tls && !options_.allow_plaintext},
+            engine_.log().id()};
+  }
+
+  [[nodiscard]] std::vector<const Caller*> clients() const {
+    std::vector<const Caller*> callers;
+    for (const auto& connection : connections_) {
+      if (const Caller* caller = connection->caller()) callers.push_back(caller);
+    }
+    return callers;
+  }
+
   void accept(Listener* listener, Connection::Open open) {
     if (listener == nullptr) return;
     const auto accepted = [this, open = std::move(open)](tcp::socket socket) {
@@ -111,7 +136,7 @@ class Server {
           std::move(socket), Connection::Callbacks{[this] { advance_soon(); },
                                                    [this](const auto& closed) { connections_.erase(closed); }});
       connections_.insert(connection);
-      connection->start(open);
+      connection->start(options_.tls, open);
     };
     listener->start({[this] { return connections_.size() < max_connections_; }, accepted});
   }
@@ -147,10 +172,10 @@ class Server {
   void drain() {
     spdlog::info("shutting down");
     draining_ = true;
-    for (Listener* listener : {native_.get(), rocketmq_.get()}) {
+    for (Listener* listener : {native_.get(), rocketmq_.get(), admin_.get()}) {
       if (listener != nullptr) listener->close();
     }
-    for (const auto& connection : connections_) connection->drain();
+    for (const auto& connection : std::set(connections_)) connection->drain();
     drain_timer_.expires_after(kDrainTime);
     drain_timer_.async_wait([this](error_code) {
       for (const auto& connection : std::set(connections_)) connection->close();
@@ -158,10 +183,12 @@ class Server {
     advance_soon();
   }
 
+  const ServerOptions& options_;
   asio::io_context loop_{1};
   asio::signal_set signals_{loop_, SIGTERM, SIGINT};
   std::unique_ptr<Listener> native_;
   std::unique_ptr<Listener> rocketmq_;
+  std::unique_ptr<Listener> admin_;
   std::optional<rocketmq::Site> advertised_;
   asio::steady_timer drain_timer_{loop_};
   asio::steady_timer alarm_{loop_};
@@ -177,10 +204,30 @@ class Server {
   ThreadWorker upkeep_{loop_, [this] { advance_soon(); }};
   Engine engine_;
   rocketmq::Gateway gateway_{engine_.core()};
+  web::Site site_{engine_, options_.admin_hosts, [this] { return clients(); }};
   std::set<std::shared_ptr<Connection>> connections_;
 };
 
 }  // namespace
+
+void require_safe_listeners(const ServerOptions& options) {
+  for (const auto& [flag, address] : {std::pair{"--listen", options.listen},
+                                      {"--rocketmq-listen", options.rocketmq_listen},
+                                      {"--admin-listen", options.admin_listen}}) {
+    if (!address || is_loopback(flag, *address)) continue;
+    const std::string refusal = "will not listen on " + wire::to_string(*address) + ": ";
+    if (!options.users && !options.allow_anonymous) {
+      throw std::runtime_error(refusal +
+                               "anyone who can reach it could read and change everything; set --users-file, or "
+                               "--allow-anonymous if that is meant");
+    }
+    if (options.users && !options.tls && !options.allow_plaintext) {
+      throw std::runtime_error(
+          refusal +
+          "passwords would cross the network unencrypted; set --tls-cert, or --allow-plaintext if that is meant");
+    }
+  }
+}
 
 void serve(const ServerOptions& options) {
   keep_memory_while_busy();

@@ -3,7 +3,9 @@
 #include <filesystem>
 #include <optional>
 
+#include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
+#include "net/stream.hpp"
 #include "proto/endpoint.hpp"
 
 namespace halfmq::broker {
@@ -13,9 +15,17 @@ struct ServerOptions {
   std::optional<wire::Endpoint> listen = wire::Endpoint{"127.0.0.1", 7650};
   std::optional<wire::Endpoint> rocketmq_listen = wire::Endpoint{"127.0.0.1", 9876};
   std::optional<wire::Endpoint> rocketmq_advertise;  // Else each client is told the address that it has reached.
+  std::optional<wire::Endpoint> admin_listen = wire::Endpoint{"127.0.0.1", 7651};
+  std::vector<std::string> admin_hosts;
+  std::optional<Users> users;
+  net::Tls tls;
   bool allow_anonymous = false;
+  bool allow_plaintext = false;
   EngineOptions engine;
 };
+
+// Throws if a listener beyond loopback would be open to anyone, or have passwords cross the network unencrypted.
+void require_safe_listeners(const ServerOptions& options);
 
 // Serves until SIGTERM or SIGINT, then drains and returns. Throws if it cannot start, or if the disk fails.
 void serve(const ServerOptions& options);

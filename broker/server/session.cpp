@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "broker/access/needs.hpp"
 #include "broker/server/operator_requests.hpp"
 
 namespace halfmq::broker {
@@ -19,13 +20,20 @@ Verdict verdict_of(const wire::Decide& decide) {
 
 }  // namespace
 
-Session::Session(Engine& engine, Changed changed)
-    : Conversation(engine, changed),
+Session::Session(Engine& engine, Caller caller, Changed changed)
+    : Conversation(engine, std::move(caller), changed),
       core_(engine.core()),
       outbox_(std::make_shared<Outbox>(output(), engine.log(), engine.host(), changed)),
       workflows_(
-          core_, *outbox_, [this] { return is_backed_up(); }, std::move(changed),
+          core_, *outbox_, this->caller(), [this](const std::string& deed) { audit(deed); },
+          [this] { return is_backed_up(); }, std::move(changed),
           [this](const std::string& reason) { evicted(reason); }) {}
+
+void Session::serve_alone(wire::Request request) {
+  request_ = std::move(request);
+  request_.set_call(1);
+  serve_current();
+}
 
 void Session::decode(std::string_view frame) {
   wire::decode(frame, request_);
@@ -45,12 +53,20 @@ bool Session::try_to_serve() {
   response.set_call(request_.call());
   std::vector<storage::Extent> contents;
   try {
+    if (request_.has_hello()) mutable_caller().sign_in(request_.hello().user(), request_.hello().password());
+    authorize(caller(), core_.state(), request_);
+    const bool repeats_verdict = request_.decide().decider() == wire::OPERATOR &&
+                                 core_.state().ledger().outcome(TxnId::from(request_.decide().id())).state ==
+                                     static_cast<TxnState>(request_.decide().state());
     answer(response, contents);
+    if (!repeats_verdict) audit(deed_of(request_, response));
     if (response.kind_case() == wire::Response::KIND_NOT_SET) response.mutable_done();
   } catch (const NotLoaded&) {
     return false;
   } catch (const Refusal& refusal) {
     describe(refusal, response);
+    // So that each guess costs a connection, and is logged.
+    if (request_.has_hello() && refusal.code() == wire::Refusal::FORBIDDEN) end(refusal.what());
   }
   // Once it has the reply, a consumer takes any delivery of that message for a new one.
   const bool in_order = request_.has_acknowledge() || request_.has_fail() || !contents.empty();
@@ -76,7 +92,9 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
     case wire::Request::kCheckAnswer:
       return take_check_answer(request_.check_answer());
     case wire::Request::kSubscribe:
-      return response.mutable_subscribed()->set_group_id(raw(core_.dispatcher.join(*this, request_.subscribe())));
+      response.mutable_subscribed()->set_group_id(raw(core_.dispatcher.join(*this, request_.subscribe())));
+      mutable_caller().roles.consumes = {request_.subscribe().group()};
+      return;
     case wire::Request::kUnsubscribe:
       core_.coordinator.dismiss(workflows_, false);
       return core_.dispatcher.leave(*this, Dispatcher::Parting::for_good);
@@ -88,7 +106,9 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
     case wire::Request::kFail:
       return core_.dispatcher.fail(*this, request_.fail());
     case wire::Request::kServe:
-      return core_.courier.attach(workflows_, request_.serve());
+      core_.courier.attach(workflows_, request_.serve());
+      mutable_caller().roles.serves = {request_.serve().service()};
+      return;
     case wire::Request::kReports:
       for (const auto& report : request_.reports().items())
         core_.coordinator.take_report(workflows_, report, request_.reports().database());
@@ -115,7 +135,10 @@ void Session::greet(const wire::Hello& hello, wire::Welcome& welcome) {
     if (!producer.checkers().empty()) refuse_if(wire::check_name("group", producer.group()));
     for (const auto& name : producer.checkers()) refuse_if(wire::check_name("checker", name));
 
-    const InstanceId instance = core_.publisher.register_instance(InstanceId{producer.instance()});
+    const InstanceId claimed{producer.instance()};
+    const InstanceId instance =
+        core_.publisher.register_instance(caller().owns(claimed) ? claimed : InstanceId{}, caller().mark());
+    if (!wire::check_name("group", producer.group())) mutable_caller().roles.produces = {producer.group()};
     attendance_ = core_.reviewer.attend(instance);
     core_.check_back.attach(*this, instance, producer.group(),
                             {producer.checkers().begin(), producer.checkers().end()});

@@ -14,7 +14,10 @@ namespace halfmq::broker {
 // A conversation in the native protocol.
 class Session final : public Conversation, private Checker, private Recipient {
  public:
-  Session(Engine& engine, Changed changed);
+  Session(Engine& engine, Caller caller, Changed changed);
+
+  // For a caller that has signed in some other way: serves this one request, with no Hello.
+  void serve_alone(wire::Request request);
 
   [[nodiscard]] std::chrono::seconds silence_limit() const override { return wire::kSilenceLimit; }
 

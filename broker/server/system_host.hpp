@@ -16,6 +16,7 @@ class SystemHost final : public Host {
   }
   std::uint64_t random() override { return std::uniform_int_distribution<std::uint64_t>()(device_); }
   void warn(const std::string& line) override { spdlog::warn("{}", line); }
+  void audit(const std::string& line) override { spdlog::info("audit: {}", line); }
 
  private:
   std::random_device device_;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "broker/access/needs.hpp"
+
 namespace halfmq::broker {
 namespace {
 
@@ -40,15 +42,23 @@ void WorkflowDesk::serve(std::uint64_t number, const wire::WorkflowCall& call) {
     if (call.wait_ms() > 0 && waiting_ >= kMaxWaitingCalls)
       throw Refusal(wire::Refusal::UNAVAILABLE,
                     fmt::format("at most {} calls can wait on one connection", kMaxWaitingCalls));
-    auto standing = core_.coordinator.serve(call);
+    refuse_if(wire::check_workflow_call(call));
+    authorize(caller_, core_.state(), call);
+    auto standing = core_.coordinator.serve(call, caller_.name());
+    audit_(deed_of(call));
     const Serial* open = std::get_if<Serial>(&standing);
-    if (open != nullptr && call.wait_ms() > 0) {
+    const bool joins = call.has_join() || call.has_vote();
+    if (open != nullptr && call.wait_ms() > 0 && !joins) {
       ++waiting_;
       return core_.audience.add(*this, number, *open, millis(std::min(call.wait_ms(), to_millis(wire::kMaxWait))));
     }
     *response.mutable_workflow() =
         open != nullptr ? core_.overview.describe(*open) : std::get<wire::Workflow>(std::move(standing));
     if (!call.has_show()) drop_inputs(*response.mutable_workflow());
+    // Anybody who has the id can join, and learns no other service's results by that.
+    for (auto& step : *response.mutable_workflow()->mutable_steps()) {
+      if (joins && !caller_.may(Right::consume, Resource::group, step.service())) step.clear_result();
+    }
   } catch (const Refusal& refusal) {
     describe(refusal, response);
   }

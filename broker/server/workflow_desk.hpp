@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 
+#include "broker/access/caller.hpp"
 #include "broker/core/core.hpp"
 #include "broker/server/outbox.hpp"
 
@@ -13,10 +14,13 @@ namespace halfmq::broker {
 // Each start has to look its id up in the index. So that those reads overlap, calls queue here and not in the socket.
 class WorkflowDesk final : public Participant, private Spectator {
  public:
-  WorkflowDesk(Core& core, Outbox& outbox, std::function<bool()> is_backed_up, std::function<void()> changed,
+  WorkflowDesk(Core& core, Outbox& outbox, const Caller& caller, std::function<void(const std::string&)> audit,
+               std::function<bool()> is_backed_up, std::function<void()> changed,
                std::function<void(const std::string&)> evicted)
       : core_(core),
         outbox_(outbox),
+        caller_(caller),
+        audit_(std::move(audit)),
         is_backed_up_(std::move(is_backed_up)),
         changed_(std::move(changed)),
         evicted_(std::move(evicted)) {}
@@ -43,6 +47,8 @@ class WorkflowDesk final : public Participant, private Spectator {
 
   Core& core_;
   Outbox& outbox_;
+  const Caller& caller_;
+  std::function<void(const std::string&)> audit_;
   std::function<bool()> is_backed_up_;  // The client is not reading, and an answer can have megabytes.
   std::function<void()> changed_;
   std::function<void(const std::string&)> evicted_;

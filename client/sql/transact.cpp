@@ -74,7 +74,7 @@ class Attempt {
     // Whatever the broker may have stored, the rollback that follows settles it.
     const ErrorCode code = prepared.error().code;
     const bool at_fault = code == ErrorCode::invalid || code == ErrorCode::too_large || code == ErrorCode::closed ||
-                          code == ErrorCode::fenced;
+                          code == ErrorCode::fenced || code == ErrorCode::forbidden;
     std::string_view cause = prepared.error().message;
     if (cause.starts_with(kOutcomeUnknownPrefix)) cause.remove_prefix(kOutcomeUnknownPrefix.size());
     return Error{at_fault ? code : ErrorCode::unavailable, "the database rolled back: " + std::string(cause)};

@@ -103,7 +103,7 @@ TEST_CASE("a check answer that contradicts a rollback is counted and logged") {
   REQUIRE(producer.roll_back(txn) == "ok");
 
   CHECK_THAT(producer.answer(txn, Answer::COMMIT), Mentions("CONFLICT"));
-  CHECK(broker.engine().core().publisher.conflicts() == 1);
+  CHECK(broker.engine().core().publisher.counts().conflicts == 1);
   REQUIRE(broker.warnings.size() == 1);
   CHECK_THAT(broker.warnings[0], Mentions(txn.text()) && Mentions("conflict"));
   CHECK(broker.visible("orders").empty());

@@ -79,7 +79,7 @@ std::string opening_frames(broker::Core& core) {
 
 void fuzz_native(std::string_view input) {
   FuzzedBroker broker;
-  const auto session = std::make_shared<broker::Session>(broker.engine, [] {});
+  const auto session = std::make_shared<broker::Session>(broker.engine, halfmq::broker::Caller(), [] {});
   broker.feed(*session, opening_frames(broker.engine.core()));
   for (const auto part : split(input, '\xff')) broker.feed(*session, framed("\x08\x01" + std::string(part)));
   broker.feed(*session, input);
@@ -133,8 +133,8 @@ std::string binary_request(std::string_view input) {
 void fuzz_rocketmq(std::string_view input) {
   FuzzedBroker broker;
   broker::rocketmq::Gateway gateway(broker.engine.core());
-  const auto session = std::make_shared<broker::rocketmq::Session>(broker.engine, gateway, broker::rocketmq::Site{},
-                                                                   broker::rocketmq::Site{}, [] {});
+  const auto session = std::make_shared<broker::rocketmq::Session>(
+      broker.engine, gateway, halfmq::broker::Caller(), broker::rocketmq::Site{}, broker::rocketmq::Site{}, [] {});
   for (const auto part : split(input, '\xff')) {
     if (!part.empty()) broker.feed(*session, binary_request(part));
   }
@@ -145,7 +145,7 @@ void fuzz_rocketmq(std::string_view input) {
 // A real segment, then the input as a signed batch, and then with some of its bytes changed or cut off.
 void fuzz_segment(std::string_view input) {
   FuzzedBroker broker;
-  const auto session = std::make_shared<broker::Session>(broker.engine, [] {});
+  const auto session = std::make_shared<broker::Session>(broker.engine, halfmq::broker::Caller(), [] {});
   broker.feed(*session, opening_frames(broker.engine.core()));
   const std::string name = broker.disk.segments().at(0);
   std::string bytes = broker.disk.contents(name);

@@ -1,6 +1,7 @@
 // The scenarios check themselves; see java/ and go/.
 #include "tests/interop/clients.hpp"
 #include "tests/support/cli.hpp"
+#include "tests/support/secrets.hpp"
 
 namespace halfmq::test {
 namespace {
@@ -29,6 +30,17 @@ TEST_CASE("Java consumers filter, rebalance, broadcast and pull", "[interop]") {
 
 TEST_CASE("Java consumers retry and give up, in order too", "[interop]") {
   play(EACH_JAVA_RELEASE, {"retries", "orderly"});
+}
+
+TEST_CASE("clients sign their requests, and Java's use TLS", "[interop]") {
+  const std::string release = GENERATE("java4", "java5", "go");
+  const Secrets secrets;
+  Strings flags = secrets.flags();
+  flags.emplace_back("--first-check-after=20ms");
+  if (release == "go") flags.emplace_back("--allow-plaintext");
+  const BrokerProcess broker(flags);
+  Admin::connect(secrets.as("root", broker))->create_topic("orders").value();
+  run_to_success(RocketMqClients(broker).scenario(release, "signed", {"-Dtls.enable=true"}));
 }
 
 TEST_CASE("Go clients send and consume", "[interop]") { play("go", {"sends", "orderly", "broadcast"}); }

@@ -23,7 +23,7 @@ void SimLink::drop() {
 }
 
 void SimConnection::reopen() {
-  open(std::make_shared<broker::Session>(sim().engine(), on_change()));
+  open(std::make_shared<broker::Session>(sim().engine(), broker::Caller(), on_change()));
   deliveries.clear();
   checks.clear();
   commands.clear();

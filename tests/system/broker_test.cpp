@@ -40,7 +40,7 @@ TEST_CASE("a broker that cannot start says why in one line") {
   const TemporaryDirectory scratch;
   const auto start = [&](const std::string& directory, const std::string& listen, Strings more = {}) {
     more.insert(more.end(), {"--data-dir", directory, "--listen", listen});
-    return run("halfmq-broker", more, {.environment = {"HALFMQ_ROCKETMQ_LISTEN=off"}});
+    return run("halfmq-broker", more, {.environment = {"HALFMQ_ROCKETMQ_LISTEN=off", "HALFMQ_ADMIN_LISTEN=off"}});
   };
   const std::string free = "127.0.0.1:0";
   const std::string fresh = scratch / "data";
@@ -51,7 +51,7 @@ TEST_CASE("a broker that cannot start says why in one line") {
   expect_one_line_error(start(fresh, free, {"--check-interval", "5"}), "'5' is not a duration");
   expect_one_line_error(start(fresh, free, {"--check-interval", "0s"}), "is not between 1ms and");
   expect_one_line_error(start(fresh, free, {"--config", scratch / "absent.toml"}), "absent.toml");
-  expect_one_line_error(start(fresh, free, {"--admin-listen", free}), "no such listener");
+  expect_one_line_error(start(fresh, free, {"--admin-listen", running.admin_address()}), "in use (see --admin-listen)");
   expect_one_line_error(start(fresh, free, {"--rocketmq-listen", running.rocketmq_address()}),
                         "in use (see --rocketmq-listen)");
   expect_one_line_error(start(fresh, free, {"--rocketmq-listen", "192.0.2.1:0"}), "--allow-anonymous");
@@ -172,7 +172,8 @@ Strings limited(const std::string& limit, const std::string& data_dir) {
           "--data-dir",
           data_dir,
           "--listen=127.0.0.1:0",
-          "--rocketmq-listen=off"};
+          "--rocketmq-listen=off",
+          "--admin-listen=off"};
 }
 
 TEST_CASE("idle connections cannot take the files that the log needs") {

@@ -37,6 +37,28 @@ TEST_CASE("every C++ snippet in the documentation is cut from an example") {
   CHECK(snippets > 0);
 }
 
+TEST_CASE("every link in the documentation leads to a file and a heading") {
+  const fs::path root = HALFMQ_SOURCE_DIR;
+  std::vector<fs::path> pages{root / "README.md"};
+  std::copy_if(fs::directory_iterator(root / "docs"), {}, std::back_inserter(pages),
+               [](const fs::path& file) { return file.extension() == ".md"; });
+  for (const auto& page : pages) {
+    const std::string text = harness::read_file(page);
+    for (auto at = text.find("]("); at != std::string::npos; at = text.find("](", at + 1)) {
+      const std::string link = text.substr(at + 2, text.find(')', at) - at - 2);
+      if (link.find(' ') != std::string::npos || link.empty()) continue;  // A lambda in a snippet.
+      const auto hash = link.find('#');
+      const fs::path target = hash == 0 ? page : page.parent_path() / link.substr(0, hash);
+      CAPTURE(page, link);
+      CHECK(exists(target));
+      std::string headings = harness::read_file(target);
+      for (char& letter : headings)
+        letter = letter == ' ' ? '-' : static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+      if (hash != std::string::npos) CHECK(headings.find("#-" + link.substr(hash + 1) + "\n") != std::string::npos);
+    }
+  }
+}
+
 TEST_CASE("the examples do what they say") {
   const BrokerProcess broker;
   const TemporaryDirectory scratch;

@@ -103,8 +103,7 @@ Coordinator::Coordinator(Journal& journal, Parts parts, Catalog& catalog, Host& 
   for (const auto& [serial, open] : workflows_.open()) take_up(open.workflow);
 }
 
-Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call) {
-  refuse_if(wire::check_workflow_call(call));
+Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call, const std::string& user) {
   if (const OpenWorkflow* open = workflows_.find(call.id())) {
     require_fitting(open->workflow, call);
     enact(open->workflow, decide(open->workflow, call));
@@ -119,7 +118,7 @@ Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call) {
       throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("there is no workflow {}: it never started, or has expired",
                                                           wire::in_quotes(call.id())));
     }
-    start(call);
+    start(call, user);
   }
   return Serial{workflows_.find(call.id())->workflow.serial()};
 }
@@ -133,7 +132,7 @@ void Coordinator::require_room(std::size_t bytes) {
   parts_.space.require_room(bytes);
 }
 
-void Coordinator::start(const wire::WorkflowCall& call) {
+void Coordinator::start(const wire::WorkflowCall& call, const std::string& user) {
   if (workflows_.open().size() >= limits_.open) {
     throw Refusal(
         wire::Refusal::UNAVAILABLE,
@@ -143,6 +142,7 @@ void Coordinator::start(const wire::WorkflowCall& call) {
   require_room(workflow.ByteSizeLong());
   if (!workflow.outcome_topic().empty()) catalog_.topic_to_send_to(workflow.outcome_topic());
   workflow.set_id(call.id());
+  workflow.set_owner(user);
   workflow.set_serial(journal_.next_number());
 
   record::Record record;

@@ -32,8 +32,8 @@ class Coordinator {
   // Takes up the workflows that are open already.
   Coordinator(Journal& journal, Parts parts, Catalog& catalog, Host& host, WorkflowLimits limits, Retention retention);
 
-  // May throw a Refusal or NotLoaded.
-  Standing serve(const wire::WorkflowCall& call);
+  // The call must be within the limits. May throw a Refusal or NotLoaded. `user` owns a workflow that the call starts.
+  Standing serve(const wire::WorkflowCall& call, const std::string& user);
 
   // Success and refusal count from anybody, since the barrier has them stored. A failure counts only from the one that
   // has the task out.
@@ -45,7 +45,7 @@ class Coordinator {
   [[nodiscard]] Time next_deadline() const;
 
  private:
-  void start(const wire::WorkflowCall& call);
+  void start(const wire::WorkflowCall& call, const std::string& user);
   [[nodiscard]] rules::Change decide(const wire::Workflow& workflow, const wire::WorkflowCall& call);
   [[nodiscard]] rules::Change join(const wire::Workflow& workflow, const wire::WorkflowCall::Join& join);
   void require_room(std::size_t bytes);

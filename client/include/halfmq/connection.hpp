@@ -12,6 +12,15 @@ namespace halfmq {
 struct ConnectionOptions {
   std::string server = "127.0.0.1:7650";
 
+  // For a broker that has users.
+  std::string user;
+  std::string password;
+
+  // With TLS, the broker's certificate must be for the host in `server`, and be issued by one of the system's
+  // authorities. Naming a PEM file of authorities trusts those instead, and turns TLS on too.
+  bool tls = false;
+  std::string tls_ca;
+
   // How long creating the client keeps trying to reach the broker.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
 

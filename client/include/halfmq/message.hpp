@@ -17,6 +17,9 @@ using Timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
 inline constexpr Timestamp kOldest{};
 inline constexpr Timestamp kNewest = Timestamp::max();
 
+// The property for a W3C trace context. What a handler publishes through its Outbox inherits it.
+inline constexpr const char* kTraceParent = "traceparent";
+
 struct Message {
   std::string topic;  // Created on first use. Up to 127 of: ASCII letters, digits and . _ - : % |
   std::string body;   // Any bytes, up to 4 MiB.

@@ -29,6 +29,7 @@ enum class ErrorCode : std::uint8_t {
   fenced,       // A newer producer has claimed this one's transactional id. It can store nothing more.
   database,     // The application's database failed, and its transaction has been rolled back.
   rolled_back,  // The workflow has been, or is being, rolled back.
+  forbidden,    // The password is wrong, the user lacks a right, or the broker's certificate is not trusted.
 };
 
 [[nodiscard]] std::string_view to_string(ErrorCode code);

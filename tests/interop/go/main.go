@@ -36,6 +36,7 @@ func main() {
 	map[string]func(){
 		"sends":        sends,
 		"transactions": transactions,
+		"signed":       signed,
 		"retries":      retries,
 		"orderly":      orderly,
 		"broadcast":    broadcast,

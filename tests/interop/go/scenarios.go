@@ -108,3 +108,17 @@ func broadcast() {
 		expect("what each gets", box.await(1), []string{"for all 0"})
 	}
 }
+
+func signed() {
+	shop := primitive.Credentials{AccessKey: "shop", SecretKey: "shop's 密码", SecurityToken: "token"}
+	sender := newProducer(producer.WithCredentials(shop))
+	must(sender.SendSync(background, message("plain")))
+	check(sender.SendOneWay(background, message("one-way")))
+	_, refusal := sender.SendSync(background, primitive.NewMessage("rival", []byte("x")))
+	expect("a refusal", strings.Contains(fmt.Sprint(refusal), "lacks the send right"), true)
+	_, refusal = newProducer(producer.WithCredentials(primitive.Credentials{AccessKey: "shop", SecretKey: "wrong"})).
+		SendSync(background, message("forged"))
+	expect("a refusal", refusal != nil, true)
+	box := subscribe("*", always, consumer.WithCredentials(shop))
+	expect("the bodies", sorted(box.await(2)), []string{"one-way 0", "plain 0"})
+}

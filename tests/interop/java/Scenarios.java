@@ -27,6 +27,7 @@ public final class Scenarios {
       Map.entry("delays", Producing::delays),
       Map.entry("transactions", Producing::transactions),
       Map.entry("refusals", Producing::refusals),
+      Map.entry("signed", Signing::signed),
       Map.entry("tags", Consuming::tags),
       Map.entry("rebalancing", Consuming::rebalancing),
       Map.entry("retries", Consuming::retries),

@@ -1,0 +1,14 @@
+FROM debian:12 AS build
+COPY . /src
+RUN /src/scripts/package
+
+FROM debian:12-slim
+COPY --from=build /src/build/packages/halfmq_*.deb /tmp/
+RUN apt-get update && apt-get install -y --no-install-recommends /tmp/halfmq_*.deb && rm -rf /tmp/*.deb /var/lib/apt/lists/*
+USER halfmq
+VOLUME /var/lib/halfmq
+# The broker refuses these addresses until it is given users, or --allow-anonymous.
+ENV HALFMQ_DATA_DIR=/var/lib/halfmq HALFMQ_LISTEN=0.0.0.0:7650 HALFMQ_ADMIN_LISTEN=0.0.0.0:7651 \
+    HALFMQ_ROCKETMQ_LISTEN=0.0.0.0:9876
+EXPOSE 7650 7651 9876
+ENTRYPOINT ["halfmq-broker"]

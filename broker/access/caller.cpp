@@ -1,0 +1,125 @@
+#include "broker/access/caller.hpp"
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+
+#include "broker/core/journal.hpp"
+#include "broker/core/refusal.hpp"
+#include "broker/core/whereabouts.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+[[noreturn]] void forbid(const std::string& reason) { throw Refusal(wire::Refusal::FORBIDDEN, reason); }
+
+std::string signature_of(std::string_view key, std::string_view text) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  if (HMAC(EVP_sha1(), key.data(), static_cast<int>(key.size()), reinterpret_cast<const unsigned char*>(text.data()),
+           text.size(), digest.data(), &size) == nullptr)
+    forbid("the broker cannot compute signatures");
+  return wire::to_base64({reinterpret_cast<const char*>(digest.data()), size});
+}
+
+// The time that it takes tells nothing of where they differ.
+bool are_equal(std::string_view one, std::string_view other) {
+  return one.size() == other.size() && CRYPTO_memcmp(one.data(), other.data(), one.size()) == 0;
+}
+
+bool matches(std::string_view pattern, std::string_view name) {
+  return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+}
+
+}  // namespace
+
+std::uint32_t User::mark() const { return storage::crc32c(name) % Journal::kMarks; }
+
+void Caller::require_fit_transport() const {
+  if (origin_.needs_encryption && !origin_.encrypted) forbid("this broker requires TLS");
+}
+
+template <class Proves>
+void Caller::sign_in_if(std::string_view name, Proves proves) {
+  user_ = nullptr;
+  require_fit_transport();
+  if (users_ == nullptr) return;
+  if (name.empty()) forbid("this broker requires a user and a password");
+  const auto found = users_->find(name);
+  // An unknown name takes as long, and is not repeated: it may be a password in the wrong place.
+  const bool proven = proves(found != users_->end() ? found->second.password : std::string("-"));
+  if (!proven || found == users_->end()) forbid("the user or the password is wrong");
+  user_ = &found->second;
+}
+
+void Caller::sign_in(std::string_view name, std::string_view password) {
+  sign_in_if(
+      name, [&](const std::string& right) { return are_equal(signature_of("-", password), signature_of("-", right)); });
+}
+
+void Caller::sign_in(std::string_view name, std::string_view signature, std::span<const std::string> texts) {
+  sign_in_if(name, [&](const std::string& key) {
+    return std::ranges::any_of(texts, [&](const auto& text) { return are_equal(signature, signature_of(key, text)); });
+  });
+}
+
+bool Caller::may(Right right, Resource resource, std::string_view name) const {
+  if (is_unrestricted()) return true;
+  if (user_ == nullptr) return false;
+  if (right == Right::look && user_->is_monitor) return true;
+  return std::ranges::any_of(user_->grants, [&](const User::Grant& grant) {
+    return grant.resource == resource && matches(grant.pattern, name) &&
+           (right == grant.right || right == Right::look || grant.right == Right::admin);
+  });
+}
+
+void Caller::require(Right right, Resource resource, std::string_view name) const {
+  if (may(right, resource, name)) return;
+  constexpr std::array kRights{"the send right", "the consume right", "the admin right", "any right"};
+  forbid(fmt::format("user {} lacks {} on {} {}", this->name(), kRights.at(static_cast<std::size_t>(right)),
+                     resource == Resource::topic ? "topic" : "group", wire::in_quotes(name)));
+}
+
+void Caller::require(Right right, const State& state, MessageId id) const {
+  if (is_unrestricted()) return;
+  const HeldTxn* txn = state.ledger().held(id.transaction);
+  if (txn != nullptr && id.index < txn->messages.size())
+    return require(right, Resource::topic, txn->messages[id.index].topic);
+  const Whereabouts found = locate_if_known(state, id);
+  if (found.topic != nullptr) return require(right, Resource::topic, found.topic->name);
+  // These have no content left.
+  if (found.state != wire::Trace::DISCARDED && found.state != wire::Trace::EXPIRED)
+    require_admin("reach a message whose topic is gone");
+}
+
+void Caller::require_some(Right right, std::string_view what) const {
+  const auto suffices = [right](const User::Grant& grant) {
+    return grant.right == right || grant.right == Right::admin;
+  };
+  if (!is_unrestricted() && (user_ == nullptr || std::ranges::none_of(user_->grants, suffices)))
+    forbid(fmt::format("user {} has no right to {}", name(), what));
+}
+
+void Caller::require_monitor() const {
+  if (!is_unrestricted() && (user_ == nullptr || !user_->is_monitor))
+    forbid(fmt::format("user {} is neither an admin nor a monitor of the whole broker", name()));
+}
+
+void Caller::require_admin(std::string_view what) const {
+  if (!is_unrestricted()) forbid(fmt::format("only an admin can {}, and user {} is none", what, name()));
+}
+
+std::optional<std::uint32_t> Caller::mark() const {
+  // With the broker's part, a user's producers on two brokers differ even if they start in the same millisecond.
+  if (user_ == nullptr) return std::nullopt;
+  return static_cast<std::uint32_t>((user_->mark() + broker_) % Journal::kMarks);
+}
+
+bool Caller::owns(InstanceId instance) const { return users_ == nullptr || mark() == raw(instance) % Journal::kMarks; }
+
+std::string Caller::describe() const {
+  return fmt::format("{} at {} ({})", user_ != nullptr ? "user " + user_->name : "an anonymous client", origin_.address,
+                     origin_.protocol);
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,98 @@
+// Who may do what. Every protocol finds out what a request needs, and then asks a Caller.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "broker/core/state.hpp"
+
+namespace halfmq::broker {
+
+// Admin includes the others. Any of the three includes look, which is for names and counts but no content.
+enum class Right : std::uint8_t { send, consume, admin, look };
+enum class Resource : std::uint8_t { topic, group };
+
+struct User {
+  struct Grant {
+    Right right;
+    Resource resource;
+    std::string pattern;  // A name, or a prefix and then *.
+  };
+
+  std::string name;
+  std::string password;
+  bool is_admin = false;    // Of everything.
+  bool is_monitor = false;  // May look at everything.
+  std::vector<Grant> grants;
+
+  // Marks its producers' instance ids, so that no other user can store or decide under them.
+  [[nodiscard]] std::uint32_t mark() const;
+};
+
+using Users = std::map<std::string, User, std::less<>>;
+
+// The other end of a connection. Without users, it may do anything. Every refusal is FORBIDDEN.
+class Caller {
+ public:
+  struct Origin {
+    std::string protocol;
+    std::string address;
+    bool encrypted = false;
+    bool needs_encryption = false;
+  };
+
+  Caller() = default;
+  // `users` may be null, and must outlive this. `broker` is the log's id.
+  Caller(const Users* users, Origin origin, std::uint64_t broker)
+      : users_(users), origin_(std::move(origin)), broker_(broker) {}
+
+  void sign_in(std::string_view name, std::string_view password);
+  // RocketMQ's way: `signature` is the HMAC-SHA1 of one of `texts` under the password, in Base64.
+  void sign_in(std::string_view name, std::string_view signature, std::span<const std::string> texts);
+  void require_fit_transport() const;
+
+  [[nodiscard]] bool is_unrestricted() const { return users_ == nullptr || (user_ != nullptr && user_->is_admin); }
+  [[nodiscard]] bool has_users() const { return users_ != nullptr; }
+  [[nodiscard]] bool may(Right right, Resource resource, std::string_view name) const;
+  void require(Right right, Resource resource, std::string_view name) const;
+  // On the message's topic. May throw NotLoaded.
+  void require(Right right, const State& state, MessageId id) const;
+  // On anything at all. `what` continues "cannot".
+  void require_some(Right right, std::string_view what) const;
+  void require_monitor() const;
+  // `what` continues "only an admin can".
+  void require_admin(std::string_view what) const;
+
+  // For its new producers. None without users.
+  [[nodiscard]] std::optional<std::uint32_t> mark() const;
+  [[nodiscard]] bool owns(InstanceId instance) const;
+
+  [[nodiscard]] std::string name() const { return user_ != nullptr ? user_->name : ""; }
+  [[nodiscard]] const Origin& origin() const { return origin_; }
+  // Such as "user alice at 127.0.0.1:4711 (HTTP)".
+  [[nodiscard]] std::string describe() const;
+
+  // What it has said that it is, for the list of clients.
+  struct Roles {
+    std::set<std::string> produces;  // Groups.
+    std::set<std::string> consumes;  // Groups.
+    std::set<std::string> serves;
+  };
+  Roles roles;
+
+ private:
+  template <class Proves>
+  void sign_in_if(std::string_view name, Proves proves);
+
+  const Users* users_ = nullptr;
+  const User* user_ = nullptr;
+  Origin origin_;
+  std::uint64_t broker_ = 0;
+};
+
+}  // namespace halfmq::broker

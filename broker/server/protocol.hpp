@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "broker/access/caller.hpp"
+
+namespace halfmq::broker {
+
+// One connection without its socket: bytes go in, and bytes come out.
+//
+// Must be owned by a shared_ptr, and be ended by disconnected() unless the engine is about to go too. It must not
+// outlive the engine.
+class Protocol {
+ public:
+  // Asks the owner to call poll() soon. It must not call it directly.
+  using Changed = std::function<void()>;
+
+  virtual ~Protocol() = default;
+
+  [[nodiscard]] virtual bool wants_input() const = 0;
+  [[nodiscard]] virtual std::span<char> input_space() = 0;
+  virtual void received(std::size_t bytes) = 0;
+
+  // Serves what requests it can. Call it after received() and take_output(), and when asked. The engine must advance
+  // afterwards.
+  virtual void poll() = 0;
+
+  [[nodiscard]] virtual bool has_output() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> take_output() = 0;
+  // Offers a buffer of the output back.
+  virtual void sent(std::string& /*buffer*/) {}
+
+  // The broker is stopping. The client still gets the replies that it is owed.
+  virtual void drain() = 0;
+  // It has ended and has nothing left to say: close the connection.
+  [[nodiscard]] virtual bool finished() const = 0;
+  // Why it ended, if that is worth logging.
+  [[nodiscard]] virtual std::string complaint() const = 0;
+
+  virtual void disconnected() = 0;
+  [[nodiscard]] virtual std::chrono::seconds silence_limit() const = 0;
+  // Whether a client that reaches that limit is worth a line in the log.
+  [[nodiscard]] virtual bool minds_silence() const { return true; }
+  [[nodiscard]] virtual const Caller& caller() const = 0;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,182 @@
+#include "broker/settings/settings.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "broker/settings/toml_file.hpp"
+#include "net/stream.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+constexpr std::uint64_t kSmallestQuota = 16'000'000;
+
+CLI::Option* add_endpoint(CLI::App& app, const std::string& name, std::optional<wire::Endpoint>& endpoint,
+                          const std::string& description) {
+  const auto parse = [name, &endpoint](const std::string& text) {
+    endpoint = wire::parse_endpoint(text);
+    if (!endpoint && text != "off") throw CLI::ValidationError(name, wire::in_quotes(text) + " is not HOST:PORT");
+  };
+  return app.add_option_function<std::string>(name, parse, description)
+      ->type_name("HOST:PORT")
+      ->default_str(endpoint ? wire::to_string(*endpoint) : "");
+}
+
+// As it would be typed after the flag.
+std::string typed(const toml::node& value) {
+  std::ostringstream text;
+  if (const auto* items = value.as_array()) {
+    for (const auto& item : *items) text << (text.tellp() > 0 ? "," : "") << typed(item);
+  } else {
+    value.is_string() ? text << value.as_string()->get() : text << toml::node_view(value);
+  }
+  return text.str();
+}
+
+void require(bool holds, const std::string& flag, const std::string& otherwise) {
+  if (!holds) throw CLI::ValidationError(flag, otherwise);
+}
+
+}  // namespace
+
+Settings::Settings(CLI::App& app) : app_(app) {
+  CoreOptions& core = server_.engine.core;
+  CheckOptions& checks = core.checks;
+  options_ = {
+      app.add_option("--config", config_, "A TOML file whose keys are the names of these options")->type_name("FILE"),
+      app.add_option("--data-dir", server_.data_dir, "Where to keep the log and the index")
+          ->type_name("DIR")
+          ->default_str(server_.data_dir),
+      add_endpoint(app, "--listen", server_.listen,
+                   "Where to serve the SDKs and the CLI, or off; port 0 picks a free one"),
+      add_endpoint(app, "--rocketmq-listen", server_.rocketmq_listen,
+                   "Likewise for RocketMQ clients, as their name server"),
+      add_endpoint(app, "--rocketmq-advertise", server_.rocketmq_advertise,
+                   "Where they reach that port, if it is behind NAT or in a container"),
+      add_endpoint(app, "--admin-listen", server_.admin_listen, "Likewise for the admin page, its API and the metrics"),
+      app.add_option("--admin-hosts", server_.admin_hosts, "Names that it answers to, besides localhost and addresses")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->type_name("NAME,..."),
+      app.add_option("--users-file", users_file_, "Users, passwords and rights; with it, every client must sign in")
+          ->type_name("FILE"),
+      app.add_option("--tls-cert", tls_cert_, "A certificate chain in PEM; with it, every client must use TLS")
+          ->type_name("FILE"),
+      app.add_option("--tls-key", tls_key_, "Its private key")->type_name("FILE"),
+      app.add_flag("--allow-anonymous", server_.allow_anonymous, "Allow listening beyond loopback without users"),
+      app.add_flag("--allow-plaintext", server_.allow_plaintext,
+                   "Allow clients without TLS, where they would be refused"),
+      flags::add_duration(app, "--first-check-after", checks.first_check_after,
+                          "How long a transaction is open before its first check", Duration::zero()),
+      flags::add_duration(app, "--check-interval", checks.interval,
+                          "The pause after an undecided check; it doubles, up to a minute"),
+      flags::add_duration(app, "--check-timeout", checks.timeout, "How long to wait for the answer to a check"),
+      flags::add_duration(app, "--stuck-after", checks.stuck_after,
+                          "When an open transaction, or a workflow that waits, is flagged as stuck"),
+      flags::add_duration(app, "--retention", core.retention.messages,
+                          "How long a message stays, if every group has finished with it"),
+      flags::add_duration(app, "--keep-outcomes", core.retention.outcomes,
+                          "How long outcomes, finished workflows and idle producers are known, at least"),
+      flags::add_size(app, "--max-log-size", core.space.max_log_bytes,
+                      "A quota; new messages are refused at 80% of it"),
+      flags::add_size(app, "--min-free-disk", core.space.min_free_bytes, "New messages are refused when less is free"),
+  };
+  for (CLI::Option* option : options_) flags::from_environment(option);
+}
+
+std::vector<std::string> Settings::names() const {
+  std::vector<std::string> names;
+  names.reserve(options_.size());
+  for (const CLI::Option* option : options_) names.push_back(option->get_single_name());
+  return names;
+}
+
+// Gives the file's values to the options that neither a flag nor the environment has set.
+void Settings::read_config() {
+  if (config_.empty()) return;
+  std::set<const CLI::Option*> seen;
+  for (const auto& [key, value] : read_toml(config_, false)) {
+    const std::string where = place_of(config_, key);
+    std::string name(key.str());
+    std::ranges::replace(name, '_', '-');
+    const auto found = std::ranges::find(options_, name, [](const auto* option) { return option->get_single_name(); });
+    if (found == options_.end() || name == "config") {
+      throw std::runtime_error(
+          fmt::format("{}: unknown setting {}{}", where, wire::in_quotes(key.str()), flags::suggest(name, names())));
+    }
+    CLI::Option* option = *found;
+    if (!seen.insert(option).second) throw std::runtime_error(fmt::format("{}: {} is set twice", where, name));
+    if (option->count() > 0) continue;
+    try {
+      option->add_result(typed(value))->run_callback();
+    } catch (const CLI::Error& error) {
+      throw std::runtime_error(fmt::format("{}: {}", where, error.what()));
+    }
+    from_file_.insert(option);
+  }
+}
+
+std::filesystem::path Settings::resolve_data_dir() {
+  read_config();
+  require(!server_.data_dir.empty(), "--data-dir", "is empty");
+  return server_.data_dir;
+}
+
+ServerOptions Settings::resolve() {
+  std::ignore = resolve_data_dir();
+  require(server_.listen || server_.rocketmq_listen, "--listen",
+          "with --rocketmq-listen off too, the broker would have no listener");
+  require(!server_.rocketmq_advertise || server_.rocketmq_advertise->port != 0, "--rocketmq-advertise",
+          "needs a port other than 0");
+  require(tls_cert_.empty() == tls_key_.empty(), "--tls-cert", "goes together with --tls-key");
+  require(users_file_.empty() || !server_.allow_anonymous, "--allow-anonymous", "contradicts --users-file");
+
+  if (const std::uint64_t quota = server_.engine.core.space.max_log_bytes; quota > 0) {
+    require(quota >= kSmallestQuota, "--max-log-size", "must be at least 16MB");
+    // Space is freed a segment at a time.
+    std::size_t& segment = server_.engine.log.segment_bytes;
+    segment = std::min(segment, quota / 16);
+  }
+  if (!users_file_.empty()) server_.users = read_users(users_file_);
+  if (!tls_cert_.empty()) server_.tls = net::server_tls(tls_cert_, tls_key_);
+  require_safe_listeners(server_);
+  return server_;
+}
+
+std::string Settings::effective() const {
+  std::string text;
+  for (const CLI::Option* option : options_) {
+    const std::string name = option->get_single_name();
+    if (name == "config") continue;
+    const bool is_set = option->count() > 0;
+    const std::string value = is_set ? CLI::detail::join(option->results(), ",") : option->get_default_str();
+    std::ostringstream literal;
+    option->get_expected_min() == 0
+        ? literal << std::boolalpha << (is_set && option->as<bool>())
+        : literal << toml::toml_formatter(toml::value(value), toml::format_flags::allow_unicode_strings);
+    std::string source = from_file_.contains(option) ? "the file" : "a flag or " + option->get_envname();
+    if (!is_set) source = "the default";
+    const bool is_blank = !is_set && value.empty() && option->get_expected_min() > 0;
+    text += is_blank ? fmt::format("# {} is not set\n", name)
+                     : fmt::format("{:44}  # from {}\n", name + " = " + literal.str(), source);
+  }
+  return text;
+}
+
+// No error: the environment is shared with the CLI, and container platforms add variables named after services.
+std::vector<std::string> Settings::warnings() const {
+  std::vector<std::string> known{"HALFMQ_SERVER",   "HALFMQ_TIMEOUT",       "HALFMQ_JSON", "HALFMQ_USER",
+                                 "HALFMQ_PASSWORD", "HALFMQ_PASSWORD_FILE", "HALFMQ_TLS",  "HALFMQ_TLS_CA"};
+  for (const CLI::Option* option : options_) known.push_back(option->get_envname());
+  std::vector<std::string> warnings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view assignment(*entry);
+    const std::string name(assignment.substr(0, assignment.find('=')));
+    if (name.starts_with("HALFMQ_") && std::ranges::count(known, name) == 0)
+      warnings.push_back(fmt::format("unknown setting {} in the environment is ignored{}", wire::in_quotes(name),
+                                     flags::suggest(name, known)));
+  }
+  return warnings;
+}
+
+}  // namespace halfmq::broker

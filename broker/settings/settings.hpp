@@ -1,0 +1,38 @@
+// The broker's settings. Each has one name, as a flag, as a variable and as a key of the file.
+#pragma once
+
+#include "broker/server/server.hpp"
+#include "flags/flags.hpp"
+
+namespace halfmq::broker {
+
+class Settings {
+ public:
+  // Adds the flags. `app` must outlive this.
+  explicit Settings(CLI::App& app);
+
+  // After the flags have been parsed: reads the files that they name, and checks the whole. Throws with the cause.
+  [[nodiscard]] ServerOptions resolve();
+  // For a command that serves nothing, and so needs no user and no key.
+  [[nodiscard]] std::filesystem::path resolve_data_dir();
+
+  // After resolve(): every setting and where it came from, as TOML. It holds no secret.
+  [[nodiscard]] std::string effective() const;
+  // One for each HALFMQ_* variable that means nothing.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+
+ private:
+  void read_config();
+  [[nodiscard]] std::vector<std::string> names() const;
+
+  CLI::App& app_;
+  std::vector<CLI::Option*> options_;
+  ServerOptions server_;
+  std::string config_;
+  std::string users_file_;
+  std::string tls_cert_;
+  std::string tls_key_;
+  std::set<const CLI::Option*> from_file_;
+};
+
+}  // namespace halfmq::broker

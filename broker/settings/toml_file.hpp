@@ -1,0 +1,20 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <string>
+
+#include "broker/access/caller.hpp"
+
+namespace halfmq::broker {
+
+// In UTF-8, or in UTF-16 with a byte-order mark, as Windows tools save it. Throws with the line and the cause.
+// A file that `has_secrets` must be closed to other users, and no error quotes it.
+[[nodiscard]] toml::table read_toml(const std::string& path, bool has_secrets);
+
+// Such as "halfmq.toml:3".
+[[nodiscard]] std::string place_of(const std::string& path, const toml::key& key);
+
+[[nodiscard]] Users read_users(const std::string& path);
+
+}  // namespace halfmq::broker

@@ -1,0 +1,101 @@
+#include "broker/web/api.hpp"
+
+#include <charconv>
+
+#include "broker/core/refusal.hpp"
+#include "broker/core/types.hpp"
+
+namespace halfmq::broker::web {
+namespace {
+
+class Query {
+ public:
+  explicit Query(const Parameters& parameters) : parameters_(parameters) {}
+
+  [[nodiscard]] bool has(std::string_view name) const { return parameters_.contains(name); }
+
+  [[nodiscard]] const std::string& text(std::string_view name) const {
+    const auto found = parameters_.find(name);
+    if (found == parameters_.end())
+      throw Refusal(wire::Refusal::INVALID, "the parameter " + std::string(name) + " is missing");
+    return found->second;
+  }
+  [[nodiscard]] std::string after() const { return has("after") ? text("after") : ""; }
+
+  [[nodiscard]] MessageId id(std::string_view name = "id") const {
+    const auto id = wire::parse_id(text(name));
+    if (!id)
+      throw Refusal(wire::Refusal::INVALID, wire::in_quotes(text(name)) + " is not an id such as 6a1f03c2be4d1c07-42");
+    return {{InstanceId{id->instance}, id->sequence}, id->index.value_or(0)};
+  }
+
+  [[nodiscard]] static std::uint64_t number(std::string_view digits) {
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    if (error != std::errc{} || end != digits.end())
+      throw Refusal(wire::Refusal::INVALID, "after is not the next of an earlier answer");
+    return value;
+  }
+
+  void letters(wire::Letters& out) const {
+    out.set_group(text("group"));
+    if (has("id")) id().copy_to(*out.mutable_message());
+    if (!has("after")) return;
+    const std::string_view range = text("after");
+    out.set_from(number(range.substr(0, range.find('-'))));
+    out.set_end(number(range.substr(range.find('-') + 1)));
+  }
+
+  void verdict(wire::Decide& out, wire::TransactionState state) const {
+    id().transaction.copy_to(*out.mutable_id());
+    out.set_state(state);
+    out.set_decider(wire::OPERATOR);
+  }
+
+  wire::WorkflowCall& workflow(wire::Request& out) const {
+    out.mutable_workflow()->set_id(text("id"));
+    return *out.mutable_workflow();
+  }
+
+ private:
+  const Parameters& parameters_;
+};
+
+}  // namespace
+
+std::optional<wire::Request> translate(std::string_view endpoint, const Parameters& parameters) {
+  using Out = wire::Request;
+  static const std::map<std::string_view, void (*)(const Query&, Out&)> endpoints{
+      {"GET /api/topics", [](const Query& in, Out& out) { out.mutable_list_topics()->set_name(in.after()); }},
+      {"GET /api/groups", [](const Query& in, Out& out) { out.mutable_list_groups()->set_name(in.after()); }},
+      {"GET /api/transactions",
+       [](const Query& in, Out& out) {
+         (in.has("after") ? in.id("after").transaction : TxnId{}).copy_to(*out.mutable_list_open_transactions());
+       }},
+      {"GET /api/transaction",
+       [](const Query& in, Out& out) { in.id().transaction.copy_to(*out.mutable_show_transaction()); }},
+      {"POST /api/transaction/commit",
+       [](const Query& in, Out& out) { in.verdict(*out.mutable_decide(), wire::COMMITTED); }},
+      {"POST /api/transaction/rollback",
+       [](const Query& in, Out& out) { in.verdict(*out.mutable_decide(), wire::ROLLED_BACK); }},
+      {"GET /api/messages", [](const Query& in, Out& out) { out.mutable_find_key()->set_name(in.text("key")); }},
+      {"GET /api/message", [](const Query& in, Out& out) { in.id().copy_to(*out.mutable_show_message()); }},
+      {"GET /api/dead-letters", [](const Query& in, Out& out) { in.letters(*out.mutable_list_dead_letters()); }},
+      {"POST /api/dead-letters/redrive",
+       [](const Query& in, Out& out) { in.letters(*out.mutable_redrive_dead_letters()); }},
+      {"GET /api/workflows",
+       [](const Query& in, Out& out) {
+         out.mutable_list_workflows()->set_after(in.has("after") ? Query::number(in.after()) : 0);
+         out.mutable_list_workflows()->set_only_stuck(in.has("stuck"));
+       }},
+      {"GET /api/workflow", [](const Query& in, Out& out) { in.workflow(out).mutable_query(); }},
+      {"POST /api/workflow/retry", [](const Query& in, Out& out) { in.workflow(out).mutable_retry(); }},
+  };
+  const auto found = endpoints.find(endpoint);
+  if (found == endpoints.end()) return std::nullopt;
+  wire::Request request;
+  found->second(Query(parameters), request);
+  return request;
+}
+
+}  // namespace halfmq::broker::web

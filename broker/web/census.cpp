@@ -1,0 +1,59 @@
+#include "broker/web/census.hpp"
+
+namespace halfmq::broker::web {
+
+std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
+  const Core& core = engine.core();
+  const State& state = core.state();
+  const Time now = engine.host().now();
+  const storage::Log& log = engine.log();
+
+  std::uint64_t stuck = 0;
+  Time oldest = now;
+  for (const auto& [id, txn] : state.ledger().open()) {
+    if (core.check_back.is_stuck(txn.outcome)) ++stuck;
+    oldest = std::min(oldest, txn.outcome.prepared_at);
+  }
+  const auto stuck_workflows = std::ranges::count_if(state.workflows().open(), [&](const auto& open) {
+    return core.overview.stuck_step(open.second.workflow).has_value();
+  });
+  std::uint64_t lag = 0;
+  for (const auto& [name, group] : state.groups().all()) {
+    for (const auto& [topic, progress] : group.progress) lag += state.topics().at(topic).size - progress.settled.size();
+  }
+  std::uint64_t letters = 0;
+  for (const auto& [name, topic] : state.topics().all())
+    letters += topic.holds_dead_letters() ? topic.size - topic.gone.size() : 0;
+
+  std::vector<Figure> figures;
+  const auto add = [&](std::string_view name, auto value, std::string_view help) {
+    figures.push_back({name, help, static_cast<double>(value)});
+  };
+  const Publisher::Counts& counts = core.publisher.counts();
+  add("messages_stored_total", counts.messages, "Messages that were sent or prepared.");
+  add("deliveries_total", core.dispatcher.deliveries() + core.offsets.deliveries(),
+      "Messages that were handed to consumers, retries included.");
+  add("transactions_committed_total", counts.committed, "Half transactions that were committed.");
+  add("transactions_rolled_back_total", counts.rolled_back, "Rollbacks, firm or presumed.");
+  add("verdict_conflicts_total", counts.conflicts, "Verdicts that contradicted an earlier one.");
+  add("checks_total", core.check_back.checks_sent(), "Checks that were sent to producers.");
+  add("transactions_open", state.ledger().open().size(), "Undecided transactions.");
+  add("transactions_stuck", stuck, "Undecided transactions that are older than --stuck-after.");
+  add("oldest_open_transaction_seconds", std::chrono::duration<double>(now - oldest).count(),
+      "The age of the oldest undecided transaction.");
+  add("workflows_open", state.workflows().open().size(), "Unfinished workflows.");
+  add("workflows_stuck", stuck_workflows, "Workflows that need a person.");
+  add("delayed_messages", state.schedule().size(), "Committed messages that are not due yet.");
+  add("lag_messages", lag, "Unsettled messages, summed over all groups.");
+  add("dead_letters", letters, "Dead letters of all groups.");
+  add("connections", connections, "Open connections, on all listeners.");
+  add("log_bytes", core.space.log_bytes(), "The size of the log.");
+  add("disk_free_bytes", core.space.free_bytes(), "Free space on the log's file system.");
+  add("space_short", core.space.is_short(), "1 if the disk or the quota is running out.");
+  add("space_full", core.space.is_full(), "1 if new messages are refused for lack of space.");
+  add("syncs_total", log.sync_times().count(), "Batches that were written and synced.");
+  add("sync_wait_seconds_total", log.sync_times().seconds, "The time that they took.");
+  return figures;
+}
+
+}  // namespace halfmq::broker::web

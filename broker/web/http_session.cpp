@@ -1,0 +1,133 @@
+#include "broker/web/http_session.hpp"
+
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <sstream>
+
+#include "broker/server/session.hpp"
+
+namespace halfmq::broker::web {
+namespace {
+
+namespace http = boost::beast::http;
+
+constexpr std::size_t kMaxRequestBytes = 32 * wire::kKiB;  // Of its header, and of a body, which nothing needs.
+
+class HttpSession final : public Protocol {
+ public:
+  HttpSession(Engine& engine, const Site& site, Caller caller, Changed changed)
+      : engine_(engine), site_(site), caller_(std::move(caller)), changed_(std::move(changed)) {}
+
+  // Reading and parsing take turns, so the buffer stays small, and never moves under a read.
+  [[nodiscard]] bool wants_input() const override { return !ended_ && starved_; }
+  [[nodiscard]] std::span<char> input_space() override {
+    const auto space = input_.prepare(4 * wire::kKiB);
+    return {static_cast<char*>(space.data()), space.size()};
+  }
+  void received(std::size_t bytes) override {
+    input_.commit(bytes);
+    starved_ = false;
+  }
+
+  void poll() override {
+    if (!ended_ && !starved_ && is_idle()) parse() ? serve() : void(starved_ = true);
+    if (native_) await_native();
+  }
+
+  [[nodiscard]] bool has_output() const override { return !output_.empty(); }
+  [[nodiscard]] std::vector<std::string> take_output() override { return std::exchange(output_, {}); }
+
+  void drain() override {
+    ended_ = true;
+    changed_();
+  }
+  [[nodiscard]] bool finished() const override { return ended_ && is_idle(); }
+  [[nodiscard]] std::string complaint() const override { return ""; }
+  void disconnected() override {
+    if (native_) std::exchange(native_, nullptr)->disconnected();
+  }
+  [[nodiscard]] std::chrono::seconds silence_limit() const override { return wire::kSilenceLimit; }
+  [[nodiscard]] bool minds_silence() const override { return false; }
+  [[nodiscard]] const Caller& caller() const override { return caller_; }
+
+ private:
+  [[nodiscard]] bool is_idle() const { return !native_ && output_.empty(); }
+
+  // True once a request is whole.
+  bool parse() {
+    if (!parser_) {
+      parser_.emplace();
+      parser_->header_limit(kMaxRequestBytes);
+      parser_->body_limit(kMaxRequestBytes);
+    }
+    boost::beast::error_code error;
+    while (!error && input_.size() > 0 && !parser_->is_done()) input_.consume(parser_->put(input_.data(), error));
+    // The second catches a chunk's header that never ends.
+    if ((error && error != http::error::need_more) || (error && input_.size() > 2 * kMaxRequestBytes)) {
+      ended_ = true;
+      respond(error_page(400, "the request is not HTTP: " + error.message()));
+    }
+    return !error && parser_->is_done();
+  }
+
+  void serve() {
+    const auto request = parser_->release();
+    parser_.reset();
+    // After a HEAD, the body that we send would be taken for the next answer.
+    ended_ = !request.keep_alive() || request.method() == http::verb::head;
+    auto answer =
+        site_.answer({request.method_string(), request.target(), request[http::field::host],
+                      request[http::field::origin], request["Sec-Fetch-Site"], request[http::field::authorization]},
+                     caller_);
+    if (const Page* page = std::get_if<Page>(&answer)) return respond(*page);
+    native_ = std::make_shared<Session>(engine_, caller_, changed_);
+    native_->serve_alone(std::get<wire::Request>(std::move(answer)));
+  }
+
+  void await_native() {
+    native_->poll();
+    if (!native_->has_output()) return;
+    wire::Response response;
+    wire::decode(std::string_view(native_->take_output().front()).substr(sizeof(std::uint32_t)), response);
+    disconnected();
+    respond(page_of(response));
+  }
+
+  void respond(const Page& page) {
+    http::response<http::string_body> response(static_cast<http::status>(page.status), 11, page.body);
+    response.set(http::field::content_type, page.type);
+    response.set(http::field::cache_control, "no-store");
+    response.set("X-Content-Type-Options", "nosniff");
+    response.set("Cross-Origin-Resource-Policy", "same-origin");
+    response.set("Cross-Origin-Opener-Policy", "same-origin");
+    response.set("Content-Security-Policy",
+                 "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
+                 "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+    if (page.status == 401) response.set(http::field::www_authenticate, R"(Basic realm="HalfMQ", charset="UTF-8")");
+    response.keep_alive(!ended_);
+    response.prepare_payload();
+    output_.push_back((std::ostringstream() << response).str());
+  }
+
+  Engine& engine_;
+  const Site& site_;
+  Caller caller_;
+  Changed changed_;
+  boost::beast::flat_buffer input_;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  std::shared_ptr<Session> native_;
+  std::vector<std::string> output_;
+  bool starved_ = true;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Protocol> open_http_session(Engine& engine, const Site& site, Caller caller,
+                                            Protocol::Changed changed) {
+  return std::make_shared<HttpSession>(engine, site, std::move(caller), std::move(changed));
+}
+
+}  // namespace halfmq::broker::web

@@ -1,0 +1,140 @@
+#include "broker/web/site.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/url/authority_view.hpp>
+#include <boost/url/parse.hpp>
+
+#include "broker/web/api.hpp"
+#include "broker/web/census.hpp"
+#include "broker/web/describe.hpp"
+#include "broker/web/metrics.hpp"
+
+namespace halfmq::broker::web {
+namespace {
+
+namespace urls = boost::urls;
+
+constexpr std::string_view kPlain = "text/plain; charset=utf-8";
+
+Page json_page(const boost::json::object& object, unsigned status = 200) {
+  return {status, "application/json", boost::json::serialize(object) + "\n"};
+}
+
+unsigned status_of(wire::Refusal::Code code) {
+  const std::map<wire::Refusal::Code, unsigned> statuses{{wire::Refusal::FORBIDDEN, 403},
+                                                         {wire::Refusal::NOT_FOUND, 404},
+                                                         {wire::Refusal::FORGOTTEN, 404},
+                                                         {wire::Refusal::CONFLICT, 409},
+                                                         {wire::Refusal::UNAVAILABLE, 503}};
+  return statuses.contains(code) ? statuses.at(code) : 400;
+}
+
+std::optional<Page> asset(std::string_view path) {
+  static const std::map<std::string_view, std::string_view> assets{
+#include "page.inc"
+  };
+  const auto found = assets.find(path == "/" ? "/index.html" : path);
+  if (found == assets.end()) return std::nullopt;
+  std::string_view type = "text/html; charset=utf-8";
+  if (path.ends_with(".js")) type = "text/javascript; charset=utf-8";
+  if (path.ends_with(".css")) type = "text/css; charset=utf-8";
+  return Page{200, type, std::string(found->second)};
+}
+
+void sign_in_basic(Caller& caller, std::string_view authorization) {
+  constexpr std::string_view kScheme = "Basic ";
+  const std::string both =
+      boost::istarts_with(authorization, kScheme) ? wire::from_base64(authorization.substr(kScheme.size())) : "";
+  const std::size_t colon = both.find(':');
+  caller.sign_in(both.substr(0, colon), colon == std::string::npos ? "" : both.substr(colon + 1));
+}
+
+}  // namespace
+
+Page error_page(unsigned status, std::string_view reason) { return json_page({{"error", as_text(reason)}}, status); }
+
+Page page_of(const wire::Response& response) {
+  const wire::Refusal& refusal = response.refusal();
+  return response.has_refusal() ? error_page(status_of(refusal.code()), refusal.reason())
+                                : json_page(describe(response));
+}
+
+void Site::require_own_site(const Visit& visit, bool is_page) const {
+  // Another site can point its own name at this address, and would then count as the same origin.
+  const auto authority = urls::parse_authority(visit.host);
+  const std::string name = authority ? authority->host() : "";
+  const auto is_named = [&](std::string_view host) { return boost::iequals(host, name); };
+  if (!authority || (authority->host_type() == urls::host_type::name && !is_named("localhost") &&
+                     std::ranges::none_of(hosts_, is_named))) {
+    throw Refusal(wire::Refusal::FORBIDDEN,
+                  fmt::format("this broker does not answer to the name {}; see --admin-hosts", wire::in_quotes(name)));
+  }
+  // Either scheme, since a proxy may have ended the TLS. A link from elsewhere may open the page, which changes
+  // nothing.
+  const std::string host(visit.host);
+  const bool foreign_origin =
+      !visit.origin.empty() && visit.origin != "http://" + host && visit.origin != "https://" + host;
+  const bool foreign_site =
+      !visit.fetch_site.empty() && visit.fetch_site != "same-origin" && visit.fetch_site != "none";
+  if (foreign_origin || (foreign_site && !is_page))
+    throw Refusal(wire::Refusal::FORBIDDEN, "the request comes from another site");
+}
+
+std::optional<Page> Site::report(std::string_view endpoint, const Caller& caller) const {
+  if (endpoint != "GET /metrics" && endpoint != "GET /api/overview" && endpoint != "GET /api/clients")
+    return std::nullopt;
+  caller.require_monitor();
+  const auto clients = clients_();
+  if (endpoint == "GET /metrics")
+    return Page{200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(engine_, clients.size())};
+
+  boost::json::object object;
+  if (endpoint == "GET /api/clients") {
+    auto& items = object["items"].emplace_array();
+    for (const Caller* client : clients) items.emplace_back(describe(*client));
+    return json_page(object);
+  }
+  object = {{"version", HALFMQ_VERSION}, {"now", unix_ms(engine_.host().now())}};
+  for (const Figure& figure : take_census(engine_, clients.size())) {
+    const auto whole = static_cast<std::int64_t>(figure.value);
+    object[figure.name] =
+        static_cast<double>(whole) == figure.value ? boost::json::value(whole) : boost::json::value(figure.value);
+  }
+  return json_page(object);
+}
+
+std::variant<Page, wire::Request> Site::answer(const Visit& visit, Caller& caller) const try {
+  const auto url = urls::parse_origin_form(visit.target);
+  if (!url) return error_page(400, "the path and the query are not percent-encoded");
+  const std::string path = url->path();
+  const std::string endpoint = std::string(visit.method) + " " + path;
+
+  // A probe has no password, and learns nothing else.
+  if (endpoint == "GET /healthz") return Page{200, kPlain, "ok\n"};
+  if (endpoint == "GET /readyz")
+    return engine_.disk_is_stalled() ? Page{503, kPlain, "the disk is not answering\n"} : Page{200, kPlain, "ready\n"};
+
+  require_own_site(visit, endpoint == "GET /");
+  caller.require_fit_transport();
+  try {
+    sign_in_basic(caller, visit.authorization);
+  } catch (const Refusal& refusal) {
+    if (!visit.authorization.empty())
+      engine_.host().warn(fmt::format("refused {}: {}", caller.describe(), refusal.what()));
+    return error_page(401, refusal.what());
+  }
+
+  if (auto page = visit.method == "GET" ? asset(path) : std::nullopt) return std::move(*page);
+  if (auto page = report(endpoint, caller)) return std::move(*page);
+  Parameters parameters;
+  for (const auto& parameter : url->params(urls::encoding_opts(true))) parameters[parameter.key] = parameter.value;
+  if (auto request = translate(endpoint, parameters)) return std::move(*request);
+  return error_page(404, "there is no " + wire::in_quotes(endpoint));
+} catch (const Refusal& refusal) {
+  return error_page(status_of(refusal.code()), refusal.what());
+}
+
+}  // namespace halfmq::broker::web
