@@ -1,5 +1,7 @@
 #include "bench/shop_floor.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <csignal>
 #include <iostream>
@@ -48,7 +50,7 @@ ShopFloor::~ShopFloor() {
 
 void ShopFloor::on_server(const std::string& verb, const std::string& options) const {
   const auto sql = open_database(server_).value()->acquire(Database::Purpose::work);
-  for (const char* service : checkout::kServices) sql->query(verb + " " + name_ + service + options);
+  for (const char* service : checkout::kServices) sql->query(fmt::format("{} {}{}{}", verb, name_, service, options));
 }
 
 std::unique_ptr<harness::Process> ShopFloor::start(std::vector<std::string> arguments) const {

@@ -17,6 +17,7 @@ Receiver& Receiver::operator=(Receiver&& other) noexcept {
   return *this;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a Status is read only after it has been tested.
 Receiver::~Receiver() {
   if (subscriber_) std::ignore = close();
 }

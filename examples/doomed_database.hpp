@@ -16,7 +16,7 @@ class DoomedDatabase final : public halfmq::Database {
     std::string after;
   };
 
-  [[nodiscard]] static std::shared_ptr<halfmq::Database> around(std::shared_ptr<halfmq::Database> real,
+  [[nodiscard]] static std::shared_ptr<halfmq::Database> around(const std::shared_ptr<halfmq::Database>& real,
                                                                 const Fate& fate) {
     return fate.before.empty() && fate.after.empty() ? real : std::make_shared<DoomedDatabase>(real, fate);
   }

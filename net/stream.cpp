@@ -91,11 +91,11 @@ void Stream::read_some(std::span<char> space, Done done) {
   });
 }
 
-void Stream::write(std::vector<asio::const_buffer> buffers, Done done) {
+void Stream::write(const std::vector<asio::const_buffer>& buffers, Done done) {
   // Asio's default condition would cut the write into system calls of 64 KiB.
   const auto all_at_once = [](error_code error, std::size_t) -> std::size_t { return error ? 0 : INT32_MAX; };
-  secured_ ? asio::async_write(*secured_, std::move(buffers), all_at_once, std::move(done))
-           : asio::async_write(socket_, std::move(buffers), all_at_once, std::move(done));
+  secured_ ? asio::async_write(*secured_, buffers, all_at_once, std::move(done))
+           : asio::async_write(socket_, buffers, all_at_once, std::move(done));
 }
 
 }  // namespace halfmq::net

@@ -9,7 +9,7 @@
 #include <vector>
 
 namespace boost::asio::ssl {
-class context;
+class context;  // NOLINT(readability-identifier-naming): Asio names it.
 }
 
 namespace halfmq::net {
@@ -42,7 +42,7 @@ class Stream {
   [[nodiscard]] std::string distrust() const;
 
   void read_some(std::span<char> space, Done done);
-  void write(std::vector<boost::asio::const_buffer> buffers, Done done);
+  void write(const std::vector<boost::asio::const_buffer>& buffers, Done done);
 
  private:
   struct Secured;

@@ -187,7 +187,7 @@ class Participant::Service {
   std::vector<std::jthread> threads_;
 };
 
-Result<Participant> Participant::start(ParticipantOptions options, std::shared_ptr<Database> database,
+Result<Participant> Participant::start(const ParticipantOptions& options, std::shared_ptr<Database> database,
                                        const std::vector<StepDefinition>& steps) {
   if (const auto violation = wire::check_name("service", options.service)) return client::from_wire(*violation);
   if (options.batch == 0 || options.batch > kMaxBatch || options.concurrency == 0 ||

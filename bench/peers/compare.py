@@ -80,7 +80,7 @@ def median(runs: list[Result], key: str) -> float:
 
 
 def print_table(results: Results) -> None:
-    print("\n| | Messages a second | Lowest to highest | Broker CPU, µs | Resident MB, without mapped files | Lost, repeated |")
+    print("\n| | Messages a second | Lowest to highest | Broker CPU, µs | Resident MB | Lost, repeated |")
     print("|---|---|---|---|---|---|")
     for name, runs in results.items():
         rates = [one["txn_per_s"] for one in runs]
@@ -143,7 +143,8 @@ def main() -> None:
     for part in ("throughput", "long", "variations"):
         print_table(results[part])
     for name, runs in results["latency"].items():
-        print(name, "p99 in ms:", ", ".join(f"{one['latency_us']['p99'] / 1000:.1f} at {one['rate']:,}" for one in runs))
+        points = (f"{one['latency_us']['p99'] / 1000:.1f} at {one['rate']:,}" for one in runs)
+        print(name, "p99 in ms:", ", ".join(points))
     print(json.dumps(results["extras"]))
     draw(results["latency"], options.out / "latency.svg")
 

@@ -64,14 +64,16 @@ class Needs {
 
   void of(const wire::WorkflowCall& call) const {
     const OpenWorkflow* open = state_.workflows().find(call.id());
-    const auto finished = open == nullptr ? state_.workflows().finished(call.id(), state_.log_start()) : std::nullopt;
-    if (open == nullptr && !finished) {
-      if (call.has_start()) caller_.require_some(send, "start a workflow");
-      for (const auto& step : call.start().steps()) caller_.require(send, group, step.service());
-      if (!call.start().outcome_topic().empty()) caller_.require(send, topic, call.start().outcome_topic());
-      return;
-    }
-    const wire::Workflow& workflow = open != nullptr ? open->workflow : *finished;
+    if (open != nullptr) return to_call(open->workflow, call);
+    if (const auto finished = state_.workflows().finished(call.id(), state_.log_start()))
+      return to_call(*finished, call);
+    if (call.has_start()) caller_.require_some(send, "start a workflow");
+    for (const auto& step : call.start().steps()) caller_.require(send, group, step.service());
+    if (!call.start().outcome_topic().empty()) caller_.require(send, topic, call.start().outcome_topic());
+  }
+
+ private:
+  void to_call(const wire::Workflow& workflow, const wire::WorkflowCall& call) const {
     if (call.has_join()) {
       for (const auto& message : call.join().messages()) caller_.require(send, topic, message.topic());
       if (!call.join().step().service().empty()) caller_.require(consume, group, call.join().step().service());
@@ -87,7 +89,6 @@ class Needs {
     }
   }
 
- private:
   void to_operate(const Request& request) const {
     switch (request.kind_case()) {
       case Request::kCreateTopic:

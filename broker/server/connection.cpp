@@ -93,7 +93,7 @@ void Connection::write() {
   std::vector<asio::const_buffer> buffers;
   buffers.reserve(sending_.size());
   for (const auto& frames : sending_) buffers.push_back(asio::buffer(frames));
-  stream_.write(std::move(buffers), [self = shared_from_this()](error_code error, std::size_t) {
+  stream_.write(buffers, [self = shared_from_this()](error_code error, std::size_t) {
     for (std::string& frames : self->sending_) self->session_->sent(frames);
     self->sending_.clear();
     error ? self->close() : self->pump();

@@ -47,7 +47,7 @@ class HeldOutput {
 
   // Takes back a buffer that has been sent, which saves growing a new one. An idle connection keeps none.
   void reuse(std::string frames) {
-    if (chunks_.empty()) return void(std::string().swap(spent_));
+    if (chunks_.empty()) return std::string().swap(spent_);
     if (frames.capacity() <= spent_.capacity() || frames.capacity() > 2 * kChunkBytes) return;
     spent_ = std::move(frames);
     spent_.clear();

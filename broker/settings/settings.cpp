@@ -39,7 +39,7 @@ void require(bool holds, const std::string& flag, const std::string& otherwise) 
 
 }  // namespace
 
-Settings::Settings(CLI::App& app) : app_(app) {
+Settings::Settings(CLI::App& app) {
   CoreOptions& core = server_.engine.core;
   CheckOptions& checks = core.checks;
   options_ = {

@@ -25,7 +25,6 @@ class Settings {
   void read_config();
   [[nodiscard]] std::vector<std::string> names() const;
 
-  CLI::App& app_;
   std::vector<CLI::Option*> options_;
   ServerOptions server_;
   std::string config_;

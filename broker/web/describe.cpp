@@ -11,7 +11,7 @@ namespace {
 
 namespace json = boost::json;
 
-json::value word(const std::string& enumerator) { return json::value(boost::to_lower_copy(enumerator)); }
+std::string word(const std::string& enumerator) { return boost::to_lower_copy(enumerator); }
 json::value time_or_null(std::int64_t unix_ms) { return unix_ms == 0 ? json::value() : json::value(unix_ms); }
 
 template <class Range, class Describe>

@@ -58,7 +58,7 @@ class HttpSession final : public Protocol {
   // True once a request is whole.
   bool parse() {
     if (!parser_) {
-      parser_.emplace();
+      parser_ = std::make_unique<http::request_parser<http::string_body>>();
       parser_->header_limit(kMaxRequestBytes);
       parser_->body_limit(kMaxRequestBytes);
     }
@@ -116,7 +116,7 @@ class HttpSession final : public Protocol {
   Caller caller_;
   Changed changed_;
   boost::beast::flat_buffer input_;
-  std::optional<http::request_parser<http::string_body>> parser_;
+  std::unique_ptr<http::request_parser<http::string_body>> parser_;
   std::shared_ptr<Session> native_;
   std::vector<std::string> output_;
   bool starved_ = true;

@@ -82,17 +82,18 @@ void serve(const Shop& shop, const std::string& service) {
   const auto say_ready = [] { std::cout << "ready\n" << std::flush; };
   if (shop.mode == Mode::local) throw std::invalid_argument("in the local mode, there are no services to run");
   if (shop.mode == Mode::message) {
-    const auto consumer = react_to_messages(shop, service);
+    [[maybe_unused]] const auto consumer = react_to_messages(shop, service);
     for (say_ready();;) ::pause();
   }
 
   const bool prepares = shop.mode == Mode::two_phase;
-  const auto steps = shop.mode == Mode::saga ? saga_steps : prepares ? two_phase_steps : tcc_steps;
+  const std::map<Mode, halfmq::Steps<> (*)(const std::string&)> steps{
+      {Mode::saga, saga_steps}, {Mode::tcc, tcc_steps}, {Mode::two_phase, two_phase_steps}};
   // Batches on several threads would only wait for each other's rows. Phase two cannot be batched.
   auto participant =
       halfmq::Participant::serve(
           {.connection = shop.broker, .service = service, .concurrency = prepares ? 8U : 1U, .batch = kBatch},
-          shop.database_of(service), steps(service))
+          shop.database_of(service), steps.at(shop.mode)(service))
           .value();
 
   // A caller passes the workflow's id on, and then the order.
@@ -100,7 +101,8 @@ void serve(const Shop& shop, const std::string& service) {
     const auto space = request.find(' ');
     const halfmq::Branch branch{
         .workflow = request.substr(0, space), .step = "buy", .input = request.substr(space + 1)};
-    return (prepares ? participant.prepare_branch(branch) : participant.try_branch(branch)) ? "yes" : "no";
+    const auto result = prepares ? participant.prepare_branch(branch) : participant.try_branch(branch);
+    return result ? "yes" : "no";
   });
 }
 

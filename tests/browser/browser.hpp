@@ -20,7 +20,7 @@ class Browser {
                                    "--no-sandbox",
                                    "--disable-dev-shm-usage",
                                    "--no-proxy-server",
-                                   "--window-size=1240,760",
+                                   "--window-size=1240,690",
                                    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
                                    "--user-data-dir=" + home_ / "profile"};
     const boost::json::object wanted{{"goog:chromeOptions", {{"args", flags}}}};

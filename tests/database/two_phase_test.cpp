@@ -72,7 +72,7 @@ TEST_CASE("two-phase: a branch that prepares after its rollback is not left behi
           return real.run(statement);
         rig.initiator.roll_back("w").value();
         rig.initiator.wait("w").value();
-        SqlResult result = real.run(statement);
+        const SqlResult result = real.run(statement);
         return votes ? result : throw SqlError("the reply is lost");
       });
   auto shop = rig.serve(storing_notes(), {}, late);

@@ -181,8 +181,8 @@ TEST_CASE("RocketMQ: a malformed frame closes only its own connection") {
 TEST_CASE("RocketMQ: a request that is unknown or incomplete is refused, and its connection carries on") {
   SimBroker sim;
   SimRocketMq client(sim);
-  for (const int code : {324, 325, 400, 200'050}) CHECK(client.call(code, {}).code == kUnsupported);
-  CHECK(sim.warnings.size() == 1);
+  for (const int code : {324, 325, 400, 400, 200'050}) CHECK(client.call(code, {}).code == kUnsupported);
+  CHECK(sim.warnings.size() == 4);
   CHECK_THAT(client.call(46, {}).remark, Mentions("SQL92"));
   CHECK_THAT(client.call(34, {}, R"({"consumerDataSet":7})").remark, Mentions("cannot read the heartbeat"));
   CHECK_THAT(client.call(11, {}).remark, Mentions("has no consumerGroup"));

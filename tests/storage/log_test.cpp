@@ -49,6 +49,8 @@ class SimLog {
     return found;
   }
 
+  [[nodiscard]] std::size_t end() const { return raw(log_->durable()); }
+
   // Returns the name of the file.
   std::string damage(const std::string& text) {
     for (const auto& name : disk.segments()) {
@@ -99,10 +101,15 @@ TEST_CASE("records come back in order across segments, and the log goes on where
   CHECK(log.reopen() == records);
 }
 
-TEST_CASE("later segments are written over zeros that were prepared ahead") {
+TEST_CASE("the log makes room ahead of its end, unless the disk is nearly full") {
   SimLog log;
-  while (log.disk.segments().size() < 2) fill(log, 1);
-  CHECK(log.disk.contents(log.disk.segments().back()).size() == 1024);
+  log.append("first");
+  CHECK(log.disk.contents(log.disk.segments().back()).size() > log.end());
+  SimLog cramped;
+  cramped.disk.capacity = 4096;
+  cramped.reopen();
+  cramped.append("first");
+  CHECK(cramped.disk.contents(cramped.disk.segments().back()).size() == cramped.end());
 }
 
 TEST_CASE("extents are read in the order asked, across segments and with repeats") {
@@ -124,7 +131,7 @@ TEST_CASE("a last batch that is cut at any byte is erased, and leaves no trace")
   log.append("twelve bytes");
   const std::string name = log.disk.segments().back();
   const std::string whole = log.disk.contents(name);
-  log.disk.overwrite(name, whole.substr(0, whole.size() - missing));
+  log.disk.overwrite(name, whole.substr(0, log.end() - missing));
 
   CHECK(log.reopen() == Strings{"kept"});
   log.append("x");
@@ -138,7 +145,7 @@ TEST_CASE("a flipped bit anywhere below the last mark stops recovery, names the 
   log.append("one");
   log.append("two");
   const std::string name = log.disk.segments().back();
-  const std::size_t marked = log.disk.contents(name).size();
+  const std::size_t marked = log.end();
   log.write();
 
   for (std::size_t offset = 0; offset < marked; ++offset) {

@@ -146,7 +146,8 @@ public final class Load {
 
     private synchronized String report(int committed, long start) {
         Collections.sort(latencies);
-        return "{\"txn_per_s\":%d,\"delivered\":%d,\"lost\":%d,\"duplicated\":%d,\"latency_us\":{\"p50\":%d,\"p99\":%d}}"
+        return ("{\"txn_per_s\":%d,\"delivered\":%d,\"lost\":%d,\"duplicated\":%d,"
+                + "\"latency_us\":{\"p50\":%d,\"p99\":%d}}")
                 .formatted(TimeUnit.SECONDS.toNanos(delivered) / (lastArrival - start), delivered,
                         committed - delivered, duplicated, latencies.get(delivered / 2) / 1000,
                         latencies.get((int) (delivered * 0.99)) / 1000);

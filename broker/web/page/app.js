@@ -36,7 +36,8 @@ function confirmed(label, question) {
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+    // The event of an earlier question can come after this one has opened.
+    dialog.onclose = () => dialog.open || resolve(dialog.returnValue === "yes");
   });
 }
 
@@ -54,7 +55,8 @@ async function act(path, query) {
 /** @type {import("./views.js").Api} */
 const api = {
   get: (path, query = {}) => request("GET", path, query),
-  find: (path, query) => request("GET", path, query).catch((error) => error instanceof Refusal ? null : Promise.reject(error)),
+  find: (path, query) => request("GET", path, query).catch((error) =>
+    error instanceof Refusal ? null : Promise.reject(error)),
   action(label, question, path, query) {
     const button = el("button", label);
     button.onclick = async () => {

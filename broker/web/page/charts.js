@@ -24,7 +24,10 @@ const rate = (name) => (now, before) => growth(name, now, before) * 1000 / (now.
 /** @param {number} value */
 const whole = (value) => Math.round(value).toLocaleString("en");
 
-/** @param {string} title @param {(now: Sample, before: Sample) => number} read @param {(value: number) => string} show */
+/**
+ * @param {string} title @param {(now: Sample, before: Sample) => number} read
+ * @param {(value: number) => string} show
+ */
 function chart(title, read, show) {
   const values = samples.slice(1).map((sample, index) => read(sample, samples[index]));
   const top = Math.max(...values, 0);
@@ -38,7 +41,8 @@ function chart(title, read, show) {
     svg.appendChild(document.createElementNS(namespace, shape)).setAttribute("points", points);
   }
   const seconds = Math.round((samples[samples.length - 1].now - samples[0].now) / 1000);
-  return el("section.card.chart", el("h2", title, el("span", values.length > 0 ? show(values[values.length - 1]) : "…")),
+  return el("section.card.chart",
+    el("h2", title, el("span", values.length > 0 ? show(values[values.length - 1]) : "…")),
     svg, el("small", `Last ${seconds} s, peak ${show(top)}`));
 }
 

@@ -1,12 +1,13 @@
 // Builds the page's parts. Text only ever becomes text nodes, so nothing that a user has sent can become markup.
 
-/** @typedef {Node | string | number | null | false | Part[]} Part */
+/** @typedef {Node | string | number | null | false | Parts} Part */
+/** @typedef {{length: number, [index: number]: Part}} Parts An array. JSDoc has no alias that names itself. */
 
 /** @param {Part} part @returns {(Node | string)[]} */
 export function nodesOf(part) {
-  if (Array.isArray(part)) return part.flatMap(nodesOf);
   if (part === null || part === false) return [];
-  return [typeof part === "number" ? part.toLocaleString("en") : part];
+  if (typeof part === "number") return [part.toLocaleString("en")];
+  return typeof part === "string" || part instanceof Node ? [part] : Array.from(part).flatMap(nodesOf);
 }
 
 /** @param {string} selector A tag, and classes after dots. @param {Part[]} parts */

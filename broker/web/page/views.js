@@ -31,6 +31,9 @@ async function listed(api, name, query) {
   return [items, page.next !== null && link(name, { ...query, after: page.next }, "Next page")];
 }
 
+/** @param {number} count */
+const failures = (count) => `${count} failed attempt${count === 1 ? "" : "s"}`;
+
 /** @param {string} id */
 const idLink = (id) => link("search", { q: id }, el("code", id));
 
@@ -41,7 +44,8 @@ function verdicts(api, txn) {
   const check = "This is final, so first look in the producer's database.";
   return [
     api.action("Commit", `Commit ${txn.id} and deliver its messages? ${check}`, "transaction/commit", { id: txn.id }),
-    api.action("Roll back", `Roll back ${txn.id} and drop its messages? ${check}`, "transaction/rollback", { id: txn.id })];
+    api.action("Roll back", `Roll back ${txn.id} and drop its messages? ${check}`, "transaction/rollback",
+      { id: txn.id })];
 }
 
 /** @param {Item} txn */
@@ -64,18 +68,19 @@ function decisionOf(api, txn) {
     txn.checks > 0 && event("", `Checked ${txn.checks === 1 ? "once" : `${txn.checks} times`}`, null),
     txn.state === "prepared"
       ? event(txn.stuck ? "bad" : "warn", `Undecided for ${age(txn.prepared_at)}`,
-        [`Checker ${txn.checker}: `, checkers(txn)])
-      : event(toneOf(txn.state), [badge(txn.state), ` by ${decider}`], moment(txn.decided_at)),
-    el("p", verdicts(api, txn))];
+        [`Checker ${txn.checker}: `, checkers(txn), el("div", verdicts(api, txn))])
+      : event(toneOf(txn.state), [badge(txn.state), ` by ${decider}`],
+        [moment(txn.decided_at), el("div", verdicts(api, txn))])];
 }
 
 /** @param {Api} api @param {string} id @param {Item} group */
 async function standingOf(api, id, group) {
   const isDead = group.standing === "dead_letter";
   const letter = isDead ? (await api.find("dead-letters", { group: group.name, id }))?.items[0] : null;
-  return event(toneOf(group.standing), [`Group ${group.name} `, badge(group.standing), " ", isDead && redrive(api, group.name, id)],
-    letter ? `After ${letter.attempts} attempts: ${letter.error}` : [
-      group.failed_attempts > 0 && `${group.failed_attempts} failed attempts. `,
+  return event(toneOf(group.standing),
+    [`Group ${group.name} `, badge(group.standing), " ", isDead && redrive(api, group.name, id)],
+    letter ? `After ${failures(letter.attempts)}: ${letter.error}` : [
+      group.failed_attempts > 0 && `${failures(group.failed_attempts)}. `,
       group.retry_at !== null && `Next at ${moment(group.retry_at)}`]);
 }
 
@@ -105,15 +110,17 @@ function workflowCard(api, workflow) {
       el("h2", step.service ? `${step.service}/${step.name}` : `messages: ${step.name}`),
       badge(step.state), step.by_hand && " by hand",
       el("small", moment(step.since)),
-      step.failures > 0 && el("small", `${step.failures} failed attempts`),
+      step.failures > 0 && el("small", failures(step.failures)),
       step.error && el("div.bad", step.error),
       step.result && el("small", `Result: ${step.result.slice(0, 200)}`)));
   return el("section.card",
-    el("h2", "Workflow ", el("code", workflow.id), " ", badge(workflow.state), " ", workflow.stuck_step !== null && badge("stuck")),
+    el("h2", "Workflow ", el("code", workflow.id), " ", badge(workflow.state), " ", workflow.stuck_step !== null &&
+      badge("stuck")),
     facts([["Mode", workflow.mode], ["Started", moment(workflow.started_at)], ["Reason", workflow.reason],
       ["Finished", moment(workflow.finished_at)]]),
     el(`ol.steps.${workflow.mode}`, steps),
-    workflow.finished_at === null && api.action("Retry now", `Retry ${workflow.id} now?`, "workflow/retry", { id: workflow.id }));
+    workflow.finished_at === null &&
+      api.action("Retry now", `Retry ${workflow.id} now?`, "workflow/retry", { id: workflow.id }));
 }
 
 /** @param {Api} api @param {string} text @returns {Promise<Part>} */
@@ -121,7 +128,8 @@ async function foundById(api, text) {
   if (/^[0-9a-f]{16}-\d+\.\d+$/i.test(text)) return messageCard(api, text);
   const txn = /^[0-9a-f]{16}-\d+$/i.test(text) ? (await api.find("transaction", { id: text }))?.items[0] : null;
   if (!txn) return null;
-  const shown = Array.from({ length: Math.min(txn.messages, SHOWN_MESSAGES) }, (_, index) => messageCard(api, `${text}.${index}`));
+  const shown = Array.from({ length: Math.min(txn.messages, SHOWN_MESSAGES) }, (_, index) =>
+    messageCard(api, `${text}.${index}`));
   const cards = await Promise.all(shown);
   // It has no message, or none that this user may read.
   if (!cards.some(Boolean)) return el("section.card", el("ol.timeline", decisionOf(api, txn)));
@@ -172,9 +180,11 @@ export const views = {
     const [items, more] = await listed(api, "workflows", query);
     const onlyStuck = "stuck" in query;
     return [el("h1", onlyStuck ? "Stuck workflows" : "Open workflows"),
-      el("p", link("workflows", onlyStuck ? {} : { stuck: "" }, onlyStuck ? "Show all open ones" : "Show only stuck ones")),
+      el("p", link("workflows", onlyStuck ? {} : { stuck: "" },
+        onlyStuck ? "Show all open ones" : "Show only stuck ones")),
       table(["Id", "Mode", "State", "Age", "Steps", "Error"], items.map((one) => [
-        idLink(one.id), one.mode, [badge(one.state), " ", one.stuck_step !== null && badge("stuck")], age(one.started_at),
+        idLink(one.id), one.mode, [badge(one.state), " ", one.stuck_step !== null && badge("stuck")],
+          age(one.started_at),
         one.steps.map((/** @type {Item} */ step) => el("div", `${step.service}/${step.name} `, badge(step.state))),
         one.stuck_step !== null && one.steps[one.stuck_step].error]), "There are none."), more];
   },
@@ -182,14 +192,16 @@ export const views = {
   async topics(api, query) {
     const [items, more] = await listed(api, "topics", query);
     return [el("h1", "Topics"), table(["Name", "Queues", "Ever stored", "Kept", "Pending", "Size"],
-      items.map((one) => [one.name, one.queues, one.stored, one.kept, one.pending, bytes(one.bytes)]), "There are none."), more];
+      items.map((one) => [one.name, one.queues, one.stored, one.kept, one.pending, bytes(one.bytes)]),
+        "There are none."), more];
   },
 
   async groups(api, query) {
     const [[items, more], clients] = await Promise.all([listed(api, "groups", query), api.get("clients")]);
     /** @type {(group: Item, show: (subscription: Item) => Part) => Part} */
     const each = (group, show) => group.subscriptions.map((/** @type {Item} */ one) => el("div", show(one)));
-    return [el("h1", "Consumer groups"), table(["Name", "Topics", "Lag", "In flight", "Retrying", "Dead letters", "Members"],
+    return [el("h1", "Consumer groups"),
+      table(["Name", "Topics", "Lag", "In flight", "Retrying", "Dead letters", "Members"],
       items.map((group) => {
         const members = clients.items.filter((/** @type {Item} */ client) => client.consumes.includes(group.name));
         return [[group.name, " ", group.paused && badge("paused")], each(group, (one) => one.topic),
@@ -214,7 +226,8 @@ export const views = {
 
   async clients(api) {
     const { items } = await api.get("clients");
-    return [el("h1", "Connected clients"), table(["Address", "Protocol", "User", "Produces as", "Consumes as", "Serves"],
+    return [el("h1", "Connected clients"),
+      table(["Address", "Protocol", "User", "Produces as", "Consumes as", "Serves"],
       items.map((/** @type {Item} */ one) => [one.address, [one.protocol, one.tls && ", TLS"], one.user,
         one.produces.join(", "), one.consumes.join(", "), one.serves.join(", ")]), "There are none.")];
   },

@@ -40,10 +40,10 @@ struct Branch {
 class Participant {
  public:
   template <class Adapter, class For>
-  static Result<Participant> serve(ParticipantOptions options, const std::shared_ptr<Adapter>& database,
+  static Result<Participant> serve(const ParticipantOptions& options, const std::shared_ptr<Adapter>& database,
                                    const Steps<For>& steps) {
     static_assert(std::is_base_of_v<For, Adapter>, "the steps are for another adapter");
-    return start(std::move(options), database, steps.definitions());
+    return start(options, database, steps.definitions());
   }
 
   Participant(Participant&& other) noexcept;
@@ -65,7 +65,7 @@ class Participant {
  private:
   class Service;
 
-  static Result<Participant> start(ParticipantOptions options, std::shared_ptr<Database> database,
+  static Result<Participant> start(const ParticipantOptions& options, std::shared_ptr<Database> database,
                                    const std::vector<StepDefinition>& steps);
   explicit Participant(std::unique_ptr<Service> service);
 
