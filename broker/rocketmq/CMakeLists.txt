@@ -5,4 +5,5 @@ halfmq_library(rocketmq
   bodies.cpp checkers.cpp command.cpp compression.cpp consuming.cpp cursor.cpp directory.cpp incoming.cpp intake.cpp
   lookup.cpp needs.cpp operating.cpp properties.cpp pulls.cpp records.cpp replies.cpp resends.cpp retry_queue.cpp
   send_back.cpp session.cpp)
-target_link_libraries(halfmq_rocketmq PUBLIC halfmq::broker PRIVATE Boost::json fmt::fmt PkgConfig::compressors ZLIB::ZLIB)
+target_link_libraries(halfmq_rocketmq PUBLIC halfmq::broker 
+  PRIVATE Boost::json fmt::fmt PkgConfig::compressors PkgConfig::isal ZLIB::ZLIB)

@@ -22,6 +22,9 @@ constexpr std::uint8_t kGo = 9;
 constexpr std::int32_t kOurVersion = 479;  // 5.3.3. Clients enable features by it.
 constexpr unsigned kLengthBits = 24;
 
+constexpr std::size_t kUsualFields = 15;
+constexpr std::size_t kUsualHeaderBytes = 200;
+
 // The longest properties, with every character escaped.
 constexpr std::size_t kMaxHeaderBytes = 256 * wire::kKiB;
 
@@ -77,11 +80,13 @@ struct Header {
 
 std::string binary_of(const Header& header) {
   std::string fields;
+  fields.reserve(kUsualHeaderBytes);
   for (const auto& [name, value] : header.fields->all) {
     put_sized<std::uint16_t>(fields, name);
     put_sized<std::uint32_t>(fields, value);
   }
   std::string out;
+  out.reserve(kUsualHeaderBytes);
   put<std::int16_t>(out, header.code);
   put<std::uint8_t>(out, 0);
   put<std::int16_t>(out, kOurVersion);
@@ -147,6 +152,7 @@ std::int64_t Fields::number(std::string_view name, std::int64_t fallback) const 
 
 Request decode_request(std::string_view frame) {
   Request request;
+  request.fields.all.reserve(kUsualFields);
   try {
     ByteReader reader(frame);
     const auto word = reader.get<std::uint32_t>();

@@ -13,6 +13,7 @@ constexpr std::string_view kSeparators = "\x01\x02";
 
 // The format allows 32,767. The rest is for the count of those left out.
 constexpr std::size_t kMaxWrittenBytes = 32'700;
+constexpr std::size_t kUsualBytes = 200;
 
 }  // namespace
 
@@ -36,8 +37,9 @@ Properties parse_properties(std::string_view text) {
 
 void PropertyWriter::add(std::string_view name, std::string_view value) {
   if (value.empty()) return;  // To a client, that is the same as none.
-  if (name.empty() || name.find_first_of(kSeparators) != std::string_view::npos ||
-      value.find_first_of(kSeparators) != std::string_view::npos ||
+  const auto is_separator = [](char c) { return c == kSeparators[0] || c == kSeparators[1]; };
+  if (text_.empty()) text_.reserve(kUsualBytes);
+  if (name.empty() || std::ranges::any_of(name, is_separator) || std::ranges::any_of(value, is_separator) ||
       text_.size() + name.size() + value.size() > kMaxWrittenBytes) {
     return omit();
   }

@@ -1,7 +1,7 @@
 #include "broker/rocketmq/records.hpp"
 
 #include <fmt/format.h>
-#include <zlib.h>
+#include <isa-l/crc.h>
 
 #include "broker/rocketmq/bytes.hpp"
 #include "proto/framing.hpp"
@@ -71,7 +71,7 @@ std::string offset_id(const Site& broker, Address address) {
 }
 
 void append_record(std::string& out, const Site& broker, const Listing& listing, std::string_view encoded_content) {
-  wire::Content content;
+  thread_local wire::Content content;  // Reused, to keep its buffers.
   wire::decode(encoded_content, content);
   const bool compressed = content.body().empty();
   const std::string_view body = compressed ? kDeflatedNothing : content.body();
@@ -81,7 +81,8 @@ void append_record(std::string& out, const Site& broker, const Listing& listing,
 
   put<std::uint32_t>(out, kFixedBytes + body.size() + topic.size() + properties.size());
   put<std::uint32_t>(out, kMagic);
-  put<std::uint32_t>(out, ::crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size()) & 0x7FFFFFFFU);
+  put<std::uint32_t>(
+      out, ::crc32_gzip_refl(0, reinterpret_cast<const unsigned char*>(body.data()), body.size()) & 0x7FFFFFFFU);
   put<std::uint32_t>(out, listing.queue);
   put<std::int32_t>(out, birth.flag());
   put<std::uint64_t>(out, listing.offset);

@@ -45,9 +45,13 @@ void Replies::ask(Code code, Fields fields, Listing message) {
 }
 
 void Replies::fetch(std::vector<Listing> messages, Then then) {
+  constexpr std::size_t kUsualOverhead = 256;
+  std::size_t bytes = 0;
+  for (const Listing& message : messages) bytes += message.content.size;
   const auto is_cached = [this](const Listing& message) { return log_.tail().find(message.content).has_value(); };
   if (std::ranges::all_of(messages, is_cached)) {
     Records records{.intact = messages.size()};
+    records.bytes.reserve(bytes + messages.size() * kUsualOverhead);
     for (const Listing& message : messages) {
       append_record(records.bytes, broker_, message, log_.tail().find(message.content).value_or(""));
     }
@@ -55,8 +59,8 @@ void Replies::fetch(std::vector<Listing> messages, Then then) {
   }
 
   std::vector<storage::Extent> extents;
-  std::size_t bytes = 0;
-  for (const Listing& message : messages) bytes += extents.emplace_back(message.content).size;
+  extents.reserve(messages.size());
+  for (const Listing& message : messages) extents.push_back(message.content);
   reading_bytes_ += bytes;
   log_.read(extents, [weak = weak_from_this(), bytes, messages = std::move(messages),
                       then = std::move(then)](const std::vector<storage::Content>& contents) {
