@@ -27,6 +27,7 @@ class CachedTable {
   // Adds what was written since the last checkpoint. That stays in memory until saved() is called.
   virtual void save(Position checkpoint, RowChanges& changes) = 0;
   virtual void saved() = 0;
+  // The memory that waits for save(), in whole pages.
   [[nodiscard]] virtual std::size_t unsaved_pages() const = 0;
 
   // Of the pages that the index could supply again, keeps about `keep`.

@@ -5,28 +5,44 @@
 
 namespace halfmq::storage {
 
+std::size_t Pages::unsaved_pages() const {
+  constexpr std::size_t kOverheadSlots = 8;  // A page also has its bookkeeping, and its row's key.
+  return (dirty_bytes_ / slot_bytes_ + dirty_.size() * kOverheadSlots) / kSlotsPerPage;
+}
+
 Pages::Page& Pages::touch(PageId id) const {
   Page& page = pages_[id];
-  if (page.slots.empty()) page.slots.resize(kSlotsPerPage * slot_bytes_);
   page.last_use = ++uses_;
   return page;
+}
+
+char* Pages::make_present(Page& page, std::size_t within) {
+  const std::size_t before = page.slots.size();
+  if (before == 0) page.first = within;
+  if (within < page.first) page.slots.insert(0, (std::exchange(page.first, within) - within) * slot_bytes_, '\0');
+  page.slots.resize(std::max(page.slots.size(), (within - page.first + 1) * slot_bytes_));
+  if (page.dirty.any()) dirty_bytes_ += page.slots.size() - before;
+  page.present.set(within);
+  return bytes_of(page, within);
 }
 
 char* Pages::write_slot(SlotId slot) {
   const PageId id{slot.array, slot.index / kSlotsPerPage};
   const std::size_t within = slot.index % kSlotsPerPage;
   Page& page = touch(id);
-  if (page.dirty.none()) dirty_.push_back(id);
-  page.present.set(within);
+  if (page.dirty.none()) {
+    dirty_.push_back(id);
+    dirty_bytes_ += page.slots.size();
+  }
   page.dirty.set(within);
-  return &page.slots[within * slot_bytes_];
+  return make_present(page, within);
 }
 
 Pages::Found Pages::read_slot(SlotId slot) const {
   const PageId id{slot.array, slot.index / kSlotsPerPage};
   const std::size_t within = slot.index % kSlotsPerPage;
   Page& page = touch(id);
-  if (page.present[within]) return {.bytes = &page.slots[within * slot_bytes_]};
+  if (page.present[within]) return {.bytes = bytes_of(page, within)};
   if (page.complete) return {};
   if (!std::exchange(page.loading, true)) wanted_.push_back(id);
   return {.loading = true};
@@ -39,9 +55,7 @@ void Pages::fill(PageId id, const std::vector<std::string>& rows) {
     if (row.size() % (1 + slot_bytes_) != 0) throw IndexDamaged("a page of the index has the wrong size");
     for (std::size_t at = 0; at < row.size(); at += 1 + slot_bytes_) {
       const std::size_t within = static_cast<unsigned char>(row[at]) % kSlotsPerPage;
-      if (page.present[within]) continue;
-      page.present.set(within);
-      row.copy(&page.slots[within * slot_bytes_], slot_bytes_, at + 1);
+      if (!page.present[within]) row.copy(make_present(page, within), slot_bytes_, at + 1);
     }
   }
   page.complete = true;
@@ -50,6 +64,7 @@ void Pages::fill(PageId id, const std::vector<std::string>& rows) {
 
 void Pages::save(Position checkpoint, RowChanges& changes) {
   saving_ = std::exchange(dirty_, {});
+  dirty_bytes_ = 0;
   for (const PageId& id : saving_) {
     Page& page = pages_.at(id);
     std::string row;
@@ -57,7 +72,7 @@ void Pages::save(Position checkpoint, RowChanges& changes) {
     for (std::size_t within = 0; within < kSlotsPerPage; ++within) {
       if (!page.dirty[within]) continue;
       row += static_cast<char>(within);
-      row.append(page.slots, within * slot_bytes_, slot_bytes_);
+      row.append(bytes_of(page, within), slot_bytes_);
     }
     page.dirty.reset();
     page.saving = true;

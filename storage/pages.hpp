@@ -38,7 +38,7 @@ class Pages : public CachedTable {
 
   void save(Position checkpoint, RowChanges& changes) override;
   void saved() override;
-  [[nodiscard]] std::size_t unsaved_pages() const override { return dirty_.size(); }
+  [[nodiscard]] std::size_t unsaved_pages() const override;
   void trim(std::size_t keep) override;
 
  protected:
@@ -51,7 +51,9 @@ class Pages : public CachedTable {
   [[nodiscard]] Found read_slot(SlotId slot) const;
 
  private:
+  // It holds only the span of slots that it needs: with thousands of queues, most pages get few between checkpoints.
   struct Page {
+    std::size_t first = 0;
     std::string slots;
     std::bitset<kSlotsPerPage> present;
     std::bitset<kSlotsPerPage> dirty;
@@ -62,10 +64,15 @@ class Pages : public CachedTable {
   };
 
   Page& touch(PageId id) const;
+  [[nodiscard]] char* bytes_of(Page& page, std::size_t within) const {
+    return &page.slots[(within - page.first) * slot_bytes_];
+  }
+  [[nodiscard]] char* make_present(Page& page, std::size_t within);
 
   char table_;
   std::size_t slot_bytes_;
   std::vector<PageId> dirty_;
+  std::size_t dirty_bytes_ = 0;  // Of all the slots that the dirty pages hold.
   std::vector<PageId> saving_;
   mutable boost::unordered_flat_map<PageId, Page> pages_;
   mutable std::vector<PageId> wanted_;

@@ -44,8 +44,8 @@ def rivals(work: Path) -> list[Contender]:
 
 def variations(work: Path) -> list[Contender]:
     """Each has a new broker for each run."""
-    commands = ["txn", "txn --in-flight 1", "txn --topics 1000", "txn --backlog 500000", "txn --open 100000",
-                "txn --messages 100 --in-flight 8", "send", "batch --messages 100 --in-flight 8",
+    commands = ["txn", "txn --in-flight 1", "txn --rate 20000", "txn --topics 1000", "txn --backlog 500000",
+                "txn --open 100000", "txn --messages 100 --in-flight 8", "send", "batch --messages 100 --in-flight 8",
                 "txn --body-bytes 128", "txn --body-bytes 16384", "txn --body-bytes 1048576 --in-flight 8"]
     return [BareLoop("bare loop, 1 in flight", None, work, 1),
             *(Bench(command, None, [*command.split(), "--dir", work]) for command in commands)]
@@ -80,15 +80,18 @@ def median(runs: list[Result], key: str) -> float:
 
 
 def print_table(results: Results) -> None:
-    print("\n| | Messages a second | Lowest to highest | Broker CPU, µs | Resident MB | Lost, repeated |")
-    print("|---|---|---|---|---|---|")
+    print("\n| | Messages a second | Lowest to highest | p99, ms | Broker CPU, µs | Resident MB | Lost, repeated |")
+    print("|---|---|---|---|---|---|---|")
     for name, runs in results.items():
         rates = [one["txn_per_s"] for one in runs]
+        p99s = sorted(one["latency_us"]["p99"] / 1000 for one in runs if "latency_us" in one)
+        p99 = f"{statistics.median(p99s):.1f} ({p99s[0]:.1f} to {p99s[-1]:.1f})" if p99s else ""
         usage = " | "
         if "cpu_us" in runs[0]:
             usage = f"{median(runs, 'cpu_us'):.0f} | {median(runs, 'resident_mb'):,.0f}"
         faults = ", ".join(str(sum(one.get(key, 0) for one in runs)) for key in ("lost", "duplicated"))
-        print(f"| {name} | {median(runs, 'txn_per_s'):,.0f} | {min(rates):,} to {max(rates):,} | {usage} | {faults} |")
+        spread = f"{min(rates):,} to {max(rates):,}"
+        print(f"| {name} | {median(runs, 'txn_per_s'):,.0f} | {spread} | {p99} | {usage} | {faults} |")
 
 
 def sweep(contenders: list[Contender], throughput: Results, seconds: int) -> Results:

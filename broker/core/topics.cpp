@@ -17,8 +17,8 @@ storage::SlotId slot_of(Address address) { return {raw(queue_of(address)), offse
 }  // namespace
 
 const Topic* Topics::find(std::string_view name) const {
-  const auto found = by_name_.find(name);
-  return found == by_name_.end() ? nullptr : &found->second;
+  const auto found = hashed_.find(name);
+  return found == hashed_.end() ? nullptr : found->second;
 }
 
 const Topic* Topics::owner_of(Address address) const {
@@ -63,8 +63,9 @@ std::optional<Entry> Topics::entry_if_kept(Address address) const {
 }
 
 void Topics::add(const record::Topic& topic) {
-  Topic& added = by_name_[topic.name()];
-  added.name = topic.name();
+  auto& [name, added] = *by_name_.try_emplace(topic.name()).first;
+  hashed_[name] = &added;
+  added.name = name;
   added.pending = topic.pending();
   added.limits = topic.limits();
   pending_blocks_ += added.pending_blocks = topic.pending_blocks();
@@ -100,6 +101,7 @@ void Topics::remove(std::string_view name) {
   topic->second.origins.for_each([this](Address origin) { pinned_.remove(origin); });
   visible_blocks_ -= topic->second.blocks;
   pending_blocks_ -= topic->second.pending_blocks;
+  hashed_.erase(topic->first);
   by_name_.erase(topic);
 }
 

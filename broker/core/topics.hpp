@@ -135,6 +135,7 @@ class Topics {
   void add_queues(Topic& topic, const record::Topic& described);
 
   ByName by_name_;
+  boost::unordered_flat_map<std::string_view, const Topic*> hashed_;  // Each message looks up its topic's name.
   boost::unordered_flat_map<QueueNumber, Place> places_;
   QueueNumber next_queue_number_ = kFirstUserQueue;
   std::uint64_t pending_stored_ = 0;

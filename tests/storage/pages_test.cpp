@@ -51,6 +51,16 @@ TEST_CASE("a paged table agrees with a map under random writes, checkpoints and 
   }
 }
 
+TEST_CASE("unsaved pages count for the slots that they hold, so that many queues do not force checkpoints") {
+  SimTable table;
+  for (std::uint64_t array = 0; array < 1280; ++array) table.put({array, 100}, 7);
+  CHECK(table.unsaved_pages() == 90);
+  for (std::uint64_t array = 0; array < 1280; ++array) table.put({array, 1}, 7);
+  CHECK(table.unsaved_pages() == 1080);
+  table.checkpoint();
+  CHECK(table.unsaved_pages() == 0);
+}
+
 TEST_CASE("a page stays in memory until its checkpoint is written, and no longer") {
   SimTable table;
   table.put({1, 1}, 7);
