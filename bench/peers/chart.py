@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from contenders import Result
 
@@ -18,6 +18,7 @@ def draw(sweeps: dict[str, list[Result]], path: Path) -> None:
                     "o--" if "async" in name or "default" in name else "o-",
                     linewidth=3 if name.startswith("HalfMQ") else 1.2, label=name)
     for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         axis.set_minor_formatter(NullFormatter())
     axes.set(xlabel="Transactions a second", ylabel="p99 from start to delivery, ms",
