@@ -13,6 +13,7 @@ namespace halfmq::broker::rocketmq {
 namespace {
 
 constexpr std::size_t kMaxWarnings = 16;  // For one connection.
+constexpr std::chrono::seconds kBetweenGuesses{1};
 
 bool is_send(Code code) {
   return code == Code::send || code == Code::send_with_short_names || code == Code::send_batch;
@@ -48,7 +49,7 @@ bool Session::try_to_serve() {
   if (is_send(request_.code) && engine().congested()) return false;
   try {
     if (!is_signed_) {
-      check_signature(mutable_caller(), request_);
+      sign_in();
       is_signed_ = true;
       if (is_send(request_.code)) spell_out_names(request_.fields);
     }
@@ -69,10 +70,22 @@ bool Session::try_to_serve() {
     const Status status = is_send(request_.code) ? for_a_send : Status::error;
     decline(refusal.code() == wire::Refusal::FORBIDDEN ? Status::no_permission : status, refusal.what());
   }
-  // So that each guess costs a connection, and is logged.
-  if (!is_signed_ && end("its signature was refused")) withdraw(Ending::malformed, "");
   request_ = {};
   return true;
+}
+
+// A refusal leaves the connection open, or the client's other requests would time out and never learn the cause.
+void Session::sign_in() {
+  const Duration now = engine().host().elapsed();
+  if (now < next_sign_in_) throw Refusal(wire::Refusal::FORBIDDEN, sign_in_refusal_);
+  try {
+    check_signature(mutable_caller(), request_);
+  } catch (const Refusal& refusal) {
+    sign_in_refusal_ = refusal.what();
+    next_sign_in_ = now + kBetweenGuesses;
+    warned_of_.clear();  // So that every guess is logged.
+    throw;
+  }
 }
 
 void Session::decline(Status status, const std::string& reason) {

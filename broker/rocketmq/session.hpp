@@ -44,6 +44,7 @@ class Session final : public Conversation {
   [[nodiscard]] std::size_t bytes_being_read() const override;
   void withdraw(Ending ending, const std::string& reason) override;
 
+  void sign_in();
   // Nothing if it is answered later.
   [[nodiscard]] std::optional<Answer> answer();
   [[nodiscard]] Response send();
@@ -59,6 +60,8 @@ class Session final : public Conversation {
   Request request_;
   bool is_signed_ = false;  // The request has passed its check, and has its fields' full names.
   std::set<Code> warned_of_;
+  std::string sign_in_refusal_;
+  Duration next_sign_in_{};  // Until then, requests get that refusal unchecked.
 };
 
 }  // namespace halfmq::broker::rocketmq

@@ -1,5 +1,7 @@
+#include <openssl/hmac.h>
+
 #include "broker/rocketmq/needs.hpp"
-#include "tests/support/sim_clients.hpp"
+#include "tests/support/sim_rocketmq.hpp"
 
 namespace halfmq::test {
 namespace {
@@ -7,6 +9,53 @@ namespace {
 using broker::Resource;
 using broker::Right;
 using broker::rocketmq::Code;
+
+constexpr int kRoute = 105;
+
+Named route_signed_with(const std::string& password) {
+  const std::string values = "uTBW102";
+  std::array<unsigned char, 20> digest{};
+  HMAC(EVP_sha1(), password.data(), static_cast<int>(password.size()),
+       reinterpret_cast<const unsigned char*>(values.data()), values.size(), digest.data(), nullptr);
+  return {{"AccessKey", "u"},
+          {"topic", "TBW102"},
+          {"Signature", wire::to_base64(std::string(digest.begin(), digest.end()))}};
+}
+
+struct GuardedBroker {
+  GuardedBroker() { client.reconnect(broker::Caller(&users, {}, 0)); }
+
+  broker::Users users{{"u", {.name = "u", .password = "right", .is_admin = true}}};
+  SimBroker sim;
+  SimRocketMq client{sim};
+};
+
+TEST_CASE_METHOD(GuardedBroker, "RocketMQ: every request in flight learns why the client cannot sign in") {
+  const auto [fields, cause] = GENERATE(table<Named, std::string>(
+      {{route_signed_with("wrong"), "password is wrong"}, {{{"topic", "TBW102"}}, "requires a user"}}));
+  const std::array requests{client.post(kRoute, fields), client.post(kRoute, fields),
+                            client.post(10, client.send_fields({}, fields), "body")};
+  sim.settle();
+
+  for (const int request : requests) {
+    REQUIRE(client.answer_to(request) != nullptr);
+    CHECK(client.answer_to(request)->code == kForbidden);
+    CHECK_THAT(client.answer_to(request)->remark, Mentions(cause));
+  }
+  CHECK_FALSE(client.closed());
+}
+
+TEST_CASE_METHOD(GuardedBroker, "RocketMQ: a connection has one guess at a password a second, and each is logged") {
+  for (std::size_t guesses = 1; guesses <= 20; ++guesses) {
+    CHECK(client.call(kRoute, route_signed_with("wrong")).code == kForbidden);
+    sim.pass(999ms);
+    CHECK(client.call(kRoute, route_signed_with("right")).code == kForbidden);
+    sim.pass(1ms);
+    CHECK(client.call(kRoute, route_signed_with("right")).code == kOk);
+    REQUIRE(sim.warnings.size() == guesses);
+  }
+  CHECK_THAT(sim.warnings.back(), Mentions("127.0.0.1:40000") && Mentions("password is wrong"));
+}
 
 TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no right to") {
   SimBroker sim;

@@ -79,9 +79,9 @@ SimRocketMq::SimRocketMq(SimBroker& broker, std::string id, std::string language
   reconnect();
 }
 
-void SimRocketMq::reconnect() {
+void SimRocketMq::reconnect(broker::Caller caller) {
   using broker::rocketmq::Site;
-  open(std::make_shared<broker::rocketmq::Session>(sim().engine(), sim().gateway(), broker::Caller(),
+  open(std::make_shared<broker::rocketmq::Session>(sim().engine(), sim().gateway(), std::move(caller),
                                                    Site{"127.0.0.1:9876", 0x7F000001, 9876},
                                                    Site{"127.0.0.1:40000", 0x7F000001, 40000}, on_change()));
   requests_.clear();

@@ -38,6 +38,7 @@ enum : std::uint8_t {
   kUnsupported = 3,
   kIllegal = 13,
   kUnavailable = 14,
+  kForbidden = 16,
   kNoTopic = 17,
   kNothingNew = 19,
   kNothingMatched = 20,
@@ -66,7 +67,7 @@ class SimRocketMq final : public SimLink {
   static constexpr auto kRetries = "%RETRY%stock";
 
   explicit SimRocketMq(SimBroker& broker, std::string id = "client", std::string language = "JAVA");
-  void reconnect();
+  void reconnect(broker::Caller caller = {});
 
   // Returns the request's number. The broker does not run.
   int post(int code, const Named& fields, const std::string& body = "");
