@@ -24,6 +24,13 @@ bool is_urgent(Code code) {
   return code == Code::route || code == Code::heartbeat || code == Code::list_members || code == Code::lock_queues;
 }
 
+// Such a client would skip messages. If it gets no answer, it asks again.
+bool would_misread_refusal(const Request& request, Status status) {
+  // Go takes any answer to a send-back for a success. Java 4.9 takes any error for "no offset", and jumps to the end.
+  return request.from_go ? request.code == Code::send_back
+                         : request.code == Code::read_offset && status == Status::no_permission;
+}
+
 }  // namespace
 
 Session::Presence::Presence(Engine& engine, Gateway& gateway, HeldOutput& output, Site broker, const Changed& changed)
@@ -89,8 +96,7 @@ void Session::sign_in() {
 }
 
 void Session::decline(Status status, const std::string& reason) {
-  // Go takes any answer to this for a success, and commits past the message.
-  const bool silent = request_.envelope.one_way || (request_.from_go && request_.code == Code::send_back);
+  const bool silent = request_.envelope.one_way || would_misread_refusal(request_, status);
   // Nobody would notice these otherwise.
   if ((silent || status == Status::not_supported || status == Status::no_permission) &&
       warned_of_.size() < kMaxWarnings && warned_of_.insert(request_.code).second) {

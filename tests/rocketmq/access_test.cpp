@@ -10,6 +10,7 @@ using broker::Resource;
 using broker::Right;
 using broker::rocketmq::Code;
 
+constexpr int kReadOffset = 14;
 constexpr int kRoute = 105;
 
 Named route_signed_with(const std::string& password) {
@@ -55,6 +56,19 @@ TEST_CASE_METHOD(GuardedBroker, "RocketMQ: a connection has one guess at a passw
     REQUIRE(sim.warnings.size() == guesses);
   }
   CHECK_THAT(sim.warnings.back(), Mentions("127.0.0.1:40000") && Mentions("password is wrong"));
+}
+
+TEST_CASE_METHOD(GuardedBroker, "RocketMQ: Java gets no answer where it would take a refusal for a missing offset") {
+  const Named fields{{"consumerGroup", "stock"}, {"topic", "orders"}, {"queueId", "0"}};
+  const int request = client.post(kReadOffset, fields);
+  sim.settle();
+  CHECK(client.answer_to(request) == nullptr);
+  REQUIRE(sim.warnings.size() == 1);
+  CHECK_THAT(sim.warnings.front(), Mentions("requires a user"));
+
+  SimRocketMq go(sim, "go", "GO");
+  go.reconnect(broker::Caller(&users, {}, 0));
+  CHECK(go.call(kReadOffset, fields).code == kForbidden);
 }
 
 TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no right to") {
