@@ -1,5 +1,5 @@
 # The tests start their brokers and other processes with this too.
-halfmq_library(harness broker_process.cpp process.cpp proxy.cpp tally.cpp)
+halfmq_library(harness broker_process.cpp process.cpp proxy.cpp socket.cpp tally.cpp)
 
 halfmq_program(halfmq-bench
   audited_topic.cpp burden.cpp chaos.cpp driver.cpp main.cpp report.cpp rocketmq.cpp rocketmq_wire.cpp saga.cpp scale.cpp

@@ -1,6 +1,7 @@
 #include "bench/broker_process.hpp"
 
 #include <stdexcept>
+#include <tuple>
 
 namespace halfmq::harness {
 
@@ -19,25 +20,24 @@ void BrokerProcess::start() {
                                    "--data-dir",
                                    data_dir(),
                                    "--listen",
-                                   address_,
+                                   address(),
                                    "--rocketmq-listen",
-                                   rocketmq_address_,
+                                   rocketmq_address(),
                                    "--admin-listen",
-                                   admin_address_};
+                                   admin_address()};
   command.insert(command.end(), flags_.begin(), flags_.end());
   process_ = std::make_unique<Process>(command);
-  address_ = await_ready(*process_);
-  rocketmq_address_ = await_ready(*process_, "RocketMQ clients on ");
-  admin_address_ = await_ready(*process_, "://");
+  std::ignore = await_ready(*process_);
 }
 
-std::string await_ready(Process& broker, std::string_view label) {
+std::string await_ready(Process& broker) {
+  constexpr std::string_view kLabel = "ready on ";
   std::string log;
-  const auto is_ready = [&] { return (log = broker.output()).find(label) != std::string::npos; };
+  const auto is_ready = [&] { return (log = broker.output()).find(kLabel) != std::string::npos; };
   if (!wait_until([&] { return is_ready() || broker.status(); }) || !is_ready()) {
     throw std::runtime_error("the broker did not start: " + broker.errors());
   }
-  const auto start = log.find(label) + label.size();
+  const auto start = log.find(kLabel) + kLabel.size();
   return log.substr(start, log.find(',', start) - start);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/process.hpp"
+#include "bench/socket.hpp"
 
 namespace halfmq::harness {
 
@@ -14,9 +15,9 @@ class BrokerProcess {
   explicit BrokerProcess(std::vector<std::string> flags = {},
                          const std::filesystem::path& parent = std::filesystem::temp_directory_path());
 
-  [[nodiscard]] const std::string& address() const { return address_; }
-  [[nodiscard]] const std::string& rocketmq_address() const { return rocketmq_address_; }
-  [[nodiscard]] const std::string& admin_address() const { return admin_address_; }
+  [[nodiscard]] const std::string& address() const { return native_.address(); }
+  [[nodiscard]] const std::string& rocketmq_address() const { return rocketmq_.address(); }
+  [[nodiscard]] const std::string& admin_address() const { return admin_.address(); }
   [[nodiscard]] std::filesystem::path data_dir() const { return directory_.path() / "data"; }
   [[nodiscard]] Process& process() { return *process_; }
 
@@ -29,14 +30,13 @@ class BrokerProcess {
  private:
   TemporaryDirectory directory_;
   std::vector<std::string> flags_;
-  std::string address_ = "127.0.0.1:0";
-  std::string rocketmq_address_ = "127.0.0.1:0";
-  std::string admin_address_ = "127.0.0.1:0";
+  ReservedPort native_;
+  ReservedPort rocketmq_;
+  ReservedPort admin_;
   std::unique_ptr<Process> process_;
 };
 
-// Waits for a broker's ready line, and returns the address that follows `label` in it. Throws if the broker ends
-// instead.
-[[nodiscard]] std::string await_ready(Process& broker, std::string_view label = "ready on ");
+// Waits for a broker's ready line, and returns its native address. Throws if the broker ends instead.
+[[nodiscard]] std::string await_ready(Process& broker);
 
 }  // namespace halfmq::harness

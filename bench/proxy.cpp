@@ -1,10 +1,7 @@
 #include "bench/proxy.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <array>
 #include <system_error>
@@ -15,46 +12,11 @@ namespace {
 
 constexpr int kPollMs = 5;
 
-sockaddr_in loopback(const std::string& address) {
-  const auto port = static_cast<std::uint16_t>(std::stoi(address.substr(address.rfind(':') + 1)));
-  return {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-}
-
-int new_socket() {
-  const int descriptor = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (descriptor < 0) throw std::system_error(errno, std::generic_category(), "cannot make a socket");
-  const int on = 1;
-  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  return descriptor;
-}
-
 }  // namespace
 
-// If the connection is refused, the first read says so.
-Socket::Socket(const std::string& address) : descriptor_(new_socket()) {
-  const sockaddr_in peer = loopback(address);
-  std::ignore = ::connect(descriptor_, reinterpret_cast<const sockaddr*>(&peer), sizeof peer);
-}
-
-Socket::~Socket() { ::close(descriptor_); }
-
-void Socket::write(std::string_view bytes) const { ::send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
-
-std::string Socket::read() const {
-  std::array<char, 65536> buffer{};
-  const auto bytes = ::recv(descriptor_, buffer.data(), buffer.size(), 0);
-  return {buffer.data(), bytes > 0 ? static_cast<std::size_t>(bytes) : 0};
-}
-
-Proxy::Proxy(std::string server) : server_(std::move(server)), listener_(new_socket()) {
-  sockaddr_in local = loopback(":0");
-  socklen_t size = sizeof local;
-  auto* name = reinterpret_cast<sockaddr*>(&local);
-  if (::bind(listener_.descriptor(), name, size) != 0 || ::listen(listener_.descriptor(), SOMAXCONN) != 0 ||
-      ::getsockname(listener_.descriptor(), name, &size) != 0) {
+Proxy::Proxy(std::string server) : server_(std::move(server)) {
+  if (::listen(listener_.descriptor(), SOMAXCONN) != 0)
     throw std::system_error(errno, std::generic_category(), "the proxy cannot listen");
-  }
-  address_ = "127.0.0.1:" + std::to_string(ntohs(local.sin_port));
   thread_ = std::jthread([this](const std::stop_token& stop) { accept(stop); });
 }
 

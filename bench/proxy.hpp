@@ -7,25 +7,9 @@
 #include <string_view>
 #include <thread>
 
+#include "bench/socket.hpp"
+
 namespace halfmq::harness {
-
-// A blocking TCP connection to a port of 127.0.0.1.
-class Socket {
- public:
-  explicit Socket(const std::string& address);
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(const Socket&) = delete;
-  Socket& operator=(const Socket&) = delete;
-  ~Socket();
-
-  [[nodiscard]] int descriptor() const { return descriptor_; }
-  void write(std::string_view bytes) const;
-  // Empty once the peer has closed.
-  [[nodiscard]] std::string read() const;
-
- private:
-  int descriptor_;
-};
 
 // Stands between clients and a server on loopback, to lose what passes.
 class Proxy {
@@ -35,7 +19,7 @@ class Proxy {
   Proxy& operator=(const Proxy&) = delete;
   ~Proxy() = default;
 
-  [[nodiscard]] const std::string& address() const { return address_; }
+  [[nodiscard]] const std::string& address() const { return listener_.address(); }
 
   // Passes on the next request that holds `text`, and cuts that connection in place of passing on the reply.
   void lose_reply_to(std::string text);
@@ -50,8 +34,7 @@ class Proxy {
   [[nodiscard]] bool dooms(std::string_view request);
 
   std::string server_;
-  Socket listener_;
-  std::string address_;
+  ReservedPort listener_;
   std::mutex mutex_;
   std::string doomed_text_;
   std::atomic<int> replies_lost_ = 0;

@@ -89,7 +89,7 @@ class DatabaseRun {
         business(sql);
         out.publish(topic_.message(number, start));
       };
-      producer_.transact(database_, publish).value();
+      producer_.transact(database_, publish, {.prepare_timeout = std::chrono::minutes(1)}).value();
       return topic_.committed(number);
     }
 

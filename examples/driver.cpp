@@ -12,14 +12,15 @@ void example(const halfmq::ConnectionOptions& connection) {
   auto producer = halfmq::Producer::connect({.connection = connection, .group = "site", .databases = {db}}).value();
   db->acquire(halfmq::Database::Purpose::work)->query("CREATE TABLE IF NOT EXISTS visits (id INTEGER PRIMARY KEY)");
 
-  const auto visit = producer.transact(db, [](halfmq::Sqlite::Connection& sql, halfmq::Outbox& out) {
+  const auto count_visit = [](halfmq::Sqlite::Connection& sql, halfmq::Outbox& out) {
     if (sqlite3_exec(sql.handle(), "INSERT INTO visits DEFAULT VALUES", nullptr, nullptr, nullptr) != SQLITE_OK) {
       throw std::runtime_error(sqlite3_errmsg(sql.handle()));
     }
     const auto id = sqlite3_last_insert_rowid(sql.handle());
     out.publish({.topic = "visits", .body = std::to_string(id)});
     return id;
-  });
+  };
+  const auto visit = producer.transact(db, count_visit, {.prepare_timeout = std::chrono::seconds(10)});
 
   std::cout << "visit " << visit.value() << '\n';
 }

@@ -14,7 +14,6 @@ namespace {
 
 using halfmq::Result;
 using halfmq::Status;
-using namespace std::chrono_literals;
 
 std::string workflow_of(const Order& order) { return "order-" + std::to_string(order.id); }
 
@@ -48,7 +47,7 @@ class ByBranches final : public Buyer {
 
   void buy(const Order& order, Done done) override {
     const std::string id = workflow_of(order);
-    const halfmq::WorkflowOptions options{.timeout = 3s};
+    const halfmq::WorkflowOptions options{.timeout = shop_.timeout};
     const Status begun =
         shop_.mode == Mode::tcc ? initiator_.begin_tcc(id, options) : initiator_.begin_two_phase(id, options);
     if (!begun) return done(begun.error());

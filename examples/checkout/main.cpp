@@ -56,6 +56,8 @@ void define(CLI::App& app, Arguments& args) {
   CLI::App& buying = *app.add_subcommand("buy", "Place orders, of which every tenth cannot be paid");
   flags::add_count(buying, "--from", args.first, "The number of the first");
   flags::add_count(buying, "--count", args.count, "How many");
+  flags::add_duration(buying, "--timeout", shop.timeout,
+                      "After this, an undecided TCC or two-phase order is rolled back");
   buying.callback([&args] { buy(args); });
   app.add_subcommand("audit", "Check the databases against each other")->callback([&shop] { print_audit(shop); });
 }

@@ -30,6 +30,7 @@ struct Shop {
   Mode mode = Mode::saga;
   std::filesystem::path directory = ".";  // For the services' sockets and SQLite files.
   std::string databases;                  // A URL, with {} for each service's name. If empty, SQLite.
+  std::chrono::milliseconds timeout = std::chrono::seconds(3);  // Of a TCC or a two-phase order.
   DoomedDatabase::Fate fate;
 
   // In the local mode, all three are the same.

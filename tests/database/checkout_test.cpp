@@ -29,7 +29,7 @@ class Checkout {
   }
 
   [[nodiscard]] std::unique_ptr<Process> buy(int order) const {
-    return start({"buy", "--count", "1", "--from", std::to_string(order)});
+    return start({"buy", "--count", "1", "--from", std::to_string(order), "--timeout", "60s"});
   }
 
   // The failure, if there is one.

@@ -326,7 +326,7 @@ TEST_CASE("an acknowledgement that is lost for longer than the dedup retention s
   send_all(broker, "orders", {"paid"});
   {
     auto options = reading_orders(to(proxy.address()));
-    options.connection.timeout = 2s;  // How long closing waits for the lost acknowledgement.
+    options.connection.timeout = kBriefPatience;  // How long closing waits for the lost acknowledgement.
     const auto consumer = Consumer::subscribe(options, test.db,
                                               [&](SqlConnection& sql, const ReceivedMessage& message, Outbox& out) {
                                                 proxy.cut();

@@ -104,13 +104,15 @@ TEST_CASE("a step's row outlives its workflow, and goes once the broker has forg
   rig.initiator.start(saga_of("open", {"a", "missing"})).value();
 
   REQUIRE(wait_until([&] { return !rig.initiator.show("kept") && rig.initiator.show("open")->steps[1].failures > 0; }));
-  rig.initiator.roll_back("open").value();
-  CHECK(rig.outcome("open") == "rolled_back");
+  const auto roll_back_and_forget = [&](const std::string& id) {
+    rig.initiator.roll_back(id).value();
+    REQUIRE(wait_until([&] { return !rig.initiator.show(id); }));
+  };
+  roll_back_and_forget("open");
   // Submitted again after that, it neither acts twice nor undoes what the first has done.
   rig.initiator.start(saga_of("kept", {"a", "missing"})).value();
   REQUIRE(wait_until([&] { return rig.initiator.show("kept")->steps[0].state == StepState::done; }));
-  rig.initiator.roll_back("kept").value();
-  CHECK(rig.outcome("kept") == "rolled_back");
+  roll_back_and_forget("kept");
   CHECK(rig.effects() == Strings{"brief a", "kept a", "open a", "open undone"});
   REQUIRE(wait_until([&] { return rig.test.count("halfmq_step") == 1; }));
 }

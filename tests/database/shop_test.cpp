@@ -20,7 +20,8 @@ class Shop {
   [[nodiscard]] std::unique_ptr<Process> start(Strings words) const {
     auto service = std::make_unique<Process>(command(std::move(words)));
     REQUIRE(wait_until([&] { return service->output() == "ready\n" || service->status(); }));
-    REQUIRE(service->output() + service->errors() == "ready\n");
+    CAPTURE(service->errors());
+    REQUIRE(service->output() == "ready\n");
     return service;
   }
 
@@ -118,6 +119,7 @@ TEST_CASE("the demo passes its own checks and cleans up") {
                {.environment = {"HALFMQ_BIN=" + harness::sibling_program(""), "TMPDIR=" + scratch.path().string()}});
   REQUIRE(wait_until([&] { return demo.status().has_value(); }, 4min));
 
+  CAPTURE(demo.errors());
   CHECK(demo.errors().empty());
   CHECK(demo.wait() == 0);
   CHECK_THAT(demo.output(), Mentions("600 orders: 450 confirmed, 150 cancelled; 0 of 450 items left"));

@@ -102,9 +102,10 @@ TEST_CASE("two-phase: a prepare whose vote is lost can be repeated, and elsewher
         if (statement.text.starts_with("INSERT INTO notes")) proxy.cut();
         return real.run(statement);
       });
-  auto shop = Participant::serve({.connection = {.server = proxy.address(), .timeout = 2s}, .service = "shop"}, cutting,
-                                 storing_notes())
-                  .value();
+  auto shop =
+      Participant::serve({.connection = {.server = proxy.address(), .timeout = kBriefPatience}, .service = "shop"},
+                         cutting, storing_notes())
+          .value();
   rig.initiator.begin_two_phase("w", unhurried()).value();
   REQUIRE_FALSE(shop.prepare_branch({"w", "note", "x"}).ok());
   CHECK_THAT(error_of(rig.serve(storing_notes()).prepare_branch({"w", "note", "x"})), Mentions("another process"));

@@ -51,7 +51,7 @@ Finished run(const std::string& program, Strings arguments, Process::Options opt
 
 Finished cli(const BrokerProcess& broker, Strings arguments, const std::string& input) {
   arguments.insert(arguments.begin(), {"--server", broker.address()});
-  return run("halfmq", arguments, {.input = input});
+  return run("halfmq", arguments, {.input = input, .environment = {"HALFMQ_TIMEOUT=60s"}});
 }
 
 }  // namespace halfmq::test

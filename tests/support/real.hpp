@@ -24,6 +24,9 @@ using harness::wait_until;
 
 // Deadlines here only end a test that has failed already, so they are long.
 inline constexpr std::chrono::seconds kPatience{60};
+inline constexpr auto kPatientCli = "--timeout=60s";
+// For one that a test waits out, though other calls must meet it.
+inline constexpr std::chrono::seconds kBriefPatience{8};
 
 [[nodiscard]] inline Strings eager_checks() { return {"--first-check-after", "20ms", "--check-interval", "20ms"}; }
 

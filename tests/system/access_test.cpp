@@ -117,8 +117,8 @@ TEST_CASE_METHOD(Guarded, "HTTP and the CLI sign in too, and the data is private
   CHECK(visit("watcher", "/metrics").status == 200);
   CHECK_THAT(http(broker, "/metrics").body, Mentions("requires TLS"));
 
-  const Strings send{"--server",          broker.address(), "--user", "shop", "--tls-ca",
-                     secrets.certificate, "send",           "orders", "x"};
+  const Strings send{"--server",          broker.address(), "--user", "shop",   "--tls-ca",
+                     secrets.certificate, kPatientCli,      "send",   "orders", "x"};
   CHECK(run("halfmq", send, {.environment = {"HALFMQ_PASSWORD=" + Secrets::password_of("shop")}}).status == 0);
   CHECK_THAT(run("halfmq", send).errors, Mentions("password is wrong"));
   CHECK_THAT(run("halfmq", {"topic", "list", "--password", "hunter2"}).errors,

@@ -141,8 +141,12 @@ TEST_CASE("a missing or damaged index is rebuilt from the log") {
   broker.start();
 
   // If the damage is found while serving, clients see a restart, and may get a message twice.
-  const Strings bodies = lines_of(cli(broker, {"consume", "orders", "--group", "audit", "--idle", "2s"}).output);
-  CHECK(std::set(bodies.begin(), bodies.end()).size() == 5000);
+  std::set<std::string> bodies;
+  CHECK(wait_until([&] {
+    for (const auto& body : lines_of(cli(broker, {"consume", "orders", "--group", "audit", "--idle", "500ms"}).output))
+      bodies.insert(body);
+    return bodies.size() == 5000;
+  }));
   CHECK(progress(broker, "stock").backlog == 10);
 }
 

@@ -18,7 +18,7 @@ TEST_CASE("consume acknowledges nothing that it could not print") {
   const BrokerProcess broker;
   send_all(broker, "orders", {"paid"});
   Process full({"bash", "-c", "exec \"$@\" >/dev/full", "bash", harness::sibling_program("halfmq"), "--server",
-                broker.address(), "consume", "orders", "--group", "g"});
+                broker.address(), kPatientCli, "consume", "orders", "--group", "g"});
   CHECK(full.wait() == 1);
   CHECK_THAT(full.errors(), Mentions("cannot write to standard output"));
   CHECK(progress(broker, "g").backlog == 1);
@@ -27,7 +27,7 @@ TEST_CASE("consume acknowledges nothing that it could not print") {
 
 TEST_CASE("consume runs until it is interrupted, and then exits 0") {
   const BrokerProcess broker;
-  Process consumer({harness::sibling_program("halfmq"), "consume", "orders", "--group", "g"},
+  Process consumer({harness::sibling_program("halfmq"), kPatientCli, "consume", "orders", "--group", "g"},
                    {.environment = {"HALFMQ_SERVER=" + broker.address()}});
   send_all(broker, "orders", {"paid"});
   REQUIRE(wait_until([&] { return consumer.output() == "paid\n"; }));

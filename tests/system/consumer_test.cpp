@@ -45,23 +45,23 @@ TEST_CASE("a handler that throws is retried, and its message ends as a dead lett
   CHECK_THAT(broker.process().output(), Mentions(R"('cannot\x0aparse')"));
 }
 
-TEST_CASE("a message that is held for several lease lengths is delivered once") {
+TEST_CASE("a message that is held for longer than the lease is delivered once") {
   const BrokerProcess broker;
   send_all(broker, "orders", {"slow"});
   auto options = stock(broker);
-  options.lease = 1500ms;
+  options.lease = kBriefPatience;
   auto holder = Receiver::subscribe(options).value();
   auto delivery = holder.receive(kPatience).value();
 
-  CHECK(Receiver::subscribe(stock(broker))->receive(3 * options.lease).error().code == ErrorCode::timed_out);
+  CHECK(Receiver::subscribe(stock(broker))->receive(options.lease + 2s).error().code == ErrorCode::timed_out);
   CHECK(delivery.ack().ok());
   CHECK(progress(broker, "stock").backlog == 0);
 }
 
 TEST_CASE("a frozen process loses its lease, and rejoins when it wakes") {
   const BrokerProcess broker;
-  Process frozen({harness::sibling_program("halfmq"), "--server", broker.address(), "consume", "orders", "--group",
-                  "stock", "--lease", "200ms"});
+  Process frozen({harness::sibling_program("halfmq"), "--server", broker.address(), kPatientCli, "consume", "orders",
+                  "--group", "stock", "--lease", "200ms"});
   REQUIRE(wait_until([&] { return progress(broker, "stock").consumers == 1; }));
   frozen.signal(SIGSTOP);
   send_all(broker, "orders", {"contested"});

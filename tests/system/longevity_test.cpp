@@ -121,7 +121,7 @@ TEST_CASE("clients that flood, stall in a frame or take no messages do not hold 
       Receiver::subscribe({.connection = to(broker), .group = "deaf", .topics = {"large"}, .credit = 10'000}).value();
   std::string lines;
   for (int count = 0; count < 1'000'000; ++count) lines += "y\n";
-  const Process flood({harness::sibling_program("halfmq"), "--server", broker.address(), "send", "flood"},
+  const Process flood({harness::sibling_program("halfmq"), "--server", broker.address(), kPatientCli, "send", "flood"},
                       {.input = lines});
   REQUIRE(wait_until([&] { return !flood.output().empty() && progress(broker, "deaf").in_flight > 0; }));
 

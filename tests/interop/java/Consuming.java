@@ -1,7 +1,6 @@
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -65,7 +64,8 @@ final class Consuming {
 
   static void retries(Stage stage) throws Exception {
     stage.sendAll(stage.producer(), List.of("fine", "flaky", "poison"));
-    Map<String, List<Integer>> attempts = new ConcurrentHashMap<>();
+    // A set, since the client repeats an attempt if sending the message back times out.
+    Set<String> attempts = ConcurrentHashMap.newKeySet();
     Set<String> identities = ConcurrentHashMap.newKeySet();
     DefaultMQPushConsumer consumer = stage.consumer();
     consumer.setMaxReconsumeTimes(2);
@@ -73,7 +73,7 @@ final class Consuming {
       MessageExt message = messages.get(0);
       String body = Stage.body(message);
       identities.add(message.getTopic() + " " + message.getMsgId());
-      attempts.computeIfAbsent(body, key -> new CopyOnWriteArrayList<>()).add(message.getReconsumeTimes());
+      attempts.add(body + " " + message.getReconsumeTimes());
       context.setDelayLevelWhenNextConsume(1);
       boolean fails = body.equals("poison") || body.equals("flaky") && message.getReconsumeTimes() == 0;
       return fails ? ConsumeConcurrentlyStatus.RECONSUME_LATER : ConsumeConcurrentlyStatus.CONSUME_SUCCESS;
@@ -83,10 +83,9 @@ final class Consuming {
     MessageExt dead = firstDeadLetter(stage);
     Stage.expect("the dead letter", List.of(Stage.body(dead), dead.getProperty("RETRY_TOPIC")),
         List.of("poison", stage.name));
-    Stage.await("the flaky one's retry", () -> attempts.get("flaky").size() == 2);
+    Stage.await("the others", () -> attempts.containsAll(Set.of("fine 0", "flaky 1")));
     consumer.shutdown();
-    Stage.expect("the attempts", attempts,
-        Map.of("fine", List.of(0), "flaky", List.of(0, 1), "poison", List.of(0, 1, 2)));
+    Stage.expect("the attempts", attempts, Set.of("fine 0", "flaky 0", "flaky 1", "poison 0", "poison 1", "poison 2"));
     Stage.expect("each keeps its topic and its id", identities.size(), 3);
   }
 

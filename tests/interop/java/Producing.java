@@ -90,7 +90,7 @@ final class Producing {
   static void transactions(Stage stage) throws Exception {
     Map<String, String> ids = new ConcurrentHashMap<>();
     Map<String, Integer> checks = new ConcurrentHashMap<>();
-    Set<String> strangers = ConcurrentHashMap.newKeySet();
+    Set<MessageExt> asked = ConcurrentHashMap.newKeySet();
     TransactionMQProducer producer = new TransactionMQProducer(stage.name);
     producer.setTransactionListener(new TransactionListener() {
       @Override
@@ -101,10 +101,7 @@ final class Producing {
 
       @Override
       public LocalTransactionState checkLocalTransaction(MessageExt message) {
-        if (!Stage.body(message).equals(ids.get(message.getTransactionId()))
-            || !stage.name.equals(message.getTopic())) {
-          strangers.add(message.toString());
-        }
+        asked.add(message);
         return step(message, checks.merge(Stage.body(message), 1, Integer::sum));
       }
     });
@@ -118,7 +115,11 @@ final class Producing {
     Stage.await("the check that rolls back", () -> checks.containsKey("unknown rollback"));
     Stage.expect("the bodies", Stage.bodies(seen), List.of("commit", "plain", stubborn, "unknown commit"));
     Stage.expect("the topic's size", stage.stored(producer), 4L);
-    Stage.expect("checks of other messages", strangers, Set.of());
+    // Only now, since a check can overtake the local transaction.
+    for (MessageExt check : asked) {
+      Stage.expect("the body in a check", Stage.body(check), ids.get(check.getTransactionId()));
+      Stage.expect("the topic in a check", check.getTopic(), stage.name);
+    }
   }
 
   static void refusals(Stage stage) throws Exception {

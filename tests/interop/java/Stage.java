@@ -36,6 +36,7 @@ final class Stage {
   /** Gives the client a connection of its own, as if it were in another process. */
   <T extends ClientConfig> T placed(T client) {
     client.setNamesrvAddr(nameServer);
+    client.setMqClientApiTimeout(PATIENCE_MS);
     client.setInstanceName(name + "-" + ProcessHandle.current().pid() + "-" + instances.incrementAndGet());
     return client;
   }
@@ -54,9 +55,10 @@ final class Stage {
     return new Message(name, body.getBytes(UTF_8));
   }
 
+  /** To the queues in turn. The client's own round starts anew whenever a route changes. */
   void sendAll(DefaultMQProducer producer, List<String> bodies) throws Exception {
-    for (String body : bodies) {
-      producer.send(message(body));
+    for (int number = 0; number < bodies.size(); number++) {
+      producer.send(message(bodies.get(number)), BY_NUMBER, number);
     }
   }
 
