@@ -19,7 +19,7 @@ add_subdirectory(web)
 
 halfmq_program(halfmq-broker
   main.cpp repair/commands.cpp server/connection.cpp server/listener.cpp server/server.cpp settings/settings.cpp
-  settings/toml_file.cpp)
+  settings/toml_file.cpp settings/users_file.cpp)
 target_link_libraries(halfmq-broker PRIVATE
   halfmq::flags halfmq::net halfmq::rocketmq halfmq::web spdlog::spdlog Threads::Threads tomlplusplus::tomlplusplus
   ${allocator})

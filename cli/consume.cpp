@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "cli/describe.hpp"
+#include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
 #include "proto/text.hpp"
 
@@ -78,7 +79,7 @@ ConsumerOptions options_of(const Globals& globals, const ConsumeArguments& argum
 std::optional<Producer> forwarder_of(const Globals& globals, const ConsumeArguments& arguments) {
   if (arguments.forward_to.empty()) return std::nullopt;
   if (std::ranges::count(arguments.topics, arguments.forward_to) > 0) {
-    throw std::runtime_error("forwarding a topic to itself would never end");
+    throw flags::BadUsage("forwarding a topic to itself would never end");
   }
   // A name that cannot be sent to would otherwise cost every message its attempts.
   connect_admin(globals).create_topic(arguments.forward_to).value();

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cli/describe.hpp"
+#include "flags/flags.hpp"
 
 namespace halfmq::cli {
 namespace {
@@ -16,7 +17,7 @@ json::object describe(const DeadLetter& letter) {
 // Each named letter, or "all" once. It finds a wrong id before anything has been changed.
 std::vector<std::optional<MessageId>> chosen(Admin& admin, const std::string& group, const LetterArguments& arguments) {
   if (arguments.all) return {std::nullopt};
-  if (arguments.ids.empty()) throw std::runtime_error("name the dead letters by their ids, or give --all");
+  if (arguments.ids.empty()) throw flags::BadUsage("name the dead letters by their ids, or give --all");
   std::set<MessageId> ids;
   for (const std::string& text : arguments.ids) ids.insert(admin.dead_letters(group, parse_id(text))->front().id);
   return {ids.begin(), ids.end()};

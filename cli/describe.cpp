@@ -2,14 +2,15 @@
 
 #include <boost/json/value_from.hpp>
 
+#include "flags/flags.hpp"
 #include "proto/text.hpp"
 
 namespace halfmq::cli {
 
 MessageId parse_id(const std::string& text) {
   if (const auto id = MessageId::parse(text)) return *id;
-  throw std::runtime_error(wire::in_quotes(text) +
-                           " is not a transaction id such as 6a1f03c2be4d1c07-42, or a message's, which adds .0");
+  throw flags::BadUsage(wire::in_quotes(text) +
+                        " is not a transaction id such as 6a1f03c2be4d1c07-42, or a message's, which adds .0");
 }
 
 void add_fields(json::object& object, const Message& message) {
@@ -24,7 +25,7 @@ void add_fields(json::object& object, const Message& message) {
 void add_fields(json::object& object, const Failure& failure) {
   object["topic"] = failure.topic;
   object["attempts"] = failure.attempts;
-  object["error"] = wire::is_utf8(failure.error) ? failure.error : wire::printable(failure.error);
+  object["error"] = wire::utf8_or_printable(failure.error);
 }
 
 }  // namespace halfmq::cli

@@ -3,6 +3,8 @@
 #include <iostream>
 
 #include "cli/syntax.hpp"
+#include "proto/endpoint.hpp"
+#include "proto/text.hpp"
 
 namespace halfmq::cli {
 namespace {
@@ -38,9 +40,14 @@ void define(CLI::App& app, Arguments& args) {
   flags::from_environment(
       app.add_option("--tls-ca", connection.tls_ca, "Use TLS, and trust those in this PEM file")->type_name("FILE"));
   const auto* timeout = flags::from_environment(
-      flags::add_duration(app, "--timeout", connection.timeout, "How long to wait for the broker"));
+      flags::add_duration(app, "--timeout", connection.timeout,
+                          "How long to wait for an answer; if given, also for a connection, which otherwise gets 2s"));
   app.parse_complete_callback([&args, &connection, timeout] {
+    if (!wire::parse_endpoint(connection.server))
+      throw flags::BadUsage("the server " + wire::in_quotes(connection.server) + " is not HOST:PORT");
     connection.password = read_password(args.password_file);
+    if (!connection.user.empty() && connection.password.empty())
+      throw flags::BadUsage("a user needs a password, in HALFMQ_PASSWORD or --password-file");
     connection.connect_timeout = timeout->count() > 0 ? connection.timeout : kConnectTimeout;
   });
   define_messaging(app, args);

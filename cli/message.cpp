@@ -35,7 +35,12 @@ void find_messages(const Globals& globals, const std::string& key) {
   Admin admin = connect_admin(globals);
   json::array rows;
   for (const MessageId& id : admin.find(key).value()) {
-    const MessageTrace trace = admin.trace(id).value();
+    const Result<MessageTrace> found = admin.trace(id);
+    if (!found && found.error().code == ErrorCode::forbidden) {
+      rows.push_back(json::object{{"id", to_string(id)}});
+      continue;
+    }
+    const MessageTrace& trace = found.value();
     json::object row = describe(trace);
     if (!globals.json) {
       auto& groups = row["groups"].emplace_array();

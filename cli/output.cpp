@@ -54,7 +54,7 @@ std::string table(const json::array& objects, const std::vector<std::string_view
   for (const auto key : columns) rows.front().push_back(boost::to_upper_copy(label(key)));
   for (const auto& object : objects) {
     Row& row = rows.emplace_back();
-    for (const auto key : columns) row.push_back(cell(object.at(key)));
+    for (const auto key : columns) row.push_back(cell(object.get_object().contains(key) ? object.at(key) : nullptr));
   }
   return align(rows);
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "cli/output.hpp"
+#include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
 #include "proto/limits.hpp"
 #include "proto/text.hpp"
@@ -135,7 +136,7 @@ Message MessageArguments::build() const {
   for (const std::string& property : properties) {
     const auto equals = property.find('=');
     if (equals == std::string::npos)
-      throw std::runtime_error("the property " + wire::in_quotes(property) + " is not NAME=VALUE");
+      throw flags::BadUsage("the property " + wire::in_quotes(property) + " is not NAME=VALUE");
     built.properties[property.substr(0, equals)] = property.substr(equals + 1);
   }
   return built;

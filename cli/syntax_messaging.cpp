@@ -34,7 +34,8 @@ void define_consume(CLI::App& parent, Arguments& args) {
   app.add_option("--tag", asked.tags, "The group passes over messages with other tags; may be repeated")
       ->allow_extra_args(false);
   flags::add_past(app, "--from", asked.options.start, "Where a new group starts");
-  app.add_flag("--broadcast", asked.options.broadcast, "Get every new message, whatever the group's other members get");
+  app.add_flag("--broadcast", asked.options.broadcast,
+               "Get every message, whatever the group's other members get; from the newest, unless --from is given");
   app.add_option("--forward-to", asked.forward_to, "Also send each message to this topic, exactly once")
       ->type_name("TOPIC");
   flags::add_count(app, "--count", asked.count, "Stop after this many messages");

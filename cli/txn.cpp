@@ -1,6 +1,7 @@
 #include <boost/json/value_from.hpp>
 
 #include "cli/describe.hpp"
+#include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
 
 namespace halfmq::cli {
@@ -24,7 +25,7 @@ json::object describe(const TransactionInfo& txn) {
 
 void prepare_transaction(const Globals& globals, const MessageArguments& arguments, const std::string& group,
                          const std::string& checker) {
-  if (!arguments.has_body) throw std::runtime_error("a half message needs a BODY or --file");
+  if (!arguments.has_body) throw flags::BadUsage("a half message needs a BODY or --file");
   Message message = arguments.build();
   auto producer =
       Producer::connect(

@@ -7,9 +7,7 @@ namespace halfmq::cli {
 namespace {
 
 // JSON holds only UTF-8.
-json::value as_text(const std::string& bytes) {
-  return unless_empty(wire::is_utf8(bytes) ? bytes : wire::printable(bytes));
-}
+json::value as_text(const std::string& bytes) { return unless_empty(wire::utf8_or_printable(bytes)); }
 
 // People count steps from 1.
 json::value number_of(std::optional<std::size_t> step) { return step ? json::value(*step + 1) : json::value(); }

@@ -114,10 +114,16 @@ void Sender::introduce(wire::Hello& hello) const {
   auto& producer = *hello.mutable_producer();
   producer.set_instance(instance_);
   producer.set_group(group_);
+  producer.set_transactional_id(transactional_id_);
   for (const auto& [name, checker] : checkers_) producer.add_checkers(name);
 }
 
 void Sender::welcomed(const wire::Welcome& welcome) {
+  // If the broker has forgotten this producer, a new instance would outrank its successor.
+  if (welcome.superseded() && welcome.broker() == broker_) {
+    fenced_ = true;
+    return;
+  }
   broker_ = welcome.broker();
   instance_ = welcome.instance();
 }

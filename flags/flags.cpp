@@ -205,13 +205,19 @@ int run(const char* name, const char* description, int argc, char** argv,
     define(app);
     app.parse(argc, argv);
     return 0;
+  } catch (const CLI::CallForHelp& request) {
+    // The parser finds -h in "-hello" too, and a script would take the help for success.
+    if (std::any_of(argv, argv + argc, [](std::string_view word) { return word == "-h" || word == "--help"; }))
+      return app.exit(request);
+    std::cerr << name << ": put -- before an operand that begins with -\n";
+    return 2;
   } catch (const CLI::Success& request) {
     return app.exit(request);
-  } catch (const CLI::ExtrasError&) {
-    std::cerr << name << ": " << complain_of_extras(app) << " (see --help)\n";
-    return 2;
   } catch (const CLI::ParseError& error) {
-    std::cerr << name << ": " << wire::printable(error.what()) << " (see --help)\n";
+    // A word that was not expected, such as a misspelt flag, is the likely cause of any other complaint.
+    std::cerr << name << ": "
+              << (app.remaining_size(true) > 0 ? complain_of_extras(app) : wire::printable(error.what()))
+              << " (see --help)\n";
     return 2;
   } catch (const std::exception& error) {
     std::cerr << name << ": " << wire::printable(error.what()) << '\n';

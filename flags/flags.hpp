@@ -65,6 +65,12 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
+// Running it again, unchanged, cannot succeed.
+class BadUsage : public Failure {
+ public:
+  explicit BadUsage(const std::string& message) : Failure(2, message) {}
+};
+
 // The body of main(): `define` adds the options and the callbacks that do the work.
 // An error is one line on standard error. The status is 2 for bad usage and 1 for any exception but a Failure.
 [[nodiscard]] int run(const char* name, const char* description, int argc, char** argv,

@@ -61,6 +61,8 @@ std::string printable(std::string_view bytes) {
   return text;
 }
 
+std::string utf8_or_printable(std::string_view bytes) { return is_utf8(bytes) ? std::string(bytes) : printable(bytes); }
+
 std::string in_quotes(std::string_view bytes) {
   constexpr std::size_t kShown = 200;
   return "'" + printable(bytes.substr(0, kShown)) + (bytes.size() > kShown ? "...'" : "'");

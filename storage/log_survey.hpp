@@ -1,7 +1,6 @@
 // Reads all that can be read of a log that may be damaged. It blocks, and changes nothing.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "storage/segment_reader.hpp"

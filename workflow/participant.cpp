@@ -1,6 +1,7 @@
 #include "halfmq/participant.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <random>
 
 #include "client/convert.hpp"
@@ -83,13 +84,16 @@ class Participant::Service {
   }
 
   Status close() {
+    closed_ = true;
     attendant_.stop();
     const std::lock_guard lock(closing_);
     threads_.clear();
+    cleaner_.reset();
     return attendant_.close();
   }
 
   Result<std::string> take_part(Workflow::Mode mode, const Branch& branch) {
+    if (closed_) return Error{ErrorCode::closed, "the participant has been closed"};
     if (barrier_.find(mode, branch.step) == nullptr) {
       return Error{ErrorCode::invalid, "the service has no " + std::string(to_string(static_cast<WorkflowMode>(mode))) +
                                            " step " + wire::in_quotes(branch.step)};
@@ -183,6 +187,7 @@ class Participant::Service {
   client::TwoPhase two_phase_;
   Attendant attendant_;
   std::optional<client::Cleaner> cleaner_;
+  std::atomic<bool> closed_ = false;
   std::mutex closing_;
   std::vector<std::jthread> threads_;
 };

@@ -107,8 +107,8 @@ void TwoPhase::settle_orphans(std::span<const Xid> suspects) {
     if (sender_.broker() != xid.broker || (!commit && std::ranges::count(judgement.roll_back(), xid.serial) == 0))
       continue;
     try {
-      branches_.finish(xid, commit);
-      sender_.channel().log((commit ? "committed the orphan " : "rolled back the orphan ") + xid.text());
+      if (branches_.finish(xid, commit))
+        sender_.channel().log((commit ? "committed the orphan " : "rolled back the orphan ") + xid.text());
     } catch (const SqlError& error) {
       sender_.channel().log(error.what());
     }

@@ -62,7 +62,7 @@ class Caller {
   void require(Right right, Resource resource, std::string_view name) const;
   // On the message's topic. May throw NotLoaded.
   void require(Right right, const State& state, MessageId id) const;
-  // On anything at all. `what` continues "cannot".
+  // On anything at all. `what` continues "has no right to".
   void require_some(Right right, std::string_view what) const;
   void require_monitor() const;
   // `what` continues "only an admin can".

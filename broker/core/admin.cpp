@@ -76,13 +76,13 @@ wire::Groups::Group Admin::show_group(std::string_view name) const {
   *shown.mutable_settings() = group.settings;
   shown.set_dead_letter_topic(dead_letter_topic_of(group.name));
   if (const Topic* dead_letters = state_.topics().find(shown.dead_letter_topic())) {
-    shown.set_dead_letters(dead_letters->size - dead_letters->gone.size());
+    shown.set_dead_letters(dead_letters->kept());
   }
   for (const auto& [topic_id, progress] : group.progress) {
     const Topic& topic = state_.topics().at(topic_id);
     auto& subscription = *shown.add_subscriptions();
     subscription.set_topic(topic.name);
-    subscription.set_backlog(topic.size - progress.settled.size());
+    subscription.set_backlog(topic.backlog_beyond(progress.settled));
     subscription.set_blocking(progress.blocking());
     subscription.set_retrying(progress.retries.size() - subscription.blocking());
     *subscription.mutable_tags() = progress.terms.tags();

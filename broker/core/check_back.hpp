@@ -34,6 +34,9 @@ class CheckBack {
  public:
   static constexpr std::size_t kMaxChecksPerChecker = 64;
   static constexpr std::size_t kMaxCheckBytesPerChecker = std::size_t{8} << 20U;
+  // Unanswered checks are repeated, so they would pile up for a client that does not read. With this much unsent, its
+  // connection drops a check, which then times out.
+  static constexpr std::size_t kMaxUnsentBytes = 2 * kMaxCheckBytesPerChecker;
 
   // Watches the transactions that are open already.
   CheckBack(const Ledger& ledger, Host& host, CheckOptions options);

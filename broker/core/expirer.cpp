@@ -48,7 +48,7 @@ void Expirer::advance() {
   const auto& all = state_.topics().all();
   for (auto next = all.lower_bound(*topic_); next != all.end(); ++next) {
     const Topic& topic = next->second;
-    if (topic.holds_dead_letters() || topic.size == topic.gone.size()) continue;
+    if (topic.holds_dead_letters() || topic.kept() == 0) continue;
     if (resume_at_ != Address{} || needs_a_look(topic)) {
       topic_ = topic.name;
       if (!look_at(topic)) return;

@@ -89,7 +89,7 @@ class Groups {
   [[nodiscard]] std::size_t subscriptions() const { return readers_.size(); }
   [[nodiscard]] std::vector<const Group*> readers_of(TopicId topic) const;
 
-  // Changes whenever an operator has steered a group, or limited a topic.
+  // Changes whenever an operator has moved, configured or redriven a group, or limited a topic.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
   void revise() { ++revision_; }
 

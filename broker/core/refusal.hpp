@@ -1,4 +1,5 @@
-// The two ways in which the core declines a request. Each is thrown before the request has had any effect.
+// The two ways in which the core declines a request. Each is thrown before the request has had any effect, except
+// that a topic or a group may have been created on first use, and a transactional id claimed.
 #pragma once
 
 #include <optional>

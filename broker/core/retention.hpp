@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "broker/core/types.hpp"
 
 namespace halfmq::broker {

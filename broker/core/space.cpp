@@ -33,13 +33,13 @@ std::string largest_holder(const State& state) {
   const Group* slowest = nullptr;
   std::uint64_t backlog = 0;
   for (const Group* group : state.groups().readers_of(largest->id())) {
-    const std::uint64_t unread = largest->size - group->progress.at(largest->id()).settled.size();
+    const std::uint64_t unread = largest->backlog_beyond(group->progress.at(largest->id()).settled);
     if (unread > backlog) std::tie(slowest, backlog) = std::pair(group, unread);
   }
   const std::string holds = fmt::format("topic {} holds {}", largest->name, size);
   if (slowest == nullptr) return holds + ", as retention or dead letters; see --retention and 'halfmq topic limit'";
   return fmt::format("{}, and group {} has not read {} of its {} messages", holds, slowest->name, backlog,
-                     largest->size - largest->gone.size());
+                     largest->kept());
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ struct Payload {
   }
 };
 
-// Everything that outlasts a restart. It changes only by apply(), both when serving and in recovery.
+// Everything that outlasts a restart. It changes only by apply(), both when serving and in recovery; only a repair also
+// bridges gaps.
 class State {
  public:
   using Claims = std::map<std::string, InstanceId, std::less<>>;  // The owner of each transactional id.

@@ -67,6 +67,8 @@ struct Topic {
   [[nodiscard]] std::uint32_t index_of(QueueNumber queue) const {
     return static_cast<std::uint32_t>(std::ranges::lower_bound(queues, queue, {}, &Queue::number) - queues.begin());
   }
+  [[nodiscard]] std::uint64_t kept() const { return size - gone.size(); }
+  [[nodiscard]] std::uint64_t backlog_beyond(const AddressSet& settled) const { return size - settled.size(); }
   [[nodiscard]] bool holds_dead_letters() const { return name.starts_with(kDeadLetterPrefix); }
 };
 

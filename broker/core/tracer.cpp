@@ -32,17 +32,16 @@ Described<wire::Trace> Tracer::trace(MessageId id) const {
   if (found.topic == nullptr || found.state != wire::Trace::VISIBLE) return described;
 
   bool loading = false;
-  for (const auto& [name, group] : state_.groups().all()) {
-    const Progress* progress = group.progress_in(found.topic->id());
-    if (progress == nullptr) continue;
+  for (const Group* group : state_.groups().readers_of(found.topic->id())) {
+    const Progress& progress = group->progress.at(found.topic->id());
     auto& shown = *trace.add_groups();
-    shown.set_name(name);
+    shown.set_name(group->name);
     try {
-      shown.set_standing(standing(group, *progress, found));
+      shown.set_standing(standing(*group, progress, found));
     } catch (const NotLoaded&) {
       loading = true;  // Going on has the other groups' pages loaded at the same time.
     }
-    if (const Retry* retry = progress->retry_of(found.address)) {
+    if (const Retry* retry = progress.retry_of(found.address)) {
       shown.set_failed_attempts(retry->attempts);
       if (shown.standing() == wire::Trace::RETRYING) shown.set_retry_at(unix_ms(retry->due));
     }

@@ -120,6 +120,12 @@ struct MessageId {
   std::uint64_t index = 0;
 
   [[nodiscard]] static MessageId from(const wire::MessageId& id) { return {TxnId::from(id.transaction()), id.index()}; }
+  // A transaction's id stands for its first message.
+  [[nodiscard]] static std::optional<MessageId> parse(std::string_view text) {
+    const auto id = wire::parse_id(text);
+    if (!id) return std::nullopt;
+    return MessageId{{InstanceId{id->instance}, id->sequence}, id->index.value_or(0)};
+  }
   void copy_to(wire::MessageId& id) const {
     transaction.copy_to(*id.mutable_transaction());
     id.set_index(static_cast<std::uint32_t>(index));

@@ -17,7 +17,7 @@ class Waits {
 
   explicit Waits(const State& state) : state_(state) {}
 
-  // Calls `wake` once: when a message stands at `awaited`, at the deadline, or when an operator has steered any group.
+  // Calls `wake` once: when a message stands at `awaited`, at the deadline, or when the groups' revision changes.
   // It must not call back into the core.
   [[nodiscard]] Registration until(Address awaited, Time deadline, std::function<void()> wake) {
     const Key key{awaited, ++serial_};

@@ -20,8 +20,7 @@ Checkers::OfGroup::OfGroup(CheckBack& check_back, Replies& replies, const std::s
 }
 
 void Checkers::OfGroup::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
-  // Unanswered checks are repeated, so they would pile up for a client that does not read. This one will time out.
-  if (replies_.unsent_bytes() >= CheckBack::kMaxCheckBytesPerChecker * 2) return;
+  if (replies_.unsent_bytes() >= CheckBack::kMaxUnsentBytes) return;
   Listing half = listing_of(id, txn);
   half.properties.emplace(property::kChecks, std::to_string(number));
   const std::string own_id = offset_id(replies_.broker(), half.address);

@@ -32,29 +32,12 @@ void to_send(const Caller& caller, const State& state, const Fields& fields) {
   // This has the message that it names delivered to the group.
   caller.require(consume, group, name.substr(kRetryPrefix.size()));
   Properties properties = parse_properties(fields.text_or_empty("properties"));
-  if (const auto id = wire::parse_id(properties[std::string(property::kId)]))
-    caller.require(consume, state, {{InstanceId{id->instance}, id->sequence}, id->index.value_or(0)});
+  if (const auto id = MessageId::parse(properties[std::string(property::kId)])) caller.require(consume, state, *id);
+  const std::string& source = properties[std::string(property::kOriginalTopic)];
+  if (source.starts_with(kDeadLetterPrefix)) caller.require(consume, topic, source);
 }
 
 }  // namespace
-
-void check_signature(Caller& caller, const Request& request) {
-  if (!caller.has_users()) return caller.require_fit_transport();
-  // Java's binary header can have a field twice. Two values would let one be signed and the other be used.
-  std::map<std::string_view, std::string_view> sorted;
-  for (const auto& [name, value] : request.fields.all) {
-    if (sorted.emplace(name, value).first->second != value)
-      throw Rejection(Status::no_permission, "a field has two values");
-  }
-  // Go leaves the token out.
-  std::vector<std::string> texts(sorted.contains("SecurityToken") ? 2 : 1);
-  for (const auto& [name, value] : sorted) {
-    if (name != "Signature") texts.front() += value;
-    if (name != "Signature" && name != "SecurityToken" && texts.size() > 1) texts.back() += value;
-  }
-  for (std::string& text : texts) text += request.body;
-  caller.sign_in(sorted["AccessKey"], sorted["Signature"], texts);
-}
 
 void authorize(const Caller& caller, const Core& core, const Request& request) {
   if (caller.is_unrestricted()) return;
@@ -132,24 +115,6 @@ void drop_forbidden(const Caller& caller, Heartbeat& heartbeat) {
     std::erase_if(role.second.topics, [&](const auto& source) {
       return source.first != retry_topic_of(role.first) && !caller.may(consume, topic, source.first);
     });
-  }
-}
-
-std::string deed_of(const Request& request) {
-  const auto quoted = [&](std::string_view field) { return wire::in_quotes(request.fields.text_or_empty(field)); };
-  switch (request.code) {
-    case Code::update_topic:
-      return "created or widened topic " + quoted("topic");
-    case Code::delete_topic:
-      return "deleted topic " + quoted("topic");
-    case Code::update_group:
-      return "changed the settings of group " + wire::in_quotes(read_group_settings(request.body).name());
-    case Code::delete_group:
-      return "deleted group " + quoted("groupName");
-    case Code::reset_offsets:
-      return "reset the offsets of group " + quoted("group") + " in topic " + quoted("topic");
-    default:
-      return "";
   }
 }
 

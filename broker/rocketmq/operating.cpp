@@ -139,8 +139,8 @@ Response show_members(const Members& members, const std::string& group) {
 Response list_readers(const State& state, const Fields& fields) {
   const Topic* topic = state.topics().find(fields.text("topic"));
   json::array names;
-  for (const auto& [name, group] : state.groups().all()) {
-    if (topic != nullptr && group.progress.contains(topic->id())) names.emplace_back(name);
+  if (topic != nullptr) {
+    for (const Group* reader : state.groups().readers_of(topic->id())) names.emplace_back(reader->name);
   }
   return with_body({{"groupList", names}});
 }

@@ -29,13 +29,13 @@ void fail(Core& core, Consuming& consuming, const std::string& group, Address ad
 
 Address address_of_original(const State& state, const Properties& copy) {
   const auto text = copy.find(property::kId);
-  const auto id = text != copy.end() ? wire::parse_id(text->second) : std::nullopt;
+  const auto id = text != copy.end() ? MessageId::parse(text->second) : std::nullopt;
   if (!id || !copy.contains(property::kDelayLevel)) {
     throw Rejection(
         Status::illegal_message,
         "only a consumer's own retries go to a retry topic; for a dead letter, use 'halfmq dead-letter redrive'");
   }
-  const Address address = locate(state, {{InstanceId{id->instance}, id->sequence}, id->index.value_or(0)}).address;
+  const Address address = locate(state, *id).address;
   // The consumer may have had it from a topic of dead letters.
   const auto name = copy.find(property::kOriginalTopic);
   const Topic* topic = name != copy.end() ? state.topics().find(name->second) : nullptr;

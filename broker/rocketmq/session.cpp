@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "broker/rocketmq/deeds.hpp"
 #include "broker/rocketmq/directory.hpp"
 #include "broker/rocketmq/lookup.hpp"
 #include "broker/rocketmq/needs.hpp"
 #include "broker/rocketmq/operating.hpp"
 #include "broker/rocketmq/queues.hpp"
 #include "broker/rocketmq/send_back.hpp"
+#include "broker/rocketmq/signature.hpp"
 
 namespace halfmq::broker::rocketmq {
 namespace {
@@ -61,8 +63,9 @@ bool Session::try_to_serve() {
       if (is_send(request_.code)) spell_out_names(request_.fields);
     }
     authorize(caller(), core_, request_);
+    const std::string deed = deed_of(core_.state(), request_);
     if (auto answered = answer()) {
-      audit(deed_of(request_));
+      audit(deed);
       Replies& replies = *presence_->replies;
       is_urgent(request_.code) ? replies.answer_at_once(request_.envelope, answered->response)
                                : replies.answer(request_.envelope, std::move(*answered));

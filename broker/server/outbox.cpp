@@ -1,6 +1,5 @@
 #include "broker/server/outbox.hpp"
 
-#include <algorithm>
 #include <boost/container/small_vector.hpp>
 
 #include "proto/framing.hpp"

@@ -210,25 +210,6 @@ class Server {
 
 }  // namespace
 
-void require_safe_listeners(const ServerOptions& options) {
-  for (const auto& [flag, address] : {std::pair{"--listen", options.listen},
-                                      {"--rocketmq-listen", options.rocketmq_listen},
-                                      {"--admin-listen", options.admin_listen}}) {
-    if (!address || is_loopback(flag, *address)) continue;
-    const std::string refusal = "will not listen on " + wire::to_string(*address) + ": ";
-    if (!options.users && !options.allow_anonymous) {
-      throw std::runtime_error(refusal +
-                               "anyone who can reach it could read and change everything; set --users-file, or "
-                               "--allow-anonymous if that is meant");
-    }
-    if (options.users && !options.tls && !options.allow_plaintext) {
-      throw std::runtime_error(
-          refusal +
-          "passwords would cross the network unencrypted; set --tls-cert, or --allow-plaintext if that is meant");
-    }
-  }
-}
-
 void serve(const ServerOptions& options) {
   keep_memory_while_busy();
   storage::DataDirectory directory(options.data_dir);

@@ -24,9 +24,6 @@ struct ServerOptions {
   EngineOptions engine;
 };
 
-// Throws if a listener beyond loopback would be open to anyone, or have passwords cross the network unencrypted.
-void require_safe_listeners(const ServerOptions& options);
-
 // Serves until SIGTERM or SIGINT, then drains and returns. Throws if it cannot start, or if the disk fails.
 void serve(const ServerOptions& options);
 

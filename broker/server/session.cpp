@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "broker/access/needs.hpp"
 #include "broker/server/operator_requests.hpp"
 
@@ -143,6 +141,8 @@ void Session::greet(const wire::Hello& hello, wire::Welcome& welcome) {
     core_.check_back.attach(*this, instance, producer.group(),
                             {producer.checkers().begin(), producer.checkers().end()});
     welcome.set_instance(raw(instance));
+    const auto owner = core_.state().claims().find(producer.transactional_id());
+    welcome.set_superseded(claimed != InstanceId{} && owner != core_.state().claims().end() && owner->second > claimed);
   }
   welcome.set_broker(engine().log().id());
   greeted_ = true;
@@ -172,8 +172,7 @@ void Session::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
     check.add_messages()->set_topic(half.topic);
     contents.push_back(half.content);
   }
-  // Unanswered checks are repeated, so they would pile up for a client that does not read. This one will time out.
-  if (output().bytes() + bytes_being_read() >= CheckBack::kMaxCheckBytesPerChecker * 2) return;
+  if (output().bytes() + bytes_being_read() >= CheckBack::kMaxUnsentBytes) return;
   outbox_->add_in_order(push, contents);
   notify();
 }

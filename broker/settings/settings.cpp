@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "broker/server/listener.hpp"
 #include "broker/settings/toml_file.hpp"
+#include "broker/settings/users_file.hpp"
 #include "net/stream.hpp"
 
 namespace halfmq::broker {
@@ -35,6 +37,29 @@ std::string typed(const toml::node& value) {
 
 void require(bool holds, const std::string& flag, const std::string& otherwise) {
   if (!holds) throw CLI::ValidationError(flag, otherwise);
+}
+
+void require_sound_listeners(const ServerOptions& options) {
+  std::map<std::string, std::string> taken;
+  for (const auto& [flag, address] : {std::pair{"--listen", options.listen},
+                                      {"--rocketmq-listen", options.rocketmq_listen},
+                                      {"--admin-listen", options.admin_listen}}) {
+    if (!address) continue;
+    const auto [first, is_free] = taken.emplace(wire::to_string(*address), flag);
+    require(is_free || address->port == 0, flag, "has the same address as " + first->second);
+    if (is_loopback(flag, *address)) continue;
+    const std::string refusal = "will not listen on " + wire::to_string(*address) + ": ";
+    if (!options.users && !options.allow_anonymous) {
+      throw flags::BadUsage(refusal +
+                            "anyone who can reach it could read and change everything; set --users-file, or "
+                            "--allow-anonymous if that is meant");
+    }
+    if (options.users && !options.tls && !options.allow_plaintext) {
+      throw flags::BadUsage(
+          refusal +
+          "passwords would cross the network unencrypted; set --tls-cert, or --allow-plaintext if that is meant");
+    }
+  }
 }
 
 }  // namespace
@@ -101,16 +126,16 @@ void Settings::read_config() {
     std::ranges::replace(name, '_', '-');
     const auto found = std::ranges::find(options_, name, [](const auto* option) { return option->get_single_name(); });
     if (found == options_.end() || name == "config") {
-      throw std::runtime_error(
+      throw flags::BadUsage(
           fmt::format("{}: unknown setting {}{}", where, wire::in_quotes(key.str()), flags::suggest(name, names())));
     }
     CLI::Option* option = *found;
-    if (!seen.insert(option).second) throw std::runtime_error(fmt::format("{}: {} is set twice", where, name));
+    if (!seen.insert(option).second) throw flags::BadUsage(fmt::format("{}: {} is set twice", where, name));
     if (option->count() > 0) continue;
     try {
       option->add_result(typed(value))->run_callback();
     } catch (const CLI::Error& error) {
-      throw std::runtime_error(fmt::format("{}: {}", where, error.what()));
+      throw flags::BadUsage(fmt::format("{}: {}", where, error.what()));
     }
     from_file_.insert(option);
   }
@@ -119,6 +144,8 @@ void Settings::read_config() {
 std::filesystem::path Settings::resolve_data_dir() {
   read_config();
   require(!server_.data_dir.empty(), "--data-dir", "is empty");
+  require(!server_.data_dir.string().starts_with('~'), "--data-dir", "begins with ~, which only a shell expands");
+  require(!exists(server_.data_dir) || is_directory(server_.data_dir), "--data-dir", "is not a directory");
   return server_.data_dir;
 }
 
@@ -138,8 +165,11 @@ ServerOptions Settings::resolve() {
     segment = std::min(segment, quota / 16);
   }
   if (!users_file_.empty()) server_.users = read_users(users_file_);
-  if (!tls_cert_.empty()) server_.tls = net::server_tls(tls_cert_, tls_key_);
-  require_safe_listeners(server_);
+  if (!tls_cert_.empty()) {
+    server_.tls = net::server_tls(tls_cert_, tls_key_);
+    require_private(tls_key_);
+  }
+  require_sound_listeners(server_);
   return server_;
 }
 

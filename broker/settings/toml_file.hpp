@@ -4,9 +4,10 @@
 
 #include <string>
 
-#include "broker/access/caller.hpp"
-
 namespace halfmq::broker {
+
+// Throws if other users of the machine can read or write the file.
+void require_private(const std::string& path);
 
 // In UTF-8, or in UTF-16 with a byte-order mark, as Windows tools save it. Throws with the line and the cause.
 // A file that `has_secrets` must be closed to other users, and no error quotes it.
@@ -14,7 +15,5 @@ namespace halfmq::broker {
 
 // Such as "halfmq.toml:3".
 [[nodiscard]] std::string place_of(const std::string& path, const toml::key& key);
-
-[[nodiscard]] Users read_users(const std::string& path);
 
 }  // namespace halfmq::broker

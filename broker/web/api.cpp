@@ -1,6 +1,7 @@
 #include "broker/web/api.hpp"
 
 #include <charconv>
+#include <set>
 
 #include "broker/core/refusal.hpp"
 #include "broker/core/types.hpp"
@@ -12,21 +13,30 @@ class Query {
  public:
   explicit Query(const Parameters& parameters) : parameters_(parameters) {}
 
-  [[nodiscard]] bool has(std::string_view name) const { return parameters_.contains(name); }
+  [[nodiscard]] bool has(std::string_view name) const {
+    asked_for_.insert(name);
+    return parameters_.contains(name);
+  }
+
+  // A misspelt parameter would otherwise widen what the request does.
+  void refuse_the_rest() const {
+    for (const auto& [name, value] : parameters_) {
+      if (!asked_for_.contains(name))
+        throw Refusal(wire::Refusal::INVALID, "there is no parameter " + wire::in_quotes(name) + " here");
+    }
+  }
 
   [[nodiscard]] const std::string& text(std::string_view name) const {
-    const auto found = parameters_.find(name);
-    if (found == parameters_.end())
-      throw Refusal(wire::Refusal::INVALID, "the parameter " + std::string(name) + " is missing");
-    return found->second;
+    if (!has(name)) throw Refusal(wire::Refusal::INVALID, "the parameter " + std::string(name) + " is missing");
+    return parameters_.find(name)->second;
   }
   [[nodiscard]] std::string after() const { return has("after") ? text("after") : ""; }
 
   [[nodiscard]] MessageId id(std::string_view name = "id") const {
-    const auto id = wire::parse_id(text(name));
+    const auto id = MessageId::parse(text(name));
     if (!id)
       throw Refusal(wire::Refusal::INVALID, wire::in_quotes(text(name)) + " is not an id such as 6a1f03c2be4d1c07-42");
-    return {{InstanceId{id->instance}, id->sequence}, id->index.value_or(0)};
+    return *id;
   }
 
   [[nodiscard]] static std::uint64_t number(std::string_view digits) {
@@ -59,6 +69,7 @@ class Query {
 
  private:
   const Parameters& parameters_;
+  mutable std::set<std::string_view> asked_for_;
 };
 
 }  // namespace
@@ -82,7 +93,11 @@ std::optional<wire::Request> translate(std::string_view endpoint, const Paramete
       {"GET /api/message", [](const Query& in, Out& out) { in.id().copy_to(*out.mutable_show_message()); }},
       {"GET /api/dead-letters", [](const Query& in, Out& out) { in.letters(*out.mutable_list_dead_letters()); }},
       {"POST /api/dead-letters/redrive",
-       [](const Query& in, Out& out) { in.letters(*out.mutable_redrive_dead_letters()); }},
+       [](const Query& in, Out& out) {
+         if (in.has("id") == in.has("all"))
+           throw Refusal(wire::Refusal::INVALID, "give either the parameter id or all");
+         in.letters(*out.mutable_redrive_dead_letters());
+       }},
       {"GET /api/workflows",
        [](const Query& in, Out& out) {
          out.mutable_list_workflows()->set_after(in.has("after") ? Query::number(in.after()) : 0);
@@ -94,7 +109,9 @@ std::optional<wire::Request> translate(std::string_view endpoint, const Paramete
   const auto found = endpoints.find(endpoint);
   if (found == endpoints.end()) return std::nullopt;
   wire::Request request;
-  found->second(Query(parameters), request);
+  const Query query(parameters);
+  found->second(query, request);
+  query.refuse_the_rest();
   return request;
 }
 

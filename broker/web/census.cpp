@@ -19,11 +19,11 @@ std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
   });
   std::uint64_t lag = 0;
   for (const auto& [name, group] : state.groups().all()) {
-    for (const auto& [topic, progress] : group.progress) lag += state.topics().at(topic).size - progress.settled.size();
+    for (const auto& [topic, progress] : group.progress)
+      lag += state.topics().at(topic).backlog_beyond(progress.settled);
   }
   std::uint64_t letters = 0;
-  for (const auto& [name, topic] : state.topics().all())
-    letters += topic.holds_dead_letters() ? topic.size - topic.gone.size() : 0;
+  for (const auto& [name, topic] : state.topics().all()) letters += topic.holds_dead_letters() ? topic.kept() : 0;
 
   std::vector<Figure> figures;
   const auto add = [&](std::string_view name, auto value, std::string_view help) {

@@ -145,9 +145,7 @@ json::object of_workflow(const wire::Workflow& workflow) {
 
 }  // namespace
 
-json::value as_text(std::string_view bytes) {
-  return wire::is_utf8(bytes) ? json::value(bytes) : json::value(wire::printable(bytes));
-}
+json::value as_text(std::string_view bytes) { return json::string(wire::utf8_or_printable(bytes)); }
 
 json::object describe(const wire::Response& response) {
   const auto by_name = [](const auto& item) { return item.name(); };

@@ -75,12 +75,12 @@ class HttpSession final : public Protocol {
   void serve() {
     const auto request = parser_->release();
     parser_.reset();
-    // After a HEAD, the body that we send would be taken for the next answer.
-    ended_ = !request.keep_alive() || request.method() == http::verb::head;
-    auto answer =
-        site_.answer({request.method_string(), request.target(), request[http::field::host],
-                      request[http::field::origin], request["Sec-Fetch-Site"], request[http::field::authorization]},
-                     caller_);
+    ended_ = !request.keep_alive();
+    head_only_ = request.method() == http::verb::head;
+    auto answer = site_.answer({head_only_ ? "GET" : request.method_string(), request.target(),
+                                request[http::field::host], request[http::field::origin], request["Sec-Fetch-Site"],
+                                request[http::field::authorization], !request.body().empty()},
+                               caller_);
     if (const Page* page = std::get_if<Page>(&answer)) return respond(*page);
     native_ = std::make_shared<Session>(engine_, caller_, changed_);
     native_->serve_alone(std::get<wire::Request>(std::move(answer)));
@@ -108,6 +108,7 @@ class HttpSession final : public Protocol {
     if (page.status == 401) response.set(http::field::www_authenticate, R"(Basic realm="HalfMQ", charset="UTF-8")");
     response.keep_alive(!ended_);
     response.prepare_payload();
+    if (std::exchange(head_only_, false)) response.body().clear();
     output_.push_back((std::ostringstream() << response).str());
   }
 
@@ -119,6 +120,7 @@ class HttpSession final : public Protocol {
   std::unique_ptr<http::request_parser<http::string_body>> parser_;
   std::shared_ptr<Session> native_;
   std::vector<std::string> output_;
+  bool head_only_ = false;
   bool starved_ = true;
   bool ended_ = false;
 };

@@ -47,14 +47,13 @@ void add_groups(Exposition& out, const State& state) {
     for (const auto& [id, progress] : group.progress) {
       const Topic& topic = state.topics().at(id);
       out.sample(fmt::format(R"({{group="{}",topic="{}"}})", group.name, topic.name),
-                 topic.size - progress.settled.size());
+                 topic.backlog_beyond(progress.settled));
     }
   });
   out.family("group_dead_letters", "A group's dead letters.");
   each_group([&](const Group& group) {
     const Topic* letters = state.topics().find(dead_letter_topic_of(group.name));
-    out.sample(fmt::format(R"({{group="{}"}})", group.name),
-               letters != nullptr ? letters->size - letters->gone.size() : 0);
+    out.sample(fmt::format(R"({{group="{}"}})", group.name), letters != nullptr ? letters->kept() : 0);
   });
 }
 

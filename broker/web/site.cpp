@@ -66,7 +66,7 @@ void Site::require_own_site(const Visit& visit, bool is_page) const {
   // Another site can point its own name at this address, and would then count as the same origin.
   const auto authority = urls::parse_authority(visit.host);
   const std::string name = authority ? authority->host() : "";
-  const auto is_named = [&](std::string_view host) { return boost::iequals(host, name); };
+  const auto is_named = [&](std::string_view host) { return boost::iequals(host.substr(0, host.find(':')), name); };
   if (!authority || (authority->host_type() == urls::host_type::name && !is_named("localhost") &&
                      std::ranges::none_of(hosts_, is_named))) {
     throw Refusal(wire::Refusal::FORBIDDEN,
@@ -129,8 +129,12 @@ std::variant<Page, wire::Request> Site::answer(const Visit& visit, Caller& calle
 
   if (auto page = visit.method == "GET" ? asset(path) : std::nullopt) return std::move(*page);
   if (auto page = report(endpoint, caller)) return std::move(*page);
+  if (visit.has_body) return error_page(400, "parameters go in the address, and not in a body");
   Parameters parameters;
-  for (const auto& parameter : url->params(urls::encoding_opts(true))) parameters[parameter.key] = parameter.value;
+  for (const auto& parameter : url->params(urls::encoding_opts(true))) {
+    if (!parameter.key.empty() && !parameters.emplace(parameter.key, parameter.value).second)
+      return error_page(400, "the parameter " + wire::in_quotes(parameter.key) + " is given twice");
+  }
   if (auto request = translate(endpoint, parameters)) return std::move(*request);
   return error_page(404, "there is no " + wire::in_quotes(endpoint));
 } catch (const Refusal& refusal) {

@@ -17,6 +17,7 @@ struct Visit {
   std::string_view origin;
   std::string_view fetch_site;
   std::string_view authorization;
+  bool has_body = false;
 };
 
 struct Page {

@@ -1,4 +1,4 @@
-// All the SQL that the SDKs run, for each dialect. docs/databases.md explains the tables.
+// The statements on the SDKs' tables, for each dialect. docs/databases.md explains those.
 //
 // Markers, request ids, dedup keys and steps share one barrier: insert the row, or if it exists, update a counter in
 // it. A key conflict alone would prove nothing, since MariaDB reports one before the other commit is durable. The

@@ -56,7 +56,14 @@ TEST_CASE("an operator finds an order's message in the browser, and mends what i
     browser.photograph("search");
     browser.click("main", "Redrive");
     browser.click("dialog", "Redrive");
+    stock.receive(kPatience)->fail("still no answer");
+    browser.evaluate("location.hash = 'dead-letters?group=stock'");
+    browser.await("Dead letters of stock");
+    browser.await("still no answer");
+    browser.click("main", "Redrive all");
+    browser.click("dialog", "Redrive all");
     stock.receive(kPatience)->ack().value();
+    browser.search("90001");
     browser.await("Group stock acknowledged");
 
     browser.search(to_string(open.id()));

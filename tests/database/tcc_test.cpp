@@ -68,6 +68,7 @@ TEST_CASE("TCC: two Cancels at once, and then two Tries that were held back, run
 
   for (auto& outcome : late) CHECK_THAT(outcome.get(), Mentions("rolled_back"));
   shop.close().value();
+  CHECK_THAT(late_try(), Mentions("closed"));
   CHECK(cancels >= 2);
   CHECK(rig.effects() == Strings{"w empty"});
 }

@@ -1,5 +1,6 @@
 #include <openssl/hmac.h>
 
+#include "broker/rocketmq/deeds.hpp"
 #include "broker/rocketmq/needs.hpp"
 #include "tests/support/sim_rocketmq.hpp"
 
@@ -71,6 +72,18 @@ TEST_CASE_METHOD(GuardedBroker, "RocketMQ: Java gets no answer where it would ta
   CHECK(go.call(kReadOffset, fields).code == kForbidden);
 }
 
+TEST_CASE("RocketMQ: only a deletion that happens is logged") {
+  SimBroker sim;
+  SimProducer(sim).send("orders", "x");
+  const auto deed = [&](Code code, const std::string& name) {
+    return broker::rocketmq::deed_of(sim.engine().core().state(),
+                                     {.code = code, .fields = {{{"topic", name}, {"groupName", name}}}});
+  };
+  CHECK(deed(Code::delete_topic, "orders") == "deleted topic 'orders'");
+  CHECK(deed(Code::delete_topic, "missing").empty());
+  CHECK(deed(Code::delete_group, "missing").empty());
+}
+
 TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no right to") {
   SimBroker sim;
   const TxnId secret = SimProducer(sim).send("secret", "x");
@@ -102,6 +115,8 @@ TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no r
   CHECK_THROWS_WITH(
       attempt(Code::send, {{{"topic", "%RETRY%own"}, {"properties", "HALFMQ_ID\1" + secret.text() + "\2"}}}),
       Mentions("topic 'secret'"));
+  CHECK_THROWS_WITH(attempt(Code::send, {{{"topic", "%RETRY%own"}, {"properties", "RETRY_TOPIC\1%DLQ%other\2"}}}),
+                    Mentions("topic '%DLQ%other'"));
   CHECK_THROWS_WITH(attempt(Code::end_transaction, {{{"producerGroup", "shop"}}}), Mentions("group 'shop'"));
   CHECK_THROWS_WITH(attempt(Code::delete_topic, {{{"topic", "own"}}}), Mentions("admin right"));
   CHECK_THROWS_WITH(attempt(Code{9999}, {}), Mentions("only an admin"));

@@ -117,10 +117,17 @@ TEST_CASE_METHOD(Guarded, "HTTP and the CLI sign in too, and the data is private
   CHECK(visit("watcher", "/metrics").status == 200);
   CHECK_THAT(http(broker, "/metrics").body, Mentions("requires TLS"));
 
-  const Strings send{"--server",          broker.address(), "--user", "shop",   "--tls-ca",
-                     secrets.certificate, kPatientCli,      "send",   "orders", "x"};
+  const Strings send{"--server",  broker.address(), "--user", "shop", "--tls-ca", secrets.certificate,
+                     kPatientCli, "send",           "orders", "x",    "--key",    "k"};
   CHECK(run("halfmq", send, {.environment = {"HALFMQ_PASSWORD=" + Secrets::password_of("shop")}}).status == 0);
-  CHECK_THAT(run("halfmq", send).errors, Mentions("password is wrong"));
+  CHECK_THAT(run("halfmq", send, {.environment = {"HALFMQ_PASSWORD=guess"}}).errors, Mentions("password is wrong"));
+  CHECK_THAT(run("halfmq", send).errors, Mentions("HALFMQ_PASSWORD"));
+  const Finished found = run("halfmq",
+                             {"--server", broker.address(), "--user", "watcher", "--tls-ca", secrets.certificate,
+                              kPatientCli, "message", "find", "k"},
+                             {.environment = {"HALFMQ_PASSWORD=" + Secrets::password_of("watcher")}});
+  CHECK(lines_of(found.output).size() == 2);
+  CHECK_THAT(found.output, !Mentions("orders"));
   CHECK_THAT(run("halfmq", {"topic", "list", "--password", "hunter2"}).errors,
              Mentions("--password") && !Mentions("hunter2"));
 

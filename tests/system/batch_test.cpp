@@ -89,6 +89,26 @@ TEST_CASE("a fenced producer stays fenced after a restart, and its inputs come b
   CHECK(older.send({.topic = "results"}).error().code == ErrorCode::fenced);
 }
 
+TEST_CASE("a producer that was cut off until the broker forgot it does not fence its successor") {
+  const BrokerProcess broker({"--keep-outcomes", "1s", "--retention", "1s"});
+  Proxy proxy(broker.address());
+  auto older = Producer::connect({.connection = to(proxy.address()), .transactional_id = "ledger"}).value();
+  const std::uint64_t instance = older.send({.topic = "results"})->transaction.instance;
+  proxy.cut();
+  auto newer = Producer::connect({.connection = to(broker), .transactional_id = "ledger"}).value();
+  REQUIRE(wait_until([&] { return newer.outcome({instance, 99}).error().code == ErrorCode::forgotten; }));
+
+  proxy.cut(false);
+  Status sent;
+  REQUIRE(wait_until([&] {
+    sent = Status(older.send({.topic = "results"}));
+    return sent || sent.error().code != ErrorCode::forgotten;
+  }));
+  REQUIRE_FALSE(sent.ok());
+  CHECK(sent.error().code == ErrorCode::fenced);
+  CHECK(newer.send({.topic = "results"}).ok());
+}
+
 TEST_CASE("a pipeline yields each output once, though it, its twin and the broker are killed at random") {
   BrokerProcess broker;
   admin_of(broker).create_group("squarer", {.retry = {.max_attempts = 1000}}).value();

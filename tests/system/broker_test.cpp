@@ -59,9 +59,16 @@ TEST_CASE("a broker that cannot start says why in one line") {
   expect_one_line_error(start(fresh, "off"), "no listener");
   expect_one_line_error(start(fresh, "7650"), "is not HOST:PORT");
   expect_one_line_error(start(fresh, "192.0.2.1:0"), "--allow-anonymous");
-  expect_one_line_error(start(fresh + "/FORMAT", free), "Not a directory");
+  expect_one_line_error(start(fresh + "/FORMAT", free), "is not a directory");
   std::ofstream(fresh + "/FORMAT") << "halfmq 9\n";
   expect_one_line_error(start(fresh, free), "has format 'halfmq 9'");
+  // Only root can give a file away.
+  if (::chown((fresh + "/FORMAT").c_str(), ::geteuid() + 1, ::getegid()) != 0) {
+    fs::remove(fresh + "/FORMAT");
+    fs::create_symlink("/etc/passwd", fresh + "/FORMAT");
+  }
+  expect_one_line_error(start(fresh, free), "belongs to another user");
+  expect_one_line_error(start(fresh, free, {"verify"}), "belongs to another user");
 
   send_all(running, "orders", {"still served"});
 }

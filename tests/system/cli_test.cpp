@@ -93,7 +93,7 @@ TEST_CASE("a transaction is prepared, listed, decided and shown from the command
   }
   expect_failure(cli(broker, {"txn", "rollback", kept}), 1, "already committed by an operator");
   expect_failure(cli(broker, {"txn", "show", "0000000000000001-1"}), 1, "forgotten");
-  expect_failure(cli(broker, {"txn", "show", "17"}), 1, "is not a transaction id");
+  expect_failure(cli(broker, {"txn", "show", "17"}), 2, "is not a transaction id");
   CHECK(ask(broker, {"txn", "show", kept + ".0"}).at("decided_by") == "operator");
   CHECK(ask(broker, {"txn", "list"}).as_array().empty());
   CHECK(visible(broker, "orders") == Strings{"kept"});
@@ -122,10 +122,17 @@ TEST_CASE("the exit status tells bad usage from a refusal") {
   expect_failure(cli(broker, {}), 2, "needs a command");
   expect_failure(cli(broker, {"topic"}), 2, "list, show, create, limit, delete");
   expect_failure(cli(broker, {"consume", "orders"}), 2, "--group");
+  expect_failure(cli(broker, {"consume", "orders", "--gruop", "g"}), 2, "did you mean '--group'?");
+  for (const auto* body : {"-hello", "-h and more"})
+    expect_failure(cli(broker, {"send", "orders", body}), 2, "put -- before");
+  succeed(broker, {"send", "orders", "--", "-hello"});
+  CHECK(visible(broker, "orders") == Strings{"-hello"});
+  CHECK_THAT(succeed(broker, {"send", "-h"}), Mentions("Usage"));
+  expect_failure(cli(broker, {"txn", "prepare", "orders", "--group", "g"}), 2, "needs a BODY");
   expect_failure(cli(broker, {"consume", "orders", "--group", "g", "--count", "-1"}), 2, "whole number");
   expect_failure(cli(broker, {"send", "bad topic", "x"}), 1, "may hold only");
-  expect_failure(cli(broker, {"send", "orders", "x", "--property", "novalue"}), 1, "NAME=VALUE");
-  expect_failure(run("halfmq", {"--server", "nowhere", "topic", "list"}), 1, "is not HOST:PORT");
+  expect_failure(cli(broker, {"send", "orders", "x", "--property", "novalue"}), 2, "NAME=VALUE");
+  expect_failure(run("halfmq", {"--server", "nowhere", "topic", "list"}), 2, "is not HOST:PORT");
   broker.process().signal(SIGSTOP);
   expect_failure(cli(broker, {"--timeout", "100ms", "topic", "list"}), 1, "did not answer in time");
 }

@@ -96,7 +96,7 @@ TEST_CASE("consume filters, reads several topics, starts where it is told, and f
   CHECK(consume({"--group", "recent", "--from", "1h", "--count", "3"}) == numbers(1, 3));
   CHECK(consume({"--group", "new", "--from", "newest", "--idle", "50ms"}).empty());
   CHECK(ask(broker, {"group", "show", "new"}).at("backlog") == 0);
-  expect_failure(cli(broker, {"consume", "debits", "--group", "g", "--forward-to", "debits"}), 1, "to itself");
+  expect_failure(cli(broker, {"consume", "debits", "--group", "g", "--forward-to", "debits"}), 2, "to itself");
 }
 
 TEST_CASE("a time is read with its zone, or refused") {
@@ -180,7 +180,7 @@ TEST_CASE("an operator lists, shows, redrives and purges dead letters, after SIG
         1);
 
   expect_failure(cli(broker, {"dead-letter", "purge", "stock", ids[0]}), 1, "without --force");
-  expect_failure(cli(broker, {"dead-letter", "redrive", "stock"}), 1, "--all");
+  expect_failure(cli(broker, {"dead-letter", "redrive", "stock"}), 2, "--all");
   CHECK(succeed(broker, {"dead-letter", "purge", "stock", ids[0], "--force"}) == "purged 1 dead letter\n");
   expect_failure(cli(broker, {"dead-letter", "redrive", "stock", ids[1], ids[0]}), 1, "has no dead letter");
   CHECK(ask(broker, {"dead-letter", "redrive", "stock", ids[1]}).at("redriven") == 1);

@@ -19,6 +19,22 @@ TEST_CASE("a misspelt setting is an error that suggests the near one") {
   CHECK_THAT(with_file("--config", "colour = 'red'").errors, Mentions("unknown setting") && !Mentions("did you mean"));
 }
 
+TEST_CASE("settings that cannot start give the status that keeps a supervisor from trying again") {
+  const auto [text, cause] = GENERATE(table<std::string, std::string>({
+      {"retension = '1h'", "unknown setting"},
+      {"retention = 1h", "file.toml:1"},
+      {"retention = 'long'", "not a duration"},
+      {"data-dir = '~/data'", "only a shell"},
+      {"data-dir = '" HALFMQ_SOURCE_DIR "/README.md'", "not a directory"},
+      {"listen = '127.0.0.1:7651'", "same address as --listen"},
+      {"listen = '0.0.0.0:0'", "--allow-anonymous"},
+  }));
+  const Finished checked = with_file("--config", text);
+  CHECK(checked.status == 2);
+  CHECK_THAT(checked.errors, Mentions(cause));
+  CHECK_THAT(harness::read_file(HALFMQ_SOURCE_DIR "/packaging/halfmq.service"), Mentions("RestartPreventExitStatus=2"));
+}
+
 TEST_CASE("the effective settings are printed as a file that gives the same, however it is saved") {
   const std::string text = "retention = '1h'\r\nadmin-hosts = ['a', 'b']\r\nallow-plaintext = true\r\n";
   const std::string printed = with_file("--config", text, {"print-config"}).output;
@@ -52,6 +68,7 @@ TEST_CASE("a fault in the users file is named, and no password is") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>({
       {"[a]\npassword = hunter2", "file.toml:2"},
       {"[a]\nsend.topics = ['x']", "needs a password"},
+      {"[a]\npasword = 'hunter2'", "did you mean 'password'?"},
       {"[a]\npassword = 'hunter2'\nsend.topic = ['x']", "did you mean 'topics'?"},
       {"[a]\npassword = 'hunter2'\nsend.topics = 'x'", "it is a list"},
       {"[a]\npassword = 'hunter2'\nsend.topics = ['*x']", "neither a name nor a prefix"},
@@ -75,7 +92,7 @@ TEST_CASE("beyond loopback, a listener needs users and TLS, or to be told otherw
   CHECK(check(secrets.flags()).empty());
   CHECK_THAT(check({"--tls-cert", secrets.certificate, "--tls-key", Secrets().users}),
              Mentions("cannot use the TLS key"));
-  std::filesystem::permissions(secrets.users, std::filesystem::perms::all);
+  std::filesystem::permissions(GENERATE(true, false) ? secrets.users : secrets.key, std::filesystem::perms::all);
   CHECK_THAT(check(secrets.flags()), Mentions("open to every user"));
 }
 

@@ -32,15 +32,19 @@ TEST_CASE("the API follows a message from its key to its redrive") {
                                                 Mentions("\nhalfmq_deliveries_total 1\n") &&
                                                 Mentions("\nhalfmq_transactions_committed_total 1\n"));
 
-  CHECK(http(broker, "/api/dead-letters/redrive?group=stock", {"-X", "POST"}).json().at("done") == 1);
+  const std::string redrive = "/api/dead-letters/redrive?group=stock";
+  for (const std::string& slip : Strings{"", "&ID=" + id, "&all&ID=" + id, "&all&id=" + id, "&id=1&id=" + id})
+    CHECK(http(broker, redrive + slip, {"-X", "POST"}).status == 400);
+  CHECK_THAT(http(broker, redrive + "&all", {"--data", "id=" + id}).body, Mentions("not in a body"));
+  CHECK(http(broker, redrive + "&all", {"-X", "POST"}).json().at("done") == 1);
   CHECK(receiver.receive(kPatience).ok());
 }
 
 TEST_CASE("the admin listener refuses other sites, other names and nonsense") {
-  const BrokerProcess broker({"--admin-hosts", "mq.example.com,other"});
+  const BrokerProcess broker({"--admin-hosts", "mq.example.com,other:7651"});
   const auto status = [&](const std::string& header) { return http(broker, "/api/topics", {"-H", header}).status; };
   CHECK(status("Origin: http://" + broker.admin_address()) == 200);
-  for (const auto* host : {"localhost:1", "[::1]:1", "MQ.example.com"})
+  for (const auto* host : {"localhost:1", "[::1]:1", "MQ.example.com", "other:7651"})
     CHECK(status(std::string("Host: ") + host) == 200);
   for (const auto* header : {"Host: rebound.example.com", "Host: 127.0.0.1.example.com", "Host:", "Origin: null",
                              "Origin: http://127.0.0.1:1", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"})
@@ -59,6 +63,16 @@ TEST_CASE("the admin listener refuses other sites, other names and nonsense") {
   for (std::string more; !(more = piped.read()).empty();) answers += more;
   CHECK_THAT(answers,
              Mentions("\"items\":[]") && Mentions("ok\n") && Mentions("400 Bad Request") && !Mentions("ready"));
+}
+
+TEST_CASE("HEAD is answered as GET is, without the body") {
+  const BrokerProcess broker;
+  const Socket probe(broker.admin_address());
+  probe.write("HEAD /readyz HTTP/1.1\r\n\r\nGET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n");
+  std::string answers;
+  for (std::string more; !(more = probe.read()).empty();) answers += more;
+  CHECK_THAT(answers, Catch::StartsWith("HTTP/1.1 200") && Mentions("Content-Length: 6\r\n\r\nHTTP/1.1 200") &&
+                          Catch::EndsWith("ok\n"));
 }
 
 TEST_CASE("a trace context travels with a message, and on to what its handler publishes") {

@@ -75,7 +75,7 @@ wire::Outgoing announcement_of(const Workflow& workflow) {
   const auto add = [&](const std::string& name, const std::string& value) {
     auto& property = *content.add_properties();
     property.set_name(name);
-    property.set_value(wire::is_utf8(value) ? value : wire::printable(value));
+    property.set_value(wire::utf8_or_printable(value));
   };
   if (!standing.reason().empty()) add("reason", standing.reason());
   if (standing.has_failed_step()) {

@@ -217,7 +217,7 @@ export const views = {
     const { group } = query;
     return [el("h1", `Dead letters of ${group}`),
       items.length > 0 && el("p", api.action("Redrive all", `Deliver all of ${group}'s dead letters again?`,
-        "dead-letters/redrive", { group })),
+        "dead-letters/redrive", { group, all: "" })),
       table(["Id", "Topic", "Died", "Attempts", "Last error", ""], items.map((one) => [
         idLink(one.id), one.topic, `${age(one.died_at)} ago`, one.attempts,
         [one.error, one.blocks && el("small", "It holds up the messages that are ordered after it.")],

@@ -59,7 +59,8 @@ class Participant {
   Result<std::string> try_branch(const Branch& branch);
   Result<std::string> prepare_branch(const Branch& branch);
 
-  // Lets the running commands finish, and gives the rest back. The destructor does this too. Not from a step.
+  // Lets the running commands finish, gives the rest back, and refuses new branches. Checks are answered, and orphans
+  // finished, until it is destroyed. The destructor does this too. Not from a step.
   Status close();
 
  private:

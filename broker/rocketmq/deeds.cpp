@@ -1,0 +1,26 @@
+#include "broker/rocketmq/deeds.hpp"
+
+#include "broker/rocketmq/bodies.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+std::string deed_of(const State& state, const Request& request) {
+  const auto quoted = [&](std::string_view field) { return wire::in_quotes(request.fields.text_or_empty(field)); };
+  switch (request.code) {
+    case Code::update_topic:
+      return "created or widened topic " + quoted("topic");
+    case Code::delete_topic:
+      return state.topics().find(request.fields.text("topic")) != nullptr ? "deleted topic " + quoted("topic") : "";
+    case Code::update_group:
+      return "changed the settings of group " + wire::in_quotes(read_group_settings(request.body).name());
+    case Code::delete_group:
+      return state.groups().find(request.fields.text("groupName")) != nullptr ? "deleted group " + quoted("groupName")
+                                                                              : "";
+    case Code::reset_offsets:
+      return "reset the offsets of group " + quoted("group") + " in topic " + quoted("topic");
+    default:
+      return "";
+  }
+}
+
+}  // namespace halfmq::broker::rocketmq

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "broker/access/caller.hpp"
+
+namespace halfmq::broker {
+
+// Throws with the line and the cause, and never quotes a password.
+[[nodiscard]] Users read_users(const std::string& path);
+
+}  // namespace halfmq::broker
