@@ -96,7 +96,7 @@ std::size_t edits_between(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// The parser's own message would repeat whatever follows the word, which may be a password.
+// The parser's own message would repeat whatever follows the word, or a URL's scheme, which may hold a password.
 std::string complain_of_extras(const CLI::App& app) {
   std::vector<std::string> known;
   for (const CLI::App* level = &app; level != nullptr;
@@ -105,7 +105,7 @@ std::string complain_of_extras(const CLI::App& app) {
     for (const CLI::App* command : level->get_subcommands({})) known.push_back(command->get_name());
   }
   const auto extras = app.remaining(true);
-  const std::string word = extras.empty() ? "" : extras.front().substr(0, extras.front().find('='));
+  const std::string word = extras.empty() ? "" : extras.front().substr(0, extras.front().find_first_of("=:"));
   return wire::in_quotes(word) + " was not expected" + suggest(word, known);
 }
 

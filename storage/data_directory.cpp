@@ -1,8 +1,6 @@
 #include "storage/data_directory.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <stdexcept>
 
@@ -19,11 +17,6 @@ std::filesystem::path claim(PosixDirectory& root, const std::filesystem::path& p
 
   const std::string ours = fmt::format("halfmq {}", kFormatVersion);
   if (std::filesystem::exists(path / "FORMAT")) {
-    // Root could use it, but would leave files that the broker cannot open.
-    if (struct stat file{}; ::stat((path / "FORMAT").c_str(), &file) == 0 && file.st_uid != ::geteuid()) {
-      throw std::runtime_error(fmt::format("the data directory {} belongs to another user; run this with sudo -u '#{}'",
-                                           path.string(), file.st_uid));
-    }
     std::string found = root.open("FORMAT")->read(0, 64);
     found = found.substr(0, found.find_first_of("\r\n"));
     if (found != ours) {

@@ -9,8 +9,7 @@ namespace halfmq::storage {
 // A broker's data directory, locked for the life of this object.
 class DataDirectory {
  public:
-  // Creates what is missing. Throws if another process has the directory, or if it is another user's or of another
-  // format.
+  // Creates what is missing. Throws if another process has the directory, or if it is of another format.
   explicit DataDirectory(const std::filesystem::path& path);
 
   [[nodiscard]] Directory& log() { return log_; }

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -16,8 +18,16 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path existing(const fs::path& data_dir) {
-  if (fs::is_directory(data_dir / "log")) return data_dir;
-  throw std::runtime_error(fmt::format("{} is not a data directory: it has no log/", data_dir.string()));
+  struct stat log{};
+  if (::stat((data_dir / "log").c_str(), &log) != 0 || !S_ISDIR(log.st_mode))
+    throw std::runtime_error(
+        fmt::format("{} is not a data directory that this user can read: it has no log/", data_dir.string()));
+  if (::geteuid() == 0 && log.st_uid != 0) {
+    throw std::runtime_error(fmt::format(
+        "{} belongs to another user, who could not open the files that root leaves; run this with sudo -u '#{}'",
+        data_dir.string(), log.st_uid));
+  }
+  return data_dir;
 }
 
 Findings examine(storage::DataDirectory& directory) {

@@ -39,6 +39,14 @@ void require(bool holds, const std::string& flag, const std::string& otherwise) 
   if (!holds) throw CLI::ValidationError(flag, otherwise);
 }
 
+net::Tls read_tls(const std::string& certificate, const std::string& key) try {
+  net::Tls tls = net::server_tls(certificate, key);
+  require_private(key);
+  return tls;
+} catch (const std::runtime_error& error) {
+  throw flags::BadUsage(error.what());
+}
+
 void require_sound_listeners(const ServerOptions& options) {
   std::map<std::string, std::string> taken;
   for (const auto& [flag, address] : {std::pair{"--listen", options.listen},
@@ -165,10 +173,7 @@ ServerOptions Settings::resolve() {
     segment = std::min(segment, quota / 16);
   }
   if (!users_file_.empty()) server_.users = read_users(users_file_);
-  if (!tls_cert_.empty()) {
-    server_.tls = net::server_tls(tls_cert_, tls_key_);
-    require_private(tls_key_);
-  }
+  if (!tls_cert_.empty()) server_.tls = read_tls(tls_cert_, tls_key_);
   require_sound_listeners(server_);
   return server_;
 }

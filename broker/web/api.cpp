@@ -30,6 +30,11 @@ class Query {
     if (!has(name)) throw Refusal(wire::Refusal::INVALID, "the parameter " + std::string(name) + " is missing");
     return parameters_.find(name)->second;
   }
+  [[nodiscard]] bool is_set(std::string_view name) const {
+    if (!has(name) || text(name) == "false") return false;
+    if (text(name).empty() || text(name) == "true") return true;
+    throw Refusal(wire::Refusal::INVALID, "the parameter " + std::string(name) + " stands alone, or is true or false");
+  }
   [[nodiscard]] std::string after() const { return has("after") ? text("after") : ""; }
 
   [[nodiscard]] MessageId id(std::string_view name = "id") const {
@@ -94,14 +99,14 @@ std::optional<wire::Request> translate(std::string_view endpoint, const Paramete
       {"GET /api/dead-letters", [](const Query& in, Out& out) { in.letters(*out.mutable_list_dead_letters()); }},
       {"POST /api/dead-letters/redrive",
        [](const Query& in, Out& out) {
-         if (in.has("id") == in.has("all"))
+         if (in.has("id") == in.is_set("all"))
            throw Refusal(wire::Refusal::INVALID, "give either the parameter id or all");
          in.letters(*out.mutable_redrive_dead_letters());
        }},
       {"GET /api/workflows",
        [](const Query& in, Out& out) {
          out.mutable_list_workflows()->set_after(in.has("after") ? Query::number(in.after()) : 0);
-         out.mutable_list_workflows()->set_only_stuck(in.has("stuck"));
+         out.mutable_list_workflows()->set_only_stuck(in.is_set("stuck"));
        }},
       {"GET /api/workflow", [](const Query& in, Out& out) { in.workflow(out).mutable_query(); }},
       {"POST /api/workflow/retry", [](const Query& in, Out& out) { in.workflow(out).mutable_retry(); }},

@@ -62,13 +62,11 @@ TEST_CASE("a broker that cannot start says why in one line") {
   expect_one_line_error(start(fresh + "/FORMAT", free), "is not a directory");
   std::ofstream(fresh + "/FORMAT") << "halfmq 9\n";
   expect_one_line_error(start(fresh, free), "has format 'halfmq 9'");
-  // Only root can give a file away.
-  if (::chown((fresh + "/FORMAT").c_str(), ::geteuid() + 1, ::getegid()) != 0) {
-    fs::remove(fresh + "/FORMAT");
-    fs::create_symlink("/etc/passwd", fresh + "/FORMAT");
+  if (::geteuid() == 0) {  // Nobody else gets into another user's directory.
+    REQUIRE(::chown((fresh + "/log").c_str(), 1, 1) == 0);
+    for (const auto* command : {"verify", "repair"})
+      expect_one_line_error(start(fresh, free, {command}), "sudo -u '#1'");
   }
-  expect_one_line_error(start(fresh, free), "belongs to another user");
-  expect_one_line_error(start(fresh, free, {"verify"}), "belongs to another user");
 
   send_all(running, "orders", {"still served"});
 }

@@ -123,6 +123,8 @@ TEST_CASE("the exit status tells bad usage from a refusal") {
   expect_failure(cli(broker, {"topic"}), 2, "list, show, create, limit, delete");
   expect_failure(cli(broker, {"consume", "orders"}), 2, "--group");
   expect_failure(cli(broker, {"consume", "orders", "--gruop", "g"}), 2, "did you mean '--group'?");
+  CHECK_THAT(cli(broker, {"topic", "list", "postgresql://u:hunter2@h/db"}).errors,
+             Mentions("not expected") && !Mentions("hunter2"));
   for (const auto* body : {"-hello", "-h and more"})
     expect_failure(cli(broker, {"send", "orders", body}), 2, "put -- before");
   succeed(broker, {"send", "orders", "--", "-hello"});

@@ -28,6 +28,7 @@ TEST_CASE("settings that cannot start give the status that keeps a supervisor fr
       {"data-dir = '" HALFMQ_SOURCE_DIR "/README.md'", "not a directory"},
       {"listen = '127.0.0.1:7651'", "same address as --listen"},
       {"listen = '0.0.0.0:0'", "--allow-anonymous"},
+      {"tls-cert = 'absent.pem'\ntls-key = 'absent.pem'", "cannot use the TLS certificate"},
   }));
   const Finished checked = with_file("--config", text);
   CHECK(checked.status == 2);

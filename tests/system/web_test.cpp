@@ -33,7 +33,8 @@ TEST_CASE("the API follows a message from its key to its redrive") {
                                                 Mentions("\nhalfmq_transactions_committed_total 1\n"));
 
   const std::string redrive = "/api/dead-letters/redrive?group=stock";
-  for (const std::string& slip : Strings{"", "&ID=" + id, "&all&ID=" + id, "&all&id=" + id, "&id=1&id=" + id})
+  for (const std::string& slip :
+       Strings{"", "&all=false", "&all=0", "&ID=" + id, "&all&ID=" + id, "&all&id=" + id, "&id=1&id=" + id})
     CHECK(http(broker, redrive + slip, {"-X", "POST"}).status == 400);
   CHECK_THAT(http(broker, redrive + "&all", {"--data", "id=" + id}).body, Mentions("not in a body"));
   CHECK(http(broker, redrive + "&all", {"-X", "POST"}).json().at("done") == 1);
