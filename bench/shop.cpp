@@ -80,7 +80,9 @@ boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::strin
   if (!settled) audit.faults.emplace_back("workflows, messages or prepared transactions are left");
   if (report.failed > 0) audit.faults.push_back("an order has no outcome: " + report.first_error);
   std::erase_if(audit.completed, [](std::int64_t id) { return id >= ShopFloor::kFirstOutsideOrder; });
-  if (audit.completed != customers.completed())
+  // One without an outcome may well have been completed.
+  const auto told = customers.completed();
+  if (report.failed > 0 ? !std::ranges::includes(audit.completed, told) : audit.completed != told)
     audit.faults.emplace_back("the orders that are completed are not those that the buyer was told of");
   if (audit.completed.empty()) audit.faults.emplace_back("no order was completed");
   audit.faults.resize(std::min<std::size_t>(audit.faults.size(), 10));
@@ -88,7 +90,7 @@ boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::strin
   return {{"mode", drill.mode},
           {"orders_per_s", report.per_second()},
           {"completed", audit.completed.size()},
-          {"cancelled", report.totals.delivered - audit.completed.size()},
+          {"cancelled", report.totals.delivered - told.size()},
           {"p50_ms", report.totals.latency.milliseconds_at(0.5)},
           {"p99_ms", report.totals.latency.milliseconds_at(0.99)},
           {"backlog", boost::json::value_from(report.backlog)},
