@@ -20,6 +20,9 @@ import org.postgresql.ds.PGSimpleDataSource;
  * text column order_id.
  */
 public final class JdbcShop {
+  /** On a busy machine, loading its classes takes the client longer than its default of 3 s, and start() throws. */
+  private static final int REQUEST_TIMEOUT_MS = 60_000;
+
   private JdbcShop() { }
 
   public static void main(String[] arguments) throws MQClientException, InterruptedException {
@@ -37,6 +40,7 @@ public final class JdbcShop {
       throws MQClientException, InterruptedException {
     TransactionMQProducer producer = new TransactionMQProducer("checkout");
     producer.setNamesrvAddr(nameServer);
+    producer.setMqClientApiTimeout(REQUEST_TIMEOUT_MS);
     MarkedTransactions transactions = new MarkedTransactions(database, producer);
     producer.start();
     for (int placed = 0; placed < count;) {
@@ -57,6 +61,7 @@ public final class JdbcShop {
   private static void takeStock(String nameServer, DataSource database) throws MQClientException {
     DefaultMQPushConsumer consumer = new DefaultMQPushConsumer("stock");
     consumer.setNamesrvAddr(nameServer);
+    consumer.setMqClientApiTimeout(REQUEST_TIMEOUT_MS);
     consumer.subscribe("orders", "*");
     consumer.registerMessageListener(new Deduplicating(database, "stock", (connection, message) ->
         insert(connection, "INSERT INTO jdbc_deductions VALUES (?)", new String(message.getBody(), UTF_8))));

@@ -26,6 +26,7 @@ class RocketMqClients {
                     "-XX:TieredStopAtLevel=1",
                     "-XX:+UseSerialGC",
                     "-XX:-UsePerfData",
+                    "-Dcom.rocketmq.remoting.client.connect.timeout=60000",
                     "-Duser.home=" + home_.path().string(),
                     "-Djava.io.tmpdir=" + home_.path().string(),
                     "-Drocketmq.home.dir=" + home_.path().string(),

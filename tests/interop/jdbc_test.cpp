@@ -22,14 +22,15 @@ void drill(const std::string& release) {
     role.insert(role.begin(), {"JdbcShop", clients.name_server(), url});
     return std::make_unique<Process>(clients.java(release, role));
   };
-  const auto await_more = [&](const std::string& table) {
-    const auto wanted = test.count(table) + 25;
-    REQUIRE(wait_until([&] { return test.count(table) >= wanted; }, 3min));
-  };
-
   const Strings endless{"orders", "1000000"};
   auto stock = start({"stock"});
   std::array shops{start(endless), start(endless)};
+  const auto await_more = [&](const std::string& table) {
+    const auto wanted = test.count(table) + 25;
+    const bool grew = wait_until([&] { return test.count(table) >= wanted; }, 3min);
+    CAPTURE(table, stock->errors(), shops[0]->errors(), shops[1]->errors());
+    REQUIRE(grew);
+  };
   await_more("jdbc_deductions");
   for (std::size_t kill = 0; kill < 6; ++kill) {
     await_more("jdbc_orders");

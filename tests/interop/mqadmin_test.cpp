@@ -12,7 +12,14 @@ std::string mqadmin(const RocketMqClients& clients, const std::string& release, 
   std::ofstream(clients.home() / "conf/logback_tools.xml") << "<configuration/>";
   arguments.insert(arguments.begin(), "org.apache.rocketmq.tools.command.MQAdminStartup");
   arguments.insert(arguments.end(), {"-n", clients.name_server()});
-  std::istringstream printed(run_to_success(clients.java(release, arguments)));
+  // Its timeout of 5 s cannot be set, and on a busy machine runs out while it loads its classes. Every command here
+  // can be repeated.
+  std::string output;
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    output = run_to_success(clients.java(release, arguments));
+    if (!std::regex_search(output, std::regex("Remoting(Timeout|SendRequest|Connect)Exception"))) break;
+  }
+  std::istringstream printed(output);
   std::string words;
   for (std::string word; printed >> word;) words.append(word).append(" ");
   return words;
