@@ -118,7 +118,7 @@ bool Deduplicating::pass_barrier(SqlConnection& connection, const ReceivedMessag
   const Timestamp expires_at = std::max(wall_clock(), message.visible_at) + attachment_->retention().dedup;
   const std::array opening{sql::savepoint(), sql::dedup_barrier(dialect, sender_.group(), key, expires_at)};
   try {
-    return !sql::was_repeat(dialect, connection.run_all(opening));
+    return !sql::was_repeat(dialect, connection.run_all(opening).back());
   } catch (const SqlError&) {
     if (!connection.met_conflict()) connection.discard();  // After a failover, a new one may reach the new server.
     throw;

@@ -1,7 +1,7 @@
 #include "workflow/barrier.hpp"
 
-#include <array>
 #include <set>
+#include <utility>
 #include <variant>
 
 #include "client/convert.hpp"
@@ -121,16 +121,21 @@ std::optional<Barrier::Row> Barrier::read(SqlConnection& connection, const wire:
                  static_cast<std::uint64_t>(found.number(0, 3)) != command.task().serial()};
 }
 
-Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox) const {
+Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox,
+                               sql::Statements& owed) const {
   const Dialect dialect = attachment_.database().dialect();
   const sql::StepKey key = key_of(command);
   const bool acts = command.task().state() == Workflow::ACTING;
-  const SqlResult entered = connection.run(sql::step_barrier(
-      dialect, key, acts ? kDone : kVoided, static_cast<std::int64_t>(sender_.broker()),
-      static_cast<std::int64_t>(command.task().serial()), wall_clock() + attachment_.retention().steps));
-  const std::optional<Row> row = sql::was_repeat(dialect, entered) ? read(connection, command) : std::nullopt;
+  sql::Statements opening = std::exchange(owed, {sql::release_savepoint()});
+  const std::size_t barrier = opening.size();
+  opening.push_back(sql::step_barrier(dialect, key, acts ? kDone : kVoided, static_cast<std::int64_t>(sender_.broker()),
+                                      static_cast<std::int64_t>(command.task().serial()),
+                                      wall_clock() + attachment_.retention().steps));
+  opening.push_back(sql::savepoint());  // After the row is written, so that rolling back to here keeps its lock.
+  const bool is_repeat = sql::was_repeat(dialect, connection.run_all(opening).at(barrier));
+  const std::optional<Row> row = is_repeat ? read(connection, command) : std::nullopt;
   const auto without_effect = [&](Report report) {
-    if (!row) connection.run(sql::delete_step(key));
+    if (!row) owed.push_back(sql::delete_step(key));
     return Passage{std::move(report)};
   };
 
@@ -144,26 +149,21 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
     return without_effect(report_on(command, Report::FAILED, "the service has no such step"));
   }
 
-  // After the row is written, so that rolling back to here keeps its lock.
-  connection.run(sql::savepoint());
   Outbox published(outbox.next_id());
   std::string result;
   try {
     result = run_function(step->*run->function, connection, command, row ? row->result : "", published);
-    sql::Statements closing{sql::release_savepoint()};
-    if (row || !result.empty())
-      closing.insert(closing.begin(), sql::update_step(key, run->state, row ? row->result : result));
-    connection.run_all(closing);
   } catch (...) {
     const bool refused = acts && is_refusal(std::current_exception());
     Report report = report_on(command, refused ? Report::REFUSED : Report::FAILED, describe_current_exception());
     // A conflict is the whole transaction's. So is the error if undoing this one step's work fails.
     if (connection.met_conflict()) throw;
-    connection.run_all(std::array{sql::roll_back_to_savepoint(), sql::release_savepoint()});
+    connection.run(sql::roll_back_to_savepoint());
     if (!refused) return without_effect(std::move(report));
-    connection.run(sql::update_step(key, kRefused, report.text()));
+    owed.push_back(sql::update_step(key, kRefused, report.text()));
     return {std::move(report)};
   }
+  if (row || !result.empty()) owed.push_back(sql::update_step(key, run->state, row ? row->result : result));
   for (Message& message : published.take()) outbox.publish(std::move(message));
   return {report_on(command, Report::DONE, std::move(result)), true};
 }

@@ -34,7 +34,11 @@ class Barrier {
 
   // Does the command inside the connection's transaction. The report holds once that has committed.
   // A function that fails leaves no trace. An exception from here means that the whole transaction has failed.
-  [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox) const;
+  //
+  // It leaves its last statements in `owed`, where they wait to share a round trip with the next command's first. The
+  // caller runs what is owed at the end, before it commits. That fails if a function has swallowed a fatal error.
+  [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox,
+                             sql::Statements& owed) const;
 
   // What is committed of the command's step.
   struct Row {

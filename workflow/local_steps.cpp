@@ -13,16 +13,17 @@ wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
   wire::Reports reports;
   const auto body = [&](SqlConnection& connection, const SqlResult&, Outbox& outbox) {
     reports.Clear();
+    sql::Statements owed;
     try {
       for (const wire::Command& command : commands) {
         const auto fault = misdirected(command, attachment_);
-        *reports.add_items() = fault ? *fault : barrier_.pass(connection, command, outbox).report;
+        *reports.add_items() = fault ? *fault : barrier_.pass(connection, command, outbox, owed).report;
       }
     } catch (const SqlError&) {
       if (!connection.met_conflict()) connection.discard();  // After a failover, a new one may reach the new server.
       throw;
     }
-    return sql::Statements{};
+    return owed;
   };
   // No marker is needed to learn a lost COMMIT's outcome: the next attempt finds the rows, or does not.
   const Status status = transact(attachment_, sender_, {.body = body, .always_mark = false}, options_);

@@ -68,8 +68,8 @@ void PreparedBranches::prepare(const Xid& xid, Isolation isolation, const std::f
 
 void PreparedBranches::abandon(SqlConnection& connection, const Xid& xid) const noexcept {
   try {
-    is_mysql() ? connection.run_all(std::array{naming("XA END", xid), naming("XA ROLLBACK", xid)})
-               : connection.run({"ROLLBACK"});
+    connection.run_all(is_mysql() ? sql::Statements{naming("XA END", xid), naming("XA ROLLBACK", xid)}
+                                  : sql::Statements{{"ROLLBACK"}});
   } catch (...) {
     connection.discard();
   }

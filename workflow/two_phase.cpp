@@ -40,7 +40,9 @@ wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation
       throw SqlError("another process has prepared the branch and not reported its result; roll the workflow back");
     branches_.prepare(xid, isolation, [&](SqlConnection& connection) {
       Outbox outbox({});
-      passage = barrier_.pass(connection, command, outbox);
+      sql::Statements owed;
+      passage = barrier_.pass(connection, command, outbox, owed);
+      connection.run_all(owed);
       if (!outbox.take().empty()) throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
       return passage.took_effect;
     });

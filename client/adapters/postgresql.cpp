@@ -92,10 +92,10 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   PGconn* handle() override { return handle_.get(); }
   bool met_conflict() override { return conflict_; }
   void guard(bool) override { conflict_ = false; }  // After an error, PostgreSQL refuses all else by itself.
-  SqlResult run(const SqlStatement& statement) override { return run_all({&statement, 1}); }
+  SqlResult run(const SqlStatement& statement) override { return std::move(run_all({&statement, 1}).front()); }
 
   // One round trip for all of them, in libpq's pipeline mode.
-  SqlResult run_all(std::span<const SqlStatement> statements) override {
+  std::vector<SqlResult> run_all(std::span<const SqlStatement> statements) override {
     std::vector<Parameters> parameters;
     std::vector<const std::string*> names;
     parameters.reserve(statements.size());
@@ -118,7 +118,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
       discard();
       fail(nullptr);
     }
-    return read(collect(statements.size()).get());
+    return collect(statements.size());
   }
 
  private:
@@ -143,21 +143,25 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     return prepared_[statement.text] = name;
   }
 
-  // Reads a pipeline to its end. Returns the last answer, or throws the first error.
-  Answer collect(std::size_t statements) {
-    Answer kept;
-    for (std::size_t i = 0; i < statements; ++i) {
-      Answer answer(PQgetResult(handle_.get()));
+  // Reads a pipeline to its end. Throws the first error.
+  std::vector<SqlResult> collect(std::size_t statements) {
+    std::vector<Answer> answers(statements);
+    for (Answer& answer : answers) {
+      answer.reset(PQgetResult(handle_.get()));
       const Answer end_of_statement(PQgetResult(handle_.get()));
-      if (i == 0 || succeeded(kept)) kept = std::move(answer);
     }
     // Outside a transaction block, the commit comes with the end of the pipeline, and can fail too.
     const Answer end(PQgetResult(handle_.get()));
     const bool ended = PQresultStatus(end.get()) == PGRES_PIPELINE_SYNC && PQexitPipelineMode(handle_.get()) == 1;
     if (!ended) discard();
-    if (!succeeded(kept)) fail(kept.get());
+    std::vector<SqlResult> results;
+    results.reserve(statements);
+    for (const Answer& answer : answers) {
+      if (!succeeded(answer)) fail(answer.get());
+      results.push_back(read(answer.get()));
+    }
     if (!ended) fail(end.get());
-    return kept;
+    return results;
   }
 
   [[noreturn]] void fail(const PGresult* answer) {

@@ -19,10 +19,11 @@ std::int64_t SqlResult::number(std::size_t row, std::size_t column) const {
   return value;
 }
 
-SqlResult SqlConnection::run_all(std::span<const SqlStatement> statements) {
-  SqlResult last;
-  for (const SqlStatement& statement : statements) last = run(statement);
-  return last;
+std::vector<SqlResult> SqlConnection::run_all(std::span<const SqlStatement> statements) {
+  std::vector<SqlResult> results;
+  results.reserve(statements.size());
+  for (const SqlStatement& statement : statements) results.push_back(run(statement));
+  return results;
 }
 
 }  // namespace halfmq

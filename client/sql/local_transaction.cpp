@@ -9,7 +9,7 @@ SqlResult LocalTransaction::begin(Isolation isolation, const sql::Statements& op
     connection_ = database_.acquire(purpose_);
     try {
       connection_->guard(true);
-      return connection_->run_all(statements);
+      return std::move(connection_->run_all(statements).back());
     } catch (const SqlError&) {
       if (last_try || !connection_->discarded()) throw;
       roll_back();

@@ -61,8 +61,8 @@ class SqlConnection {
   // Throws SqlError.
   virtual SqlResult run(const SqlStatement& statement) = 0;
 
-  // Stops at the first that fails, and returns the result of the last. Override it to save round trips.
-  virtual SqlResult run_all(std::span<const SqlStatement> statements);
+  // Stops at the first that fails, and otherwise returns a result for each. Override it to save round trips.
+  virtual std::vector<SqlResult> run_all(std::span<const SqlStatement> statements);
 
   // Whether a statement has met a deadlock or a serialization failure since guard(true), also one that the
   // application ran on the driver's own handle. If so, the SDK runs the transaction again.
