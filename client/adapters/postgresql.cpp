@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "client/sql/placeholders.hpp"
+#include "client/sql/statements.hpp"
 
 namespace halfmq {
 namespace {
@@ -27,6 +28,12 @@ std::string_view field(const PGresult* answer, int name) {
 
 std::string numbered(const SqlStatement& statement) {
   return client::replace_placeholders(statement, [](std::size_t index) { return "$" + std::to_string(index + 1); });
+}
+
+// Whether it is worth preparing. Most statements without values have them in their text, and never come again.
+bool recurs(const SqlStatement& statement) {
+  return !statement.values.empty() || statement.text == client::sql::savepoint().text ||
+         statement.text == client::sql::release_savepoint().text;
 }
 
 // A statement's values, in the three arrays that libpq takes.
@@ -102,7 +109,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     if (prepared_.size() >= kMaxPrepared) discard();  // It is lent no more, which frees them on the server too.
     for (const SqlStatement& statement : statements) {
       parameters.emplace_back(statement.values);
-      names.push_back(statement.values.empty() ? nullptr : &prepare(statement));
+      names.push_back(recurs(statement) ? &prepare(statement) : nullptr);
     }
 
     PGconn* handle = handle_.get();
