@@ -70,8 +70,10 @@ class Link::Impl {
   }
 
   void set_alarm(Clock::time_point time) {
-    asio::post(loop_, [this, time] {
-      alarm_.expires_at(time);
+    // Not passed with the post: another thread's can overtake one that the link's own thread made earlier.
+    alarm_at_ = time;
+    asio::post(loop_, [this] {
+      alarm_.expires_at(alarm_at_);
       alarm_.async_wait([this](error_code cancelled) {
         if (!cancelled) owner_.alarm();
       });
@@ -224,6 +226,7 @@ class Link::Impl {
   asio::steady_timer ticker_{loop_};
   asio::steady_timer alarm_{loop_};
   std::shared_ptr<Dial> attempt_;
+  std::atomic<Clock::time_point> alarm_at_ = kNoDeadline;
   std::atomic<bool> send_posted_ = false;
   std::thread thread_;
 };

@@ -195,6 +195,25 @@ TEST_CASE("errors tell a refusal from an unknown outcome") {
   CHECK(producer.send(order("closed")).error().code == ErrorCode::closed);
 }
 
+TEST_CASE("a call times out, though it was made while another's timeout was being reported") {
+  BrokerProcess broker;
+  Collected errors;
+  std::latch second_is_made(1);
+  const auto note = [&](const Result<MessageId>& sent) { errors.add(error_of(sent)); };
+  const auto note_and_wait = [&](const Result<MessageId>& sent) {
+    note(sent);
+    second_is_made.wait();
+  };
+  auto producer = shop(to(broker));
+  broker.process().signal(SIGSTOP);
+
+  producer.send_async(order("first"), note_and_wait, {.timeout = 10ms}).value();
+  errors.await(1);
+  CHECK(producer.send_async(order("second"), note, {.timeout = 10ms}).ok());
+  second_is_made.count_down();
+  CHECK_THAT(errors.await(2).back(), Mentions("did not answer in time"));
+}
+
 TEST_CASE("the queue is bounded, and verdicts pass it") {
   BrokerProcess broker;
   auto connection = to(broker);
