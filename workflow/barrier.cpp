@@ -126,6 +126,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   const Dialect dialect = attachment_.database().dialect();
   const sql::StepKey key = key_of(command);
   const bool acts = command.task().state() == Workflow::ACTING;
+  // The release is first in what is owed, so that nothing is written if the transaction has ended.
   sql::Statements opening = std::exchange(owed, {sql::release_savepoint()});
   const std::size_t barrier = opening.size();
   opening.push_back(sql::step_barrier(dialect, key, acts ? kDone : kVoided, static_cast<std::int64_t>(sender_.broker()),
@@ -153,6 +154,11 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   std::string result;
   try {
     result = run_function(step->*run->function, connection, command, row ? row->result : "", published);
+    // It fails if the function has swallowed an error that ended the transaction, and that must fail this step alone.
+    if (!connection.is_surely_in_transaction()) {
+      connection.run(sql::release_savepoint());
+      owed.clear();
+    }
   } catch (...) {
     const bool refused = acts && is_refusal(std::current_exception());
     Report report = report_on(command, refused ? Report::REFUSED : Report::FAILED, describe_current_exception());

@@ -36,7 +36,7 @@ class Barrier {
   // A function that fails leaves no trace. An exception from here means that the whole transaction has failed.
   //
   // It leaves its last statements in `owed`, where they wait to share a round trip with the next command's first. The
-  // caller runs what is owed at the end, before it commits. That fails if a function has swallowed a fatal error.
+  // caller runs what is owed at the end, before it commits.
   [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox,
                              sql::Statements& owed) const;
 

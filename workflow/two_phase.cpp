@@ -42,7 +42,7 @@ wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation
       Outbox outbox({});
       sql::Statements owed;
       passage = barrier_.pass(connection, command, outbox, owed);
-      connection.run_all(owed);
+      if (!owed.empty()) connection.run_all(owed);
       if (!outbox.take().empty()) throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
       return passage.took_effect;
     });

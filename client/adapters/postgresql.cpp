@@ -30,12 +30,6 @@ std::string numbered(const SqlStatement& statement) {
   return client::replace_placeholders(statement, [](std::size_t index) { return "$" + std::to_string(index + 1); });
 }
 
-// Whether it is worth preparing. Most statements without values have them in their text, and never come again.
-bool recurs(const SqlStatement& statement) {
-  return !statement.values.empty() || statement.text == client::sql::savepoint().text ||
-         statement.text == client::sql::release_savepoint().text;
-}
-
 // A statement's values, in the three arrays that libpq takes.
 struct Parameters {
   explicit Parameters(const std::vector<SqlValue>& values) : count(static_cast<int>(values.size())) {
@@ -94,10 +88,14 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     if (PQstatus(handle_.get()) != CONNECTION_OK) fail(nullptr);
     PQsetNoticeProcessor(handle_.get(), [](void*, const char*) {}, nullptr);  // It would print them.
     PQregisterEventProc(handle_.get(), watch_results, "halfmq", this);
+    // They have no values, but come with every step and message. Now, because an aborted transaction prepares nothing.
+    prepare(client::sql::savepoint());
+    prepare(client::sql::release_savepoint());
   }
 
   PGconn* handle() override { return handle_.get(); }
   bool met_conflict() override { return conflict_; }
+  bool is_surely_in_transaction() override { return PQtransactionStatus(handle_.get()) == PQTRANS_INTRANS; }
   void guard(bool) override { conflict_ = false; }  // After an error, PostgreSQL refuses all else by itself.
   SqlResult run(const SqlStatement& statement) override { return std::move(run_all({&statement, 1}).front()); }
 
@@ -109,7 +107,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     if (prepared_.size() >= kMaxPrepared) discard();  // It is lent no more, which frees them on the server too.
     for (const SqlStatement& statement : statements) {
       parameters.emplace_back(statement.values);
-      names.push_back(recurs(statement) ? &prepare(statement) : nullptr);
+      names.push_back(statement.values.empty() && !prepared_.contains(statement.text) ? nullptr : &prepare(statement));
     }
 
     PGconn* handle = handle_.get();

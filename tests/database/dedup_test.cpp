@@ -88,6 +88,21 @@ TEST_CASE("after the broker is wiped, no new message is mistaken for an old one"
   CHECK(wait_until([&] { return test.notes("effects") == Strings{"before", "since"}; }));
 }
 
+TEST_CASE("bad SQL in a connection's very first message fails that attempt, and no more") {
+  const TestDatabase test(EACH_DIALECT);
+  const BrokerProcess broker;
+  admin_of(broker).create_group("stock", {.retry = {.max_attempts = 1}}).value();
+  std::atomic<int> calls = 0;
+  const auto consumer = apply_once(broker, test.db, {}, [&](SqlConnection& sql, const ReceivedMessage&, Outbox&) {
+    ++calls;
+    sql.query("INSERT INTO no_such_table VALUES (1)");
+  });
+  send_all(broker, "orders", {"1"});
+  await_no_backlog(broker);
+  CHECK(visible(broker, "%DLQ%stock") == Strings{"1"});
+  CHECK(calls == 1);
+}
+
 TEST_CASE("a batch shares one COMMIT, and one message's failure undoes only its own work") {
   const TestDatabase test(EACH_DIALECT);
   const std::string failure = GENERATE("throws", "bad SQL", "ends the transaction", "bad message");

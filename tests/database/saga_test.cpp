@@ -73,8 +73,10 @@ TEST_CASE("a step whose commit is never confirmed runs once, and is compensated 
 TEST_CASE("in a batch, a step that refuses, fails or swallows an error undoes no other") {
   WorkflowRig rig(EACH_DIALECT);
   rig.test.query("INSERT INTO notes VALUES ('taken')");
+  Collected first_attempts;
   Steps steps;
-  steps.saga("a", {[](SqlConnection& sql, const Step& step) {
+  steps.saga("a", {[&](SqlConnection& sql, const Step& step) {
+                     if (step.attempt == 1) first_attempts.add(step.workflow);
                      if (step.workflow == "2") refuse(sql, step);
                      noting("a")(sql, step);
                      if (step.attempt > 1) return std::string();
@@ -91,6 +93,7 @@ TEST_CASE("in a batch, a step that refuses, fails or swallows an error undoes no
   const auto shop = rig.serve(steps, {.concurrency = 1, .batch = 10});
   for (const std::string& id : numbers(1, 6)) CHECK(rig.outcome(id) == (id == "2" ? "rolled_back" : "committed"));
   CHECK(rig.effects() == Strings{"1 a", "3 a", "4 a", "5 a", "6 a"});
+  CHECK(sorted(first_attempts.get()) == numbers(1, 6));
 }
 
 TEST_CASE("a step's row outlives its workflow, and goes once the broker has forgotten that") {

@@ -68,6 +68,10 @@ class SqlConnection {
   // application ran on the driver's own handle. If so, the SDK runs the transaction again.
   [[nodiscard]] virtual bool met_conflict() = 0;
 
+  // Whether the driver knows, without asking the server, that no error has ended or aborted the transaction. Optional:
+  // it saves each step of a workflow a round trip.
+  [[nodiscard]] virtual bool is_surely_in_transaction() { return false; }
+
   // On from before the SDK's BEGIN until after its COMMIT or ROLLBACK. If an error ends the transaction meanwhile and
   // the application carries on, its later statements should not commit one by one. Optional.
   virtual void guard(bool /*on*/) {}
