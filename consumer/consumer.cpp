@@ -40,20 +40,20 @@ class Consumer::Pool {
     const std::uint32_t concurrency = options.concurrency;
     auto receiver = Receiver::subscribe(std::move(options), dedup_window);
     if (!receiver) return receiver.error();
-    return Consumer(std::make_unique<Pool>(std::move(receiver).value(), std::move(handling), concurrency));
+    auto pool = std::make_unique<Pool>(std::move(receiver).value(), std::move(handling), concurrency);
+    // Not in the constructor: if one cannot be started, it takes the destructor to stop the others.
+    for (auto& deliveries : pool->at_hand_) pool->threads_.emplace_back(&Pool::work, pool.get(), std::ref(deliveries));
+    return Consumer(std::move(pool));
   }
 
   Pool(Receiver receiver, std::unique_ptr<client::Handling> handling, std::uint32_t concurrency)
-      : at_hand_(concurrency), receiver_(std::move(receiver)), handling_(std::move(handling)) {
-    for (auto& deliveries : at_hand_)
-      threads_.emplace_back([this, &deliveries](const std::stop_token& stop) { work(deliveries, stop); });
-  }
+      : at_hand_(concurrency), receiver_(std::move(receiver)), handling_(std::move(handling)) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
-  ~Pool() { receiver_.stop_receiving(); }
+  ~Pool() { stop(); }
 
   Status close() {
-    receiver_.stop_receiving();
+    stop();
     const std::lock_guard lock(closing_);
     threads_.clear();
     handling_.reset();
@@ -61,7 +61,13 @@ class Consumer::Pool {
   }
 
  private:
-  void work(std::vector<Delivery>& deliveries, const std::stop_token& stop) {
+  // All threads at once, so that none begins another wait for its database while an earlier one is being joined.
+  void stop() {
+    receiver_.stop_receiving();
+    stopping_.request_stop();
+  }
+
+  void work(std::vector<Delivery>& deliveries) {
     // With no timeout, the only error is that it has been stopped.
     while (auto first = receiver_.receive(milliseconds::max())) {
       deliveries.clear();
@@ -71,7 +77,7 @@ class Consumer::Pool {
         if (!next) break;
         deliveries.push_back(std::move(next).value());
       }
-      handling_->handle(deliveries, stop);
+      handling_->handle(deliveries, stopping_.get_token());
     }
   }
 
@@ -79,6 +85,7 @@ class Consumer::Pool {
   std::vector<std::vector<Delivery>> at_hand_;
   Receiver receiver_;
   std::unique_ptr<client::Handling> handling_;
+  std::stop_source stopping_;
   std::mutex closing_;
   std::vector<std::jthread> threads_;
 };
