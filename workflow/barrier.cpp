@@ -126,7 +126,6 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   const Dialect dialect = attachment_.database().dialect();
   const sql::StepKey key = key_of(command);
   const bool acts = command.task().state() == Workflow::ACTING;
-  // The release is first in what is owed, so that nothing is written if the transaction has ended.
   sql::Statements opening = std::exchange(owed, {sql::release_savepoint()});
   const std::size_t barrier = opening.size();
   opening.push_back(sql::step_barrier(dialect, key, acts ? kDone : kVoided, static_cast<std::int64_t>(sender_.broker()),

@@ -107,6 +107,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     if (prepared_.size() >= kMaxPrepared) discard();  // It is lent no more, which frees them on the server too.
     for (const SqlStatement& statement : statements) {
       parameters.emplace_back(statement.values);
+      // One without values may have them written into its text, and so never come again.
       names.push_back(statement.values.empty() && !prepared_.contains(statement.text) ? nullptr : &prepare(statement));
     }
 

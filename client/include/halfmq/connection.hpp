@@ -21,7 +21,7 @@ struct ConnectionOptions {
   bool tls = false;
   std::string tls_ca;
 
-  // How long creating the client keeps trying to reach the broker.
+  // How long creating the client keeps trying to reach the broker. A name lookup that hangs adds its own timeout.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
 
   // The deadline of a call, reconnects and resends included.

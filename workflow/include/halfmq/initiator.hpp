@@ -53,7 +53,8 @@ class Initiator {
   // they fail with outcome_unknown, and the workflow goes on.
   Result<WorkflowInfo> run(const Saga& saga, std::chrono::milliseconds patience = kPatience);
   Result<WorkflowInfo> wait(const std::string& id, std::chrono::milliseconds patience = kPatience);
-  // If this succeeds, `done` is called once, on the network thread.
+  // If this succeeds, `done` is called once, on the network thread. It must not block, nor hold or destroy the last
+  // copy of this initiator.
   Status run_async(const Saga& saga, std::function<void(Result<WorkflowInfo>)> done,
                    std::chrono::milliseconds patience = kPatience);
 
