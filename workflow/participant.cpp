@@ -106,8 +106,7 @@ class Participant::Service {
     const auto step = [&] { return workflow->steps().at(static_cast<int>(place.value())); };
 
     if (step().progress().state() == Workflow::ACTING)
-      workflow = act_and_vote(action_of(branch, workflow.value(), place.value()),
-                              step().participant() != terms_.participant());
+      workflow = act_and_vote(action_of(branch, workflow.value(), place.value()));
     return workflow ? Result<std::string>(step().result()) : workflow.error();
   }
 
@@ -126,10 +125,10 @@ class Participant::Service {
     return request;
   }
 
-  Result<Workflow> act_and_vote(wire::Command command, bool joined_elsewhere) {
+  Result<Workflow> act_and_vote(wire::Command command) {
     const bool prepares = command.mode() == Workflow::TWO_PHASE;
-    const Report report = prepares ? two_phase_.prepare(command, options_.transact.isolation, joined_elsewhere)
-                                   : local_.run({&command, 1}).items(0);
+    const Report report =
+        prepares ? two_phase_.prepare(command, options_.transact.isolation) : local_.run({&command, 1}).items(0);
     if (report.ending() == Report::FAILED) return Error{ErrorCode::database, report.text()};
 
     auto request = client::workflow_request(command.workflow());

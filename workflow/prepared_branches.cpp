@@ -39,14 +39,26 @@ void PreparedBranches::require_support() {
 
 std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation isolation) {
   auto statements = sql::begin(database_.dialect(), isolation);
-  if (is_mysql()) statements.back() = naming("XA START", xid);
+  // A second transaction under this id would wait for the first one's locks until the workflow times out. MySQL refuses
+  // it. In PostgreSQL an advisory lock does, which a prepared transaction keeps.
+  if (is_mysql()) {
+    statements.back() = naming("XA START", xid);
+  } else {
+    statements.push_back({"SELECT pg_try_advisory_xact_lock(hashtextextended(?, 0))::int", {xid.text()}});
+  }
   // The first may have gone stale in its pool.
   for (bool last_try = false;; last_try = true) {
     auto connection = database_.acquire(Database::Purpose::work);
     try {
-      connection->run_all(statements);
-      return connection;
-    } catch (const SqlError&) {
+      const auto results = connection->run_all(statements);
+      if (is_mysql() || results.back().number() == 1) return connection;
+      abandon(*connection, xid);
+      return nullptr;
+    } catch (const SqlError& error) {
+      if (std::string_view(error.what()).find("XAER_DUPID") != std::string_view::npos) {
+        connection->discard();  // Or its next transaction would get this one's isolation level.
+        return nullptr;
+      }
       if (last_try || !connection->discarded()) throw;
     }
   }
@@ -54,6 +66,11 @@ std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation
 
 void PreparedBranches::prepare(const Xid& xid, Isolation isolation, const std::function<bool(SqlConnection&)>& work) {
   auto connection = begin(xid, isolation);
+  if (!connection) {
+    throw SqlError(
+        "another call is preparing the branch, or has prepared it and not reported its result; call again, or roll the "
+        "workflow back");
+  }
   try {
     if (!work(*connection)) return abandon(*connection, xid);
     if (!is_mysql()) return void(connection->run(naming("PREPARE TRANSACTION", xid)));

@@ -34,7 +34,7 @@ class PreparedBranches {
   // Throws, with the remedy, unless the database can prepare and list transactions.
   void require_support();
 
-  // Runs `work` in a new transaction, and prepares that if it returns true.
+  // Runs `work` in a new transaction, and prepares that if it returns true. Throws at once if `xid` is in use.
   void prepare(const Xid& xid, Isolation isolation, const std::function<bool(SqlConnection&)>& work);
 
   // Commits or rolls back. True if that has certainly happened just now; false if the transaction is gone, for
@@ -53,6 +53,7 @@ class PreparedBranches {
   };
 
   [[nodiscard]] bool is_mysql() const { return database_.dialect() == Dialect::mysql; }
+  // Null if `xid` is in use.
   [[nodiscard]] std::shared_ptr<SqlConnection> begin(const Xid& xid, Isolation isolation);
   void abandon(SqlConnection& connection, const Xid& xid) const noexcept;
   [[nodiscard]] std::shared_ptr<SqlConnection> take_held(const Xid& xid);

@@ -30,14 +30,11 @@ Xid TwoPhase::xid_of(const wire::Command& command) const {
   return {sender_.broker(), command.task().serial(), command.task().step()};
 }
 
-wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation, bool joined_elsewhere) {
+wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation) {
   const Xid xid = xid_of(command);
   if (const std::lock_guard lock(mutex_); reports_.contains(xid)) return reports_.at(xid).first;
   Barrier::Passage passage;
   try {
-    // It would wait for that transaction's locks until the workflow times out.
-    if (joined_elsewhere && branches_.list().contains(xid))
-      throw SqlError("another process has prepared the branch and not reported its result; roll the workflow back");
     branches_.prepare(xid, isolation, [&](SqlConnection& connection) {
       Outbox outbox({});
       sql::Statements owed;

@@ -20,8 +20,9 @@ class TwoPhase {
   // A service that does not `prepare` looks only if an earlier version of it has left some transactions.
   Status open(bool prepares);
 
-  // Runs the action through the barrier, and prepares what it has done. A repeat gives the same report.
-  [[nodiscard]] wire::Report prepare(const wire::Command& command, Isolation isolation, bool joined_elsewhere);
+  // Runs the action through the barrier, and prepares what it has done. A repeat gives the same report,
+  // or fails at once while that is not known here.
+  [[nodiscard]] wire::Report prepare(const wire::Command& command, Isolation isolation);
 
   // Phase two. It bypasses the barrier, whose row the prepared transaction itself has locked.
   [[nodiscard]] wire::Report finish(const wire::Command& command);

@@ -1,4 +1,5 @@
 #include <future>
+#include <latch>
 
 #include "tests/support/workflows.hpp"
 
@@ -108,12 +109,54 @@ TEST_CASE("two-phase: a prepare whose vote is lost can be repeated, and elsewher
           .value();
   rig.initiator.begin_two_phase("w", unhurried()).value();
   REQUIRE_FALSE(shop.prepare_branch({"w", "note", "x"}).ok());
-  CHECK_THAT(error_of(rig.serve(storing_notes()).prepare_branch({"w", "note", "x"})), Mentions("another process"));
+  CHECK_THAT(error_of(rig.serve(storing_notes()).prepare_branch({"w", "note", "x"})), Mentions("another call"));
   proxy.cut(false);
   REQUIRE(wait_until([&] { return shop.prepare_branch({"w", "note", "x"}).ok(); }));
   rig.initiator.commit("w").value();
   CHECK(rig.outcome("w") == "committed");
   CHECK(rig.test.notes() == Strings{"x"});
+}
+
+TEST_CASE("two-phase: a repeat does not wait for the locks of a first call that is still at work") {
+  WorkflowRig rig(EACH_SERVER);
+  const bool is_elsewhere = GENERATE(true, false);
+  Collected begun;
+  std::latch repeated(1);
+  const auto steps = Steps().two_phase("slow", [&](SqlConnection&, const Step&) {
+    begun.add("slow");
+    repeated.wait();
+    return std::string("result");
+  });
+  auto shop = rig.serve(steps);
+  auto twin = rig.serve(steps);
+  Participant& repeater = is_elsewhere ? twin : shop;
+  rig.initiator.begin_two_phase("w", unhurried()).value();
+  auto first = std::async(std::launch::async, [&] { return error_of(shop.prepare_branch({"w", "slow"})); });
+  begun.await(1);
+
+  CHECK_THAT(error_of(repeater.prepare_branch({"w", "slow"})), Mentions("another call"));
+  repeated.count_down();
+  CHECK(first.get() == "ok");
+  CHECK(repeater.prepare_branch({"w", "slow"}).value() == "result");
+  rig.initiator.commit("w").value();
+  CHECK(rig.outcome("w") == "committed");
+  CHECK(begun.get().size() == 1);
+}
+
+TEST_CASE("two-phase: a repeat does not wait for a prepare whose reply was lost") {
+  WorkflowRig rig(EACH_SERVER);
+  const auto deaf =
+      std::make_shared<WatchedDatabase>(rig.test.db, [&](SqlConnection& real, const SqlStatement& statement) {
+        const SqlResult result = real.run(statement);
+        const bool prepares = statement.text.starts_with("PREPARE") || statement.text.starts_with("XA PREPARE");
+        return prepares ? throw SqlError("the reply is lost") : result;
+      });
+  auto shop = rig.serve(storing_notes(), {}, deaf);
+  rig.initiator.begin_two_phase("w", unhurried()).value();
+  CHECK_THAT(error_of(shop.prepare_branch({"w", "note", "x"})), Mentions("the reply is lost"));
+  CHECK_THAT(error_of(shop.prepare_branch({"w", "note", "x"})), Mentions("another call"));
+  rig.initiator.roll_back("w").value();
+  require_unlocked(rig.test, "x");
 }
 
 TEST_CASE("two-phase: a swallowed error is no success, and a branch that somebody has rolled back is no commit") {

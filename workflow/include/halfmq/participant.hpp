@@ -51,7 +51,7 @@ class Participant {
   ~Participant();
 
   // Each joins a workflow that has begun, runs the step's action on this thread, and returns its result. A repeat
-  // returns the same.
+  // returns the same; that of a prepare fails instead until the first call has its result.
   //
   // With rolled_back, this action or another has refused, or the workflow was rolled back anyway. After any other
   // error, call again or roll the workflow back. If it commits, it does so with this branch's success or without the
