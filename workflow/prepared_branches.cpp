@@ -55,11 +55,10 @@ std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation
       abandon(*connection, xid);
       return nullptr;
     } catch (const SqlError& error) {
-      if (std::string_view(error.what()).find("XAER_DUPID") != std::string_view::npos) {
-        connection->discard();  // Or its next transaction would get this one's isolation level.
-        return nullptr;
-      }
-      if (last_try || !connection->discarded()) throw;
+      const bool was_stale = connection->discarded();
+      connection->discard();  // It may be in a transaction, or keep the isolation level for its next.
+      if (std::string_view(error.what()).find("XAER_DUPID") != std::string_view::npos) return nullptr;
+      if (last_try || !was_stale) throw;
     }
   }
 }

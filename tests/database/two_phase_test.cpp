@@ -159,6 +159,22 @@ TEST_CASE("two-phase: a repeat does not wait for a prepare whose reply was lost"
   require_unlocked(rig.test, "x");
 }
 
+TEST_CASE("two-phase: a transaction that fails as it begins is not left open for the next call") {
+  WorkflowRig rig(Dialect::postgresql);
+  bool has_failed = false;
+  const auto failing_once =
+      std::make_shared<WatchedDatabase>(rig.test.db, [&](SqlConnection& real, const SqlStatement& statement) {
+        const bool fails = statement.text.find("advisory") != std::string::npos && !std::exchange(has_failed, true);
+        return fails ? real.query("SELECT 1 / 0") : real.run(statement);
+      });
+  auto shop = rig.serve(storing_notes(), {}, failing_once);
+  rig.initiator.begin_two_phase("w", unhurried()).value();
+  CHECK_THAT(error_of(shop.prepare_branch({"w", "note", "x"})), Mentions("division by zero"));
+  CHECK(error_of(shop.prepare_branch({"w", "note", "x"})) == "ok");
+  rig.initiator.commit("w").value();
+  CHECK(rig.outcome("w") == "committed");
+}
+
 TEST_CASE("two-phase: a swallowed error is no success, and a branch that somebody has rolled back is no commit") {
   WorkflowRig rig(Dialect::postgresql);
   auto steps = storing_notes().two_phase("careless", [](SqlConnection& sql, const Step&) {
