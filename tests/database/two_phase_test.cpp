@@ -164,7 +164,8 @@ TEST_CASE("two-phase: a transaction that fails as it begins is not left open for
   bool has_failed = false;
   const auto failing_once =
       std::make_shared<WatchedDatabase>(rig.test.db, [&](SqlConnection& real, const SqlStatement& statement) {
-        const bool fails = statement.text.find("advisory") != std::string::npos && !std::exchange(has_failed, true);
+        const bool fails =
+            statement.text.find("pg_try_advisory") != std::string::npos && !std::exchange(has_failed, true);
         return fails ? real.query("SELECT 1 / 0") : real.run(statement);
       });
   auto shop = rig.serve(storing_notes(), {}, failing_once);
