@@ -1,7 +1,13 @@
 # shellcheck shell=bash
 # Sourced by the other scripts.
 
-# Installs those of the given Debian packages that are missing, and says so. Uses sudo unless run as root.
+# See require_boost.
+[[ ! -d build/boost/usr ]] || export Boost_ROOT=$PWD/build/boost/usr
+
+is_installed() { [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+# Installs those of the given Debian packages that are missing, and says so. It fails rather than remove any. Uses sudo
+# unless run as root.
 require_packages() {
   if ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian, so nothing is installed for you. Needed: the equivalents of $*" >&2
@@ -9,8 +15,7 @@ require_packages() {
   fi
   local package missing=() as_root=()
   for package in "$@"; do
-    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
-      missing+=("$package")
+    is_installed "$package" || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
 
@@ -19,7 +24,24 @@ require_packages() {
   # One broken source should not stop us; if it matters, the install says so.
   "${as_root[@]}" apt-get update -qq >&2 || true
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
+    apt-get install -y -qq --no-remove --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null || {
+    echo "Could not install them, and removed nothing. To see why: apt-get install --simulate ${missing[*]}" >&2
+    return 1
+  }
+}
+
+# The headers of two Boost versions cannot be installed together. Beside another, ours are unpacked into build/boost.
+require_boost() {
+  local headers=(libboost1.81-dev libboost-{container,json,url}1.81-dev) libraries=(libboost-{container,json,url}1.81.0)
+  local others
+  others=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' 'libboost1.*-dev' 2>/dev/null || true)
+  if grep -v 1.81 <<<"$others" | grep -q '^installed'; then
+    require_packages "${libraries[@]}"
+    unpack_packages build/boost "${headers[@]}" "${libraries[@]}"
+    export Boost_ROOT=$PWD/build/boost/usr
+  else
+    require_packages "${headers[@]}"
+  fi
 }
 
 # require_program COMMAND PACKAGE installs the package, unless the command is there already from anywhere.
@@ -27,12 +49,14 @@ require_program() {
   command -v "$1" >/dev/null || require_packages "$2"
 }
 
-# unpack_package PACKAGE DIR is for one that would start a service if it were installed.
-unpack_package() {
-  [[ ! -d $2/usr ]] || return 0
-  local as_root=()
+# unpack_packages DIR PACKAGE... is for those that would start a service, or displace others, if they were installed.
+unpack_packages() {
+  [[ ! -d $1/usr ]] || return 0
+  local archive as_root=()
   ((EUID == 0)) || as_root=(sudo)
-  mkdir -p "$2"
-  env -C "$2" apt-get download -qq "$1" 2>/dev/null || { "${as_root[@]}" apt-get update -qq && env -C "$2" apt-get download -qq "$1"; }
-  dpkg-deb --extract "$2/$1"_*.deb "$2"
+  mkdir -p "$1"
+  env -C "$1" apt-get download -qq "${@:2}" 2>/dev/null ||
+    { "${as_root[@]}" apt-get update -qq && env -C "$1" apt-get download -qq "${@:2}"; }
+  for archive in "$1"/*.deb; do dpkg-deb --extract "$archive" "$1/unpacked"; done
+  mv "$1/unpacked/usr" "$1/" # Last, so that an interrupted run is repeated.
 }
