@@ -1,9 +1,10 @@
 // halfmq-broker: serves, or does one of a few things with its settings or its stopped directory.
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include "broker/repair/commands.hpp"
+#include "broker/server/logging.hpp"
 #include "broker/settings/settings.hpp"
 
 namespace halfmq::broker {
@@ -19,8 +20,9 @@ void start(const CLI::App& app, Settings& settings) {
     for (const std::string& warning : settings.warnings()) fmt::print(stderr, "halfmq-broker: {}\n", warning);
     return fmt::print("{}", app.got_subcommand("print-config") ? settings.effective() : "The settings are valid.\n");
   }
-  spdlog::set_default_logger(spdlog::stdout_color_mt("broker"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  // A terminal that closes sends this, and so does a tool that rotates logs.
+  std::ignore = std::signal(SIGHUP, SIG_IGN);
+  const Logging logging;
   for (const std::string& warning : settings.warnings()) spdlog::warn("{}", warning);
   serve(options);
 }

@@ -54,7 +54,7 @@ void consume(const Globals& globals, const ConsumeArguments& arguments);
 
 void prepare_transaction(const Globals& globals, const MessageArguments& arguments, const std::string& group,
                          const std::string& checker);
-void decide_transaction(const Globals& globals, const std::string& id, TransactionState state);
+void decide_transaction(const Globals& globals, const std::string& id, TransactionState state, bool force);
 void show_transaction(const Globals& globals, const std::string& id);
 void list_transactions(const Globals& globals, const std::string& group, bool only_stuck);
 
@@ -78,6 +78,7 @@ void print_schema(const Globals& globals, Dialect dialect);
 
 void list_topics(const Globals& globals);
 void show_topic(const Globals& globals, const std::string& name);
+void peek_topic(const Globals& globals, const std::string& name, const PeekOptions& options);
 void create_topic(const Globals& globals, const std::string& name, std::uint32_t queues);
 void limit_topic(const Globals& globals, const std::string& name, const TopicLimits& limits);
 void delete_topic(const Globals& globals, const std::string& name, bool force);

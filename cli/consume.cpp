@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "cli/describe.hpp"
+#include "cli/line_writer.hpp"
 #include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
 #include "proto/text.hpp"
@@ -53,19 +54,10 @@ bool forward(Producer& producer, const std::string& topic, std::vector<Delivery>
   return committed.ok();
 }
 
-std::string lines_of(const Globals& globals, const std::vector<Delivery>& deliveries) {
+std::string line_of(const Globals& globals, const ReceivedMessage& message) {
   static const bool terminal = ::isatty(STDOUT_FILENO) != 0;
-  std::string text;
-  for (const Delivery& delivery : deliveries) {
-    const ReceivedMessage& message = delivery.message();
-    if (globals.json) {
-      text += json::serialize(describe(message));
-    } else {
-      text += terminal ? wire::printable(message.body) : message.body;
-    }
-    text += '\n';
-  }
-  return text;
+  if (globals.json) return json::serialize(describe(message)) + '\n';
+  return (terminal ? wire::printable(message.body) : message.body) + '\n';
 }
 
 ConsumerOptions options_of(const Globals& globals, const ConsumeArguments& arguments) {
@@ -88,6 +80,12 @@ std::optional<Producer> forwarder_of(const Globals& globals, const ConsumeArgume
 
 }  // namespace
 
+void peek_topic(const Globals& globals, const std::string& name, const PeekOptions& options) {
+  connect_admin(globals)
+      .peek(name, options, [&](const ReceivedMessage& message) { print(line_of(globals, message)); })
+      .value();
+}
+
 void consume(const Globals& globals, const ConsumeArguments& arguments) {
   std::uint64_t wanted = arguments.count > 0 ? arguments.count : UINT64_MAX;
   auto forwarder = forwarder_of(globals, arguments);
@@ -98,14 +96,17 @@ void consume(const Globals& globals, const ConsumeArguments& arguments) {
   stop_on_signals();
 
   auto last_message = Clock::now();
+  LineWriter output([] { return interrupted != 0; });
   const auto hand_over = [&] {
-    const std::size_t count = deliveries.size();
-    const std::string text = lines_of(globals, deliveries);
-    if (!forwarder || forward(*forwarder, arguments.forward_to, deliveries)) {
-      print(text);
-      wanted -= count;
-    }
-    for (Delivery& delivery : deliveries) delivery.ack_async();
+    std::vector<std::string> lines;
+    lines.reserve(deliveries.size());
+    for (const Delivery& delivery : deliveries) lines.push_back(line_of(globals, delivery.message()));
+    if (forwarder && !forward(*forwarder, arguments.forward_to, deliveries)) lines.clear();
+    const bool took_all = output.write(lines, [&](std::size_t index) {
+      if (!forwarder) deliveries[index].ack_async();
+    });
+    wanted = took_all ? wanted - lines.size() : 0;
+    if (!took_all) return;  // Dropping the rest before the receiver closes would count as failed attempts.
     deliveries.clear();
     bytes = 0;
     last_message = Clock::now();
@@ -119,12 +120,14 @@ void consume(const Globals& globals, const ConsumeArguments& arguments) {
       if (deliveries.size() >= std::min(wanted, kMessagesAtOnce) || bytes >= kBytesAtOnce) hand_over();
     } else if (!deliveries.empty()) {
       hand_over();
+    } else if (output.reader_has_gone()) {
+      break;
     } else if (arguments.idle > milliseconds::zero() && Clock::now() - last_message >= arguments.idle) {
       if (delivery.error().code != ErrorCode::timed_out) throw Exception(delivery.error());
       break;
     }
   }
-  hand_over();
+  if (wanted > 0) hand_over();
   receiver.close().value();
 }
 

@@ -19,7 +19,8 @@ json::object describe(const GroupInfo& group) {
                                          {"retrying", subscription.retrying},
                                          {"blocking", subscription.blocking},
                                          {"consumers", subscription.consumers},
-                                         {"tags", json::value_from(subscription.tags)}});
+                                         {"tags", json::value_from(subscription.tags)},
+                                         {"filters_differ", subscription.filters_differ}});
   }
   const GroupSettings& settings = group.settings;
   return {{"name", group.name},

@@ -20,6 +20,8 @@ struct Arguments {
   std::string group;
   std::string checker = "default";
   std::string reason = "an operator has aborted it";
+  std::optional<Timestamp> from;
+  std::uint32_t last = 10;
   std::uint32_t queues = 0;
   std::uint32_t step = 0;
   bool stuck = false;
@@ -33,6 +35,8 @@ CLI::App& add_noun(CLI::App& app, const std::string& name, const std::string& de
 using Operands = std::initializer_list<std::pair<const char*, std::string&>>;
 CLI::App& add_command(CLI::App& parent, const std::string& name, Operands operands, const std::string& description,
                       std::function<void()> action);
+
+inline void add_force(CLI::App& app, bool& force) { app.add_flag("--force", force, "Do not ask first"); }
 
 void define_messaging(CLI::App& app, Arguments& args);
 void define_operating(CLI::App& app, Arguments& args);

@@ -27,7 +27,7 @@ void add_attributes(CLI::App& app, MessageArguments& arguments) {
 
 void define_consume(CLI::App& parent, Arguments& args) {
   ConsumeArguments& asked = args.consume;
-  CLI::App& app = add_command(parent, "consume", {}, "Print a body per line, and acknowledge what was printed",
+  CLI::App& app = add_command(parent, "consume", {}, "Print a body per line, and acknowledge what was read",
                               [&] { consume(args.globals, asked); });
   app.add_option("TOPIC", asked.topics)->required();
   app.add_option("--group", asked.options.group, "The consumer group")->required();
@@ -53,10 +53,12 @@ void define_txn(CLI::App& txn, Arguments& args) {
   prepare.add_option("--group", args.group, "The producer group that answers its checks")->required();
   prepare.add_option("--checker", args.checker, "The name of that group's checker")->capture_default_str();
 
-  add_command(txn, "commit", {{"ID", args.name}}, "Make its messages visible",
-              [&] { decide_transaction(globals, args.name, TransactionState::committed); });
-  add_command(txn, "rollback", {{"ID", args.name}}, "Discard its messages",
-              [&] { decide_transaction(globals, args.name, TransactionState::rolled_back); });
+  add_force(add_command(txn, "commit", {{"ID", args.name}}, "Make its messages visible",
+                        [&] { decide_transaction(globals, args.name, TransactionState::committed, args.force); }),
+            args.force);
+  add_force(add_command(txn, "rollback", {{"ID", args.name}}, "Discard its messages",
+                        [&] { decide_transaction(globals, args.name, TransactionState::rolled_back, args.force); }),
+            args.force);
   add_command(txn, "show", {{"ID", args.name}}, "Show a transaction's state or outcome",
               [&] { show_transaction(globals, args.name); });
   CLI::App& list = add_command(txn, "list", {}, "List the open transactions",

@@ -4,12 +4,15 @@
 namespace halfmq::cli {
 namespace {
 
-void add_force(CLI::App& app, bool& force) { app.add_flag("--force", force, "Do not ask first"); }
-
 void define_topic(CLI::App& topic, Arguments& args) {
   const Operands name{{"TOPIC", args.name}};
   add_command(topic, "list", {}, "List the topics", [&] { list_topics(args.globals); });
   add_command(topic, "show", name, "Show a topic", [&] { show_topic(args.globals, args.name); });
+  CLI::App& peek = add_command(topic, "peek", name, "Print its latest messages, for no group; this settles nothing",
+                               [&] { peek_topic(args.globals, args.name, {args.last, args.from}); });
+  flags::add_count(peek, "--last", args.last, "How many")
+      ->default_str("10")
+      ->excludes(flags::add_past(peek, "--from", args.from, "Print all from then on instead"));
   CLI::App& create =
       add_command(topic, "create", name, "Create a topic", [&] { create_topic(args.globals, args.name, args.queues); });
   flags::add_count(create, "--queues", args.queues, "How many queues it has")->default_str("4");

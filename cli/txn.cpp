@@ -1,5 +1,7 @@
 #include <boost/json/value_from.hpp>
 
+#include <fmt/ranges.h>
+#include <iostream>
 #include "cli/describe.hpp"
 #include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
@@ -21,6 +23,19 @@ json::object describe(const TransactionInfo& txn) {
           {"decided_by", unless_empty(txn.decided_at ? to_string(txn.decided_by) : "")}};
 }
 
+// A verdict by hand is firm, and the local transaction may have ended the other way.
+void confirm_if_answerable(const TransactionInfo& txn, bool commit) {
+  if (!txn.has_database() && (txn.checkers == 0 || txn.stuck)) return;
+  std::cerr << fmt::format("Transaction {} of group {} is {}, with {} message(s) for {}, since {}.\n",
+                           to_string(txn.id), txn.group, to_string(txn.state), txn.messages,
+                           fmt::join(txn.topics, ", "), to_json(txn.prepared_at).as_string().c_str())
+            << fmt::format("Its {} knows whether it has committed, and has been asked {} time(s). {}\n",
+                           txn.has_database() ? "database" : "checker", txn.checks,
+                           txn.checkers > 0 ? fmt::format("{} producer(s) that can answer are connected.", txn.checkers)
+                                            : "No producer is connected; starting one would settle it.");
+  confirm(fmt::format("{} {} by hand", commit ? "commit" : "roll back", to_string(txn.id)));
+}
+
 }  // namespace
 
 void prepare_transaction(const Globals& globals, const MessageArguments& arguments, const std::string& group,
@@ -35,10 +50,11 @@ void prepare_transaction(const Globals& globals, const MessageArguments& argumen
   globals.json ? print_json(json::object{{"id", id}, {"state", "prepared"}}) : print(id + "\n");
 }
 
-void decide_transaction(const Globals& globals, const std::string& id, TransactionState state) {
+void decide_transaction(const Globals& globals, const std::string& id, TransactionState state, bool force) {
   const TransactionId parsed = parse_id(id).transaction;
   const bool commit = state == TransactionState::committed;
   Admin admin = connect_admin(globals);
+  if (!force) confirm_if_answerable(admin.transaction(parsed).value(), commit);
   (commit ? admin.commit(parsed) : admin.roll_back(parsed)).value();
   if (globals.json) return print_json(json::object{{"id", to_string(parsed)}, {"state", to_string(state)}});
   print((commit ? "committed " : "rolled back ") + to_string(parsed) + "\n");

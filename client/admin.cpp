@@ -39,7 +39,8 @@ GroupInfo from_wire(const wire::Groups::Group& group) {
                                   of.retrying(),
                                   of.blocking(),
                                   of.consumers(),
-                                  {of.tags().begin(), of.tags().end()}});
+                                  {of.tags().begin(), of.tags().end()},
+                                  of.filters_differ()});
   }
   return info;
 }

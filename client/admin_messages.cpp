@@ -90,6 +90,23 @@ Result<MessageTrace> Admin::trace(const MessageId& id) {
   return trace;
 }
 
+Status Admin::peek(const std::string& topic, const PeekOptions& options,
+                   const std::function<void(const ReceivedMessage&)>& visit) {
+  if (!options.from && options.last == 0) return {};
+  wire::Peek rest;
+  rest.set_topic(topic);
+  options.from ? rest.set_from(options.from->time_since_epoch().count()) : rest.set_last(options.last);
+  while (true) {
+    wire::Request request;
+    *request.mutable_peek() = rest;
+    const auto response = channel_->call(request, {.kind = CallKind::query});
+    if (!response) return response.error();
+    for (const auto& message : response->peeked().messages()) visit(client::decode_delivery(topic, message));
+    if (!response->peeked().has_rest()) return {};
+    rest = response->peeked().rest();
+  }
+}
+
 Status Admin::cancel(const MessageId& id) {
   auto request = client::cancel_request(id);
   return Status(channel_->call(request, {}));

@@ -104,7 +104,8 @@ TransactionInfo from_wire(const wire::Transactions::Transaction& transaction) {
           .decided_by = static_cast<DecidedBy>(transaction.decider()),
           .group = transaction.group(),
           .checker = transaction.checker(),
-          .topics = {transaction.topics().begin(), transaction.topics().end()}};
+          .topics = {transaction.topics().begin(), transaction.topics().end()},
+          .checkers = transaction.checkers()};
 }
 
 Failure decode_failure(std::string_view bytes) {
@@ -124,6 +125,14 @@ Message decode_message(std::string topic, std::string_view content) {
   for (const auto& property : decoded.properties()) message.properties[property.name()] = property.value();
   if (!decoded.birth().id().empty()) message.properties["UNIQ_KEY"] = decoded.birth().id();
   return message;
+}
+
+ReceivedMessage decode_delivery(std::string topic, const wire::Delivery& delivery) {
+  return {decode_message(std::move(topic), delivery.content()),
+          {from_wire(delivery.transaction()), delivery.index()},
+          delivery.attempt(),
+          timestamp(delivery.visible_at()),
+          delivery.has_failure() ? std::optional(decode_failure(delivery.failure())) : std::nullopt};
 }
 
 }  // namespace halfmq::client

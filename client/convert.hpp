@@ -33,8 +33,9 @@ void to_wire(const RetryPolicy& retry, wire::RetryPolicy& out);
 [[nodiscard]] Timestamp timestamp(std::int64_t unix_ms);
 [[nodiscard]] std::optional<Timestamp> timestamp_if_set(std::int64_t unix_ms);
 
-// Both throw wire::MalformedFrame if the bytes do not decode.
+// These throw wire::MalformedFrame if the bytes do not decode.
 [[nodiscard]] Failure decode_failure(std::string_view bytes);
 [[nodiscard]] Message decode_message(std::string topic, std::string_view content);
+[[nodiscard]] ReceivedMessage decode_delivery(std::string topic, const wire::Delivery& delivery);
 
 }  // namespace halfmq::client

@@ -55,6 +55,7 @@ Status Sender::prepare(Half half, const Channel::Terms& terms, std::function<voi
     prepare.set_check_when_orphaned(checker->second.firm);
   }
   prepare.set_checker(std::move(half.checker));
+  prepare.set_settles_input(half.settles_input);
   if (half.first_check_after) prepare.set_first_check_after_ms(to_wire(*half.first_check_after));
 
   return channel_.start(

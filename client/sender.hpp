@@ -33,6 +33,7 @@ class Sender {
     std::vector<Message> messages;
     std::string checker;
     std::optional<std::chrono::milliseconds> first_check_after;
+    bool settles_input = false;  // A handler or a workflow's step publishes it.
   };
 
   Sender(ConnectionOptions connection, std::string group, Checkers checkers, std::string transactional_id = "");

@@ -96,7 +96,8 @@ Status Deduplicating::transact(std::span<Delivery> deliveries, Failures& failure
     return sql::Statements{};
   };
   // No marker is needed to learn a lost COMMIT's outcome: the next try finds the dedup rows, or does not.
-  Status status = client::transact(*attachment_, sender_, {.body = body, .always_mark = false}, options_.transact);
+  Status status = client::transact(*attachment_, sender_, {.body = body, .always_mark = false, .settles_input = true},
+                                   options_.transact);
   // A database that refuses our own row, as one does that is read-only or full, is as good as away.
   if (status || !at_barrier) return status;
   return Error{ErrorCode::unavailable, status.error().message};

@@ -103,11 +103,7 @@ void Subscriber::subscribed(const Result<wire::Response>& response) {
 }
 
 void Subscriber::take_delivery(const wire::Delivery& delivery) {
-  ReceivedMessage message{decode_message(options_.topics.at(delivery.source()).topic, delivery.content()),
-                          {from_wire(delivery.transaction()), delivery.index()},
-                          delivery.attempt(),
-                          timestamp(delivery.visible_at()),
-                          delivery.has_failure() ? std::optional(decode_failure(delivery.failure())) : std::nullopt};
+  ReceivedMessage message = decode_delivery(options_.topics.at(delivery.source()).topic, delivery);
   const std::lock_guard lock(mutex_);
   if (held_.emplace(group_id_, delivery.address()).second) {
     arrivals_.push_back({{group_id_, delivery.address(), subscription_.consumer()}, std::move(message)});

@@ -18,6 +18,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A database and its messages may disagree. Search the broker's log for: verdict conflict"
+      - alert: HalfMQLogDamaged
+        expr: halfmq_damaged_reads_total > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Damaged messages are withheld. Stop the broker, and run: halfmq-broker repair"
+      - alert: HalfMQFiltersDiffer
+        expr: halfmq_filter_mismatches > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A group's consumers want different tags. Search the broker's log for: different filters"
       - alert: HalfMQGroupLagging
         expr: halfmq_group_lag_messages > 10000
         for: 10m

@@ -4,12 +4,14 @@
 #include <google/protobuf/message_lite.h>
 
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
+#include "proto/limits.hpp"
 
 namespace halfmq::wire {
 
@@ -21,24 +23,43 @@ class MalformedFrame : public std::runtime_error {
 
 void append_frame(std::string& out, const google::protobuf::MessageLite& message);
 
+// Appends the frame of a delivery that has no content yet, up to where `content_bytes` of content are to end it.
+void append_up_to_content(std::string& out, const Delivery& delivery, std::size_t content_bytes);
+
 // Throws MalformedFrame if `bytes` do not encode such a message.
 void decode(std::string_view bytes, google::protobuf::MessageLite& message);
 
-// Cuts a byte stream into frames. Its memory follows the bytes that arrived, not the length that a peer announced.
+// Likewise, for a message on an arena, and also if it takes more of that than any request within the limits does.
+// Two bytes can encode a field that takes a hundred in memory.
+void decode_within_limits(std::string_view bytes, google::protobuf::MessageLite& message);
+
+// Cuts a byte stream into frames. Its buffer grows for a large frame or a busy peer, and is given back afterwards.
 class FrameReader {
  public:
+  static constexpr std::size_t kIdleBytes = 4 * kKiB;
+
   // Where to put the next bytes; never empty. Invalidates earlier views. pop() stays allowed while a read fills it.
-  [[nodiscard]] std::span<char> space();
+  // Without `read_ahead`, the buffer grows only as far as needed().
+  [[nodiscard]] std::span<char> space(bool read_ahead = true);
   void filled(std::size_t bytes);
 
   // The oldest frame, without its length, once it is whole. Throws MalformedFrame if it is longer than the limit.
-  [[nodiscard]] std::optional<std::string_view> front() const;
+  [[nodiscard]] std::optional<std::string_view> front(std::size_t limit = kMaxFrameBytes) const;
   void pop();
+  // Frees a buffer that grew for one frame, once that is popped. No read may be under way.
+  void release();
+
+  // The buffer that the oldest frame needs. Zero until its length has come.
+  [[nodiscard]] std::size_t needed() const;
+  [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
  private:
-  std::vector<char> buffer_;
+  // Not initialised, so that a frame takes memory only as its bytes arrive.
+  std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays)
+  std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
+  int small_reads_ = 0;  // In a row.
 };
 
 }  // namespace halfmq::wire

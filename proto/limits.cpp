@@ -70,6 +70,7 @@ std::optional<Violation> check_messages(const Messages& messages) {
   if (count > kMaxTransactionMessages) return too_large("the transaction", count, kMaxTransactionMessages, "messages");
 
   std::size_t total = 0;
+  std::size_t attribute_count = 0;
   for (const auto& message : messages) {
     if (auto violation = check_name("topic", message.topic())) return violation;
     if (message.delay_ms() > static_cast<std::uint64_t>(kMaxDelay.count())) {
@@ -92,7 +93,10 @@ std::optional<Violation> check_messages(const Messages& messages) {
       return Violation{Refusal::INVALID, "the message has fields that this broker does not know"};
     }
     total += body + attributes.bytes;
+    attribute_count += attributes_of(message.content());
   }
+  if (attribute_count > kMaxTransactionAttributes)
+    return too_large("the transaction", attribute_count, kMaxTransactionAttributes, "keys and properties");
   if (total > kMaxTransactionBytes) return too_large("the transaction", total, kMaxTransactionBytes);
   return std::nullopt;
 }

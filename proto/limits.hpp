@@ -22,6 +22,8 @@ inline constexpr std::size_t kMaxBodyBytes = 4 * kMiB;
 inline constexpr std::size_t kMaxAttributeBytes = 64 * kKiB;  // Tag, keys, ordering key and properties together.
 inline constexpr std::size_t kMaxTransactionBytes = 16 * kMiB;
 inline constexpr std::size_t kMaxTransactionMessages = 10'000;
+inline constexpr std::size_t kMaxTransactionAttributes = 200'000;  // The keys and properties of all its messages.
+inline constexpr std::size_t kMaxHelloBytes = 64 * kKiB;           // Of a frame, until the client has signed in.
 inline constexpr std::size_t kMaxFrameBytes = 18 * kMiB;  // The largest transaction, with its topics and encoding.
 inline constexpr std::size_t kMaxErrorBytes = kKiB;
 inline constexpr std::uint32_t kMaxCredit = 10'000;
@@ -55,6 +57,10 @@ struct Violation {
 
 // What a message counts towards the limit of a transaction.
 [[nodiscard]] std::size_t weight_of(const Content& content);
+
+[[nodiscard]] inline std::size_t attributes_of(const Content& content) {
+  return static_cast<std::size_t>(content.keys_size()) + static_cast<std::size_t>(content.properties_size());
+}
 
 // Checks the messages of one send or one transaction.
 [[nodiscard]] std::optional<Violation> check_messages(const Messages& messages);

@@ -4,13 +4,24 @@
 
 #include <stdexcept>
 
+#include <fcntl.h>
+#include <cstdio>
+#include "storage/leveldb_index.hpp"
 #include "storage/log_format.hpp"
 
 namespace halfmq::storage {
 namespace {
 
+namespace fs = std::filesystem;
+
+constexpr auto kWorkshop = "repair.tmp";
+// While a log has this file, the index beside it is still that of the log which it has replaced.
+constexpr auto kRepairedMark = ".repaired";
+
+fs::path damaged_folder(const fs::path& path, int number) { return path / fmt::format("damaged-{}", number); }
+
 // Locks the directory and checks its format, before anything else in it is touched. Returns the log's path.
-std::filesystem::path claim(PosixDirectory& root, const std::filesystem::path& path) {
+std::filesystem::path claim(PosixDirectory& root, const fs::path& path, Access access) {
   if (!root.try_lock()) {
     throw std::runtime_error(fmt::format("the data directory {} is in use by another broker", path.string()));
   }
@@ -23,18 +34,63 @@ std::filesystem::path claim(PosixDirectory& root, const std::filesystem::path& p
       throw std::runtime_error(
           fmt::format("the data directory {} has format '{}'; this broker reads '{}'", path.string(), found, ours));
     }
-  } else {
+    if (!fs::exists(path / "log") && fs::exists(path / "index"))
+      throw LogDamaged(fmt::format("{} is missing", (path / "log").string()));
+  } else if (access == Access::read_write) {
     const auto file = root.create("FORMAT.new");
     file->write(0, ours + "\n");
     file->sync();
     root.rename("FORMAT.new", "FORMAT");
   }
-  root.sync();
+  if (access == Access::read_write) root.sync();
   return path / "log";
 }
 
 }  // namespace
 
-DataDirectory::DataDirectory(const std::filesystem::path& path) : root_(path), log_(claim(root_, path)) {}
+DataDirectory::DataDirectory(const fs::path& path, Access access)
+    : path_(path), root_(path, access), log_(claim(root_, path, access), access) {
+  if (access == Access::read_only) return;
+  if (fs::exists(path / "log" / kRepairedMark)) resumed_repair_ = finish_repair();
+  fs::remove_all(path / kWorkshop);
+}
+
+std::unique_ptr<Index> DataDirectory::open_index(Access access) {
+  if (access == Access::read_write) return open_leveldb_index(index_path());
+  return read_leveldb_index(fs::exists(path_ / "log" / kRepairedMark) ? "" : index_path());
+}
+
+fs::path DataDirectory::begin_repair() {
+  PosixDirectory target(path_ / kWorkshop / "log");
+  return path_ / kWorkshop;
+}
+
+fs::path DataDirectory::commit_repair() {
+  const fs::path fresh = path_ / kWorkshop / "log";
+  PosixDirectory target(fresh);
+  target.create(kRepairedMark)->sync();
+  target.sync();
+  if (::renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, (path_ / "log").c_str(), RENAME_EXCHANGE) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot put the new log in place; nothing was changed");
+  return finish_repair();
+}
+
+// Each step can be repeated.
+fs::path DataDirectory::finish_repair() {
+  root_.sync();
+  int number = 1;
+  while (fs::exists(damaged_folder(path_, number))) ++number;
+  if (fs::exists(path_ / kWorkshop)) {
+    if (fs::exists(index_path())) fs::rename(index_path(), path_ / kWorkshop / "index");
+    PosixDirectory(path_ / kWorkshop).sync();
+    fs::rename(path_ / kWorkshop, damaged_folder(path_, number++));
+  }
+  fs::remove_all(index_path());  // It is still here only if somebody has removed the repair's folder.
+  root_.sync();
+  PosixDirectory log(path_ / "log");
+  log.remove(kRepairedMark);
+  log.sync();
+  return damaged_folder(path_, number - 1);
+}
 
 }  // namespace halfmq::storage

@@ -10,6 +10,7 @@
 
 #include <filesystem>
 
+#include <leveldb/helpers/memenv.h>
 #include "storage/posix_directory.hpp"
 
 namespace halfmq::storage {
@@ -45,6 +46,30 @@ class UnmappedEnv final : public leveldb::EnvWrapper {
   };
 };
 
+// Opening a database writes to it. This keeps those writes in memory, and reads the other files from disk.
+class OverlayEnv final : public leveldb::EnvWrapper {
+ public:
+  OverlayEnv() : OverlayEnv(leveldb::NewMemEnv(leveldb::Env::Default())) {}
+
+  leveldb::Status NewSequentialFile(const std::string& path, leveldb::SequentialFile** file) override {
+    return holder_of(path).NewSequentialFile(path, file);
+  }
+  leveldb::Status NewRandomAccessFile(const std::string& path, leveldb::RandomAccessFile** file) override {
+    return holder_of(path).NewRandomAccessFile(path, file);
+  }
+  bool FileExists(const std::string& path) override { return holder_of(path).FileExists(path); }
+  leveldb::Status GetChildren(const std::string& path, std::vector<std::string>* names) override {
+    return disk_.GetChildren(path, names);
+  }
+
+ private:
+  explicit OverlayEnv(leveldb::Env* memory) : EnvWrapper(memory), memory_(memory) {}
+  leveldb::Env& holder_of(const std::string& path) { return memory_->FileExists(path) ? *memory_ : disk_; }
+
+  std::unique_ptr<leveldb::Env> memory_;
+  UnmappedEnv disk_;
+};
+
 // The caller has a cache of its own.
 const leveldb::ReadOptions kReading = [] {
   leveldb::ReadOptions options;
@@ -55,9 +80,10 @@ const leveldb::ReadOptions kReading = [] {
 
 class LevelDbIndex final : public Index {
  public:
-  explicit LevelDbIndex(std::string path) : path_(std::move(path)) {
+  LevelDbIndex(std::string path, Access access) : path_(std::move(path)), access_(access) {
+    if (access == Access::read_only) env_ = std::make_unique<OverlayEnv>();
     options_.paranoid_checks = true;
-    options_.env = &env_;
+    options_.env = env_.get();
     options_.filter_policy = filter_.get();
     options_.max_open_files = 80;
     // Without CURRENT, LevelDB would start afresh yet replay its old write-ahead files: a checkpoint without its past.
@@ -98,9 +124,13 @@ class LevelDbIndex final : public Index {
 
   void clear() final {
     db_.reset();
-    // CURRENT goes first, so that a crash midway leaves nothing that opens.
-    std::filesystem::remove(path_ + "/CURRENT");
-    require(leveldb::DestroyDB(path_, options_));
+    if (access_ == Access::read_only) {
+      env_.reset(options_.env = leveldb::NewMemEnv(leveldb::Env::Default()));
+    } else {
+      // CURRENT goes first, so that a crash midway leaves nothing that opens.
+      std::filesystem::remove(path_ + "/CURRENT");
+      require(leveldb::DestroyDB(path_, options_));
+    }
     options_.create_if_missing = true;
     require(open());
   }
@@ -134,7 +164,8 @@ class LevelDbIndex final : public Index {
   }
 
   std::string path_;
-  UnmappedEnv env_;
+  Access access_;
+  std::unique_ptr<leveldb::Env> env_ = std::make_unique<UnmappedEnv>();
   std::unique_ptr<const leveldb::FilterPolicy> filter_{leveldb::NewBloomFilterPolicy(10)};
   leveldb::Options options_;
   std::unique_ptr<leveldb::DB> db_;
@@ -142,6 +173,12 @@ class LevelDbIndex final : public Index {
 
 }  // namespace
 
-std::unique_ptr<Index> open_leveldb_index(const std::string& path) { return std::make_unique<LevelDbIndex>(path); }
+std::unique_ptr<Index> open_leveldb_index(const std::string& path) {
+  return std::make_unique<LevelDbIndex>(path, Access::read_write);
+}
+
+std::unique_ptr<Index> read_leveldb_index(const std::string& path) {
+  return std::make_unique<LevelDbIndex>(path, Access::read_only);
+}
 
 }  // namespace halfmq::storage

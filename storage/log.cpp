@@ -86,13 +86,7 @@ void Log::measure() {
 }
 
 void Log::delete_before(Position start) {
-  if (segments_.empty() || segments_.front() >= start) return;
-  if (segments_.front() >= doomed_before_) {
-    doomed_before_ = start;
-    earlier_reservation_ = std::exchange(reservation_, std::make_shared<int>());
-  }
-  if (!earlier_reservation_.expired()) return;
-  for (; segments_.front() < doomed_before_; segments_.pop_front()) {
+  for (; !segments_.empty() && segments_.front() < start; segments_.pop_front()) {
     // Each is synced, or a crash could leave a gap. That is too slow for the reader's lane, so it only passes through.
     const auto remove = [name = segment_name(segments_.front())](Directory& directory) {
       directory.remove(name);

@@ -38,7 +38,6 @@ class Log {
   [[nodiscard]] bool writing() const { return writing_; }
   [[nodiscard]] const SyncTimes& sync_times() const { return sync_times_; }
 
-  [[nodiscard]] std::size_t segment_bytes() const { return options_.segment_bytes; }
   [[nodiscard]] const std::deque<Position>& segments() const { return segments_; }
   // Where the segment at `base` ends, once it is whole on disk and another follows it.
   [[nodiscard]] std::optional<Position> closed_segment_after(Position base) const;
@@ -56,10 +55,11 @@ class Log {
   // Hands `then` the content of each extent, in the order given, later.
   void read(const std::vector<Extent>& extents, std::function<void(std::vector<Content>)> then);
 
-  // No segment that is here now is deleted while the result lives. For one who will call read() later.
-  [[nodiscard]] std::shared_ptr<void> reserve() const { return reservation_; }
+  // How often a reader has found damaged bytes.
+  [[nodiscard]] std::uint64_t damage_found() const { return damage_found_; }
+  void count_damage() { ++damage_found_; }
 
-  // Deletes the segments below `start`, after the reads that have been asked for or reserved. Call it again and again.
+  // Deletes the segments below `start`, after the reads that have been asked for.
   void delete_before(Position start);
 
   // Runs a job that reads the log's files, beside the writes and the reads for clients.
@@ -76,9 +76,7 @@ class Log {
   LogWriter writer_;
   Position durable_;
   std::uint64_t free_bytes_;
-  std::shared_ptr<void> reservation_ = std::make_shared<int>();
-  std::weak_ptr<void> earlier_reservation_;  // Only this one protects what lies before the next.
-  Position doomed_before_{};
+  std::uint64_t damage_found_ = 0;
   SyncTimes sync_times_;
   bool marked_;
   bool writing_ = false;

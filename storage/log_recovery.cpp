@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "storage/newest_segment.hpp"
 #include "storage/segment_reader.hpp"
 
 namespace halfmq::storage {
@@ -34,6 +35,15 @@ class SegmentScan {
     }
     // A segment gets its name only once its first batch is durable.
     if (position_ == reader_.first_batch()) damaged("its first batch does not verify");
+  }
+
+  void require_batches(Position from, Position end) {
+    for (position_ = std::max(from, reader_.first_batch()); position_ < end;) {
+      const auto batch = reader_.batch_at(position_);
+      if (!batch)
+        damaged("a batch that the index has seen does not verify; a copy of a running broker can be like that");
+      position_ = position_ + sizeof(BatchHeader) + padded(batch->record_bytes);
+    }
   }
 
   // For a segment that is not replayed.
@@ -77,8 +87,12 @@ std::optional<std::uint64_t> read_log_id(Directory& directory) {
   return SegmentScan(directory, bases.front()).header().log_id;
 }
 
-RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisitor& visitor) {
+RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisitor& visitor,
+                         std::optional<Position> in_flux_from) {
   RecoveredLog log{.segments = list_segments(directory)};
+  const auto newest = noted_newest_segment(directory);
+  if (newest && (log.segments.empty() || log.segments.back() < *newest))
+    throw LogDamaged(fmt::format("{} is missing; it was the newest segment", directory.path_of(segment_name(*newest))));
   if (log.segments.empty() && from == Position{}) return log;
   if (from == Position{}) from = log.segments.front();
   if (log.segments.empty() || log.segments.front() > from) {
@@ -93,6 +107,7 @@ RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisito
   for (auto base = first; base != log.segments.end(); ++base) {
     SegmentScan scan(directory, *base);
     if (scan.header().log_id != log.id) scan.damaged("it belongs to another log");
+    if (in_flux_from) scan.require_batches(*in_flux_from, from);
     scan.replay(from, visitor);
 
     if (const auto next = std::next(base); next == log.segments.end()) {
@@ -106,6 +121,7 @@ RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisito
     }
   }
   directory.sync();  // The last segment may have been renamed just before a crash.
+  if (newest != log.segments.back()) note_newest_segment(directory, log.segments.back());
   return log;
 }
 

@@ -36,6 +36,10 @@ struct ReplayVisitor {
 //
 // A batch that does not verify is a torn tail only if nothing after it says that it had been durable. Otherwise, and
 // if a segment is missing from `from` on or the log ends before it, this throws LogDamaged and changes no file.
-[[nodiscard]] RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisitor& visitor);
+//
+// A copy of a log that was being written can have zeros where batches were to come, also before `from`. So the batches
+// from `in_flux_from` on are verified too, as far as they are in the segment that holds `from`.
+[[nodiscard]] RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisitor& visitor,
+                                       std::optional<Position> in_flux_from = std::nullopt);
 
 }  // namespace halfmq::storage

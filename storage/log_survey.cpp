@@ -1,6 +1,7 @@
 #include "storage/log_survey.hpp"
 
 #include <fmt/core.h>
+#include "storage/newest_segment.hpp"
 
 namespace halfmq::storage {
 namespace {
@@ -48,6 +49,10 @@ Survey survey_log(Directory& directory, const RecordVisitor& visitor) {
     survey_segment(directory, *base, next != survey.segments.end() ? std::optional(*next) : std::nullopt, visitor,
                    survey);
   }
+  if (const auto newest = noted_newest_segment(directory);
+      newest && (survey.segments.empty() || survey.segments.back() < *newest))
+    survey.damage.push_back(
+        {*newest + sizeof(SegmentHeader), directory.path_of(segment_name(*newest)) + " is missing"});
   return survey;
 }
 

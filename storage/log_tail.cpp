@@ -18,7 +18,8 @@ LogTail::LogTail(const RecoveredLog& log, std::size_t segment_bytes)
 }
 
 bool LogTail::at_new_segment() const {
-  return open_.bytes.empty() && (!segment_base_ || segment_ended_ || open_.position - *segment_base_ >= segment_bytes_);
+  return open_.bytes.empty() &&
+         (!segment_base_ || segment_ended_ || open_.position - *segment_base_ >= segment_bytes());
 }
 
 LogTail::Slot LogTail::append(std::size_t size) {

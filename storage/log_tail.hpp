@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include <algorithm>
 #include "storage/log_recovery.hpp"
 #include "storage/position.hpp"
 
@@ -35,6 +36,9 @@ class LogTail {
   // Whether the next record will be the first of a segment.
   [[nodiscard]] bool at_new_segment() const;
 
+  // Says how many bytes a segment spends on restating. Segments grow so that this is at most a quarter of each.
+  void opens_with(std::size_t bytes) { opening_bytes_ = bytes; }
+  [[nodiscard]] std::size_t segment_bytes() const { return std::max(segment_bytes_, 4 * opening_bytes_); }
   // Has the next batch open a segment, however short this one is.
   void end_segment() { segment_ended_ = true; }
 
@@ -59,6 +63,7 @@ class LogTail {
 
  private:
   std::size_t segment_bytes_;
+  std::size_t opening_bytes_ = 0;
   std::optional<Position> segment_base_;
   bool segment_ended_ = false;
   Position barrier_{};

@@ -1,6 +1,7 @@
 #include "storage/log_writer.hpp"
 
 #include "storage/log_format.hpp"
+#include "storage/newest_segment.hpp"
 
 namespace halfmq::storage {
 namespace {
@@ -42,6 +43,7 @@ void LogWriter::write(Batch& batch, std::uint32_t salt, std::size_t room) {
   if (batch.opens_segment) {
     directory_.rename(kNewName, segment_name(base_));
     directory_.sync();
+    note_newest_segment(directory_, base_);
     file_ = directory_.open(segment_name(base_));  // So that later errors give this name.
   }
 }

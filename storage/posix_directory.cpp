@@ -143,8 +143,10 @@ Descriptor::Descriptor(const fs::path& path, int flags)
 
 Descriptor::~Descriptor() { ::close(number_); }
 
-PosixDirectory::PosixDirectory(const fs::path& path)
-    : path_(create_durably(path)), descriptor_(path_, O_RDONLY | O_DIRECTORY) {}
+PosixDirectory::PosixDirectory(const fs::path& path, Access access)
+    : path_(access == Access::read_only ? path : create_durably(path)),
+      descriptor_(path_, O_RDONLY | O_DIRECTORY),
+      access_(access) {}
 
 bool PosixDirectory::try_lock() {
   return checked("lock", path_, [&] {
@@ -160,7 +162,7 @@ std::vector<std::string> PosixDirectory::list() {
 }
 
 std::unique_ptr<File> PosixDirectory::open(const std::string& name) {
-  return std::make_unique<PosixFile>(path_ / name, O_RDWR);
+  return std::make_unique<PosixFile>(path_ / name, access_ == Access::read_only ? O_RDONLY : O_RDWR);
 }
 
 std::unique_ptr<File> PosixDirectory::create(const std::string& name) {

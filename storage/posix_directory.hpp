@@ -20,11 +20,13 @@ class Descriptor {
   int number_;
 };
 
+enum class Access : std::uint8_t { read_write, read_only };
+
 // A directory of the real file system.
 class PosixDirectory final : public Directory {
  public:
-  // Creates the directory and its parents if they are missing, durably and private to the user.
-  explicit PosixDirectory(const std::filesystem::path& path);
+  // For writing, it creates the directory and its parents if they are missing, durably and private to the user.
+  explicit PosixDirectory(const std::filesystem::path& path, Access access = Access::read_write);
 
   // Takes an exclusive lock for the life of this object. False if another process has it.
   [[nodiscard]] bool try_lock();
@@ -41,6 +43,7 @@ class PosixDirectory final : public Directory {
  private:
   std::filesystem::path path_;
   Descriptor descriptor_;
+  Access access_;
 };
 
 }  // namespace halfmq::storage

@@ -26,7 +26,8 @@ wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
     return owed;
   };
   // No marker is needed to learn a lost COMMIT's outcome: the next attempt finds the rows, or does not.
-  const Status status = transact(attachment_, sender_, {.body = body, .always_mark = false}, options_);
+  const Status status =
+      transact(attachment_, sender_, {.body = body, .always_mark = false, .settles_input = true}, options_);
   if (status) return reports;
 
   // Only trying them one by one tells whose fault that was.

@@ -45,11 +45,17 @@ void Caller::sign_in_if(std::string_view name, Proves proves) {
   require_fit_transport();
   if (users_ == nullptr) return;
   if (name.empty()) forbid("this broker requires a user and a password");
+  const bool is_repeat = proven_ != nullptr && proven_->name == name;
+  if (guesses_ != nullptr && !is_repeat) guesses_->require_turn(origin_.source);
   const auto found = users_->find(name);
   // An unknown name takes as long, and is not repeated: it may be a password in the wrong place.
   const bool proven = proves(found != users_->end() ? found->second.password : std::string("-"));
-  if (!proven || found == users_->end()) forbid("the user or the password is wrong");
-  user_ = &found->second;
+  if (!proven || found == users_->end()) {
+    if (is_repeat) proven_ = nullptr;
+    if (guesses_ != nullptr) guesses_->failed(origin_.source);
+    forbid("the user or the password is wrong");
+  }
+  proven_ = user_ = &found->second;
 }
 
 void Caller::sign_in(std::string_view name, std::string_view password) {
@@ -90,6 +96,16 @@ void Caller::require(Right right, const State& state, MessageId id) const {
   // These have no content left.
   if (found.state != wire::Trace::DISCARDED && found.state != wire::Trace::EXPIRED)
     require_admin("reach a message whose topic is gone");
+}
+
+void Caller::require_of_initiator(const std::string& user, Resource resource, std::string_view name) const {
+  if (users_ == nullptr) return;
+  const auto found = users_->find(user);
+  Caller other(users_, origin_, broker_);
+  other.user_ = found != users_->end() ? &found->second : nullptr;
+  if (other.may(Right::send, resource, name)) return;
+  forbid(fmt::format("the user who started this workflow lacks the send right on {} {}, which therefore cannot join it",
+                     resource == Resource::topic ? "topic" : "group", wire::in_quotes(name)));
 }
 
 void Caller::require_some(Right right, std::string_view what) const {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/access/guesses.hpp"
 #include "broker/core/state.hpp"
 
 namespace halfmq::broker {
@@ -44,12 +45,15 @@ class Caller {
     std::string address;
     bool encrypted = false;
     bool needs_encryption = false;
+    std::string source;  // The host, as its failed sign-ins are counted.
   };
 
   Caller() = default;
-  // `users` may be null, and must outlive this. `broker` is the log's id.
-  Caller(const Users* users, Origin origin, std::uint64_t broker)
-      : users_(users), origin_(std::move(origin)), broker_(broker) {}
+  // `users` and `guesses` may be null, and must outlive this. `broker` is the log's id.
+  Caller(const Users* users, Origin origin, std::uint64_t broker, Guesses* guesses = nullptr)
+      : users_(users), origin_(std::move(origin)), broker_(broker), guesses_(guesses) {}
+
+  // Both may throw TooSoon.
 
   void sign_in(std::string_view name, std::string_view password);
   // RocketMQ's way: `signature` is the HMAC-SHA1 of one of `texts` under the password, in Base64.
@@ -57,11 +61,15 @@ class Caller {
   void require_fit_transport() const;
 
   [[nodiscard]] bool is_unrestricted() const { return users_ == nullptr || (user_ != nullptr && user_->is_admin); }
+  // It has shown some user's password, or needs none.
+  [[nodiscard]] bool is_known() const { return users_ == nullptr || proven_ != nullptr; }
   [[nodiscard]] bool has_users() const { return users_ != nullptr; }
   [[nodiscard]] bool may(Right right, Resource resource, std::string_view name) const;
   void require(Right right, Resource resource, std::string_view name) const;
   // On the message's topic. May throw NotLoaded.
   void require(Right right, const State& state, MessageId id) const;
+  // Requires the send right of the user who has started a workflow that the caller wants to join.
+  void require_of_initiator(const std::string& user, Resource resource, std::string_view name) const;
   // On anything at all. `what` continues "has no right to".
   void require_some(Right right, std::string_view what) const;
   void require_monitor() const;
@@ -91,8 +99,10 @@ class Caller {
 
   const Users* users_ = nullptr;
   const User* user_ = nullptr;
+  const User* proven_ = nullptr;  // The last whose password it has shown. Showing that again is no guess.
   Origin origin_;
   std::uint64_t broker_ = 0;
+  Guesses* guesses_ = nullptr;
 };
 
 }  // namespace halfmq::broker

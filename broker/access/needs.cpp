@@ -75,8 +75,7 @@ class Needs {
  private:
   void to_call(const wire::Workflow& workflow, const wire::WorkflowCall& call) const {
     if (call.has_join()) {
-      for (const auto& message : call.join().messages()) caller_.require(send, topic, message.topic());
-      if (!call.join().step().service().empty()) caller_.require(consume, group, call.join().step().service());
+      to_join(workflow, call.join());
     } else if (const auto* step = call.has_vote() ? rules::step_at(workflow, call.vote().step()) : nullptr) {
       caller_.require(consume, group, step->service());
     } else if (call.has_resolve() || call.has_retry() || call.decide().by_operator()) {
@@ -87,6 +86,16 @@ class Needs {
     } else if (workflow.owner() != caller_.name()) {
       caller_.require_admin("see or decide another user's workflow");
     }
+  }
+
+  // A branch can roll the whole workflow back, so its initiator must have the right to it, as to a saga's step.
+  void to_join(const wire::Workflow& workflow, const wire::WorkflowCall::Join& join) const {
+    const std::string& service = join.step().service();
+    for (const auto& message : join.messages()) caller_.require(send, topic, message.topic());
+    if (!service.empty()) caller_.require(consume, group, service);
+    if (workflow.owner().empty()) return;
+    for (const auto& message : join.messages()) caller_.require_of_initiator(workflow.owner(), topic, message.topic());
+    if (!service.empty()) caller_.require_of_initiator(workflow.owner(), group, service);
   }
 
   void to_operate(const Request& request) const {
@@ -102,6 +111,8 @@ class Needs {
       case Request::kShowTopic:
         return caller_.require(look, topic, request.show_topic().name());
 
+      case Request::kPeek:
+        return caller_.require(consume, topic, request.peek().topic());
       case Request::kCreateGroup:
         return caller_.require(admin, group, request.create_group().name());
       case Request::kUpdateGroup:

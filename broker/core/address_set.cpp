@@ -15,6 +15,7 @@ void AddressSet::copy_to(Encoded& encoded) const {
 
 void AddressSet::insert(Address first, Address end) {
   if (first >= end) return;
+  counts_.clear();
   auto next = ranges_.upper_bound(first);
   const bool extends = next != ranges_.begin() && std::prev(next)->second >= first;
   Address& grown_end = (extends ? std::prev(next) : ranges_.emplace_hint(next, first, first))->second;
@@ -26,6 +27,7 @@ void AddressSet::insert(Address first, Address end) {
 }
 
 void AddressSet::erase(Address first, Address end) {
+  counts_.clear();
   auto range = ranges_.upper_bound(first);
   if (range != ranges_.begin() && std::prev(range)->second > first) --range;
   while (first < end && range != ranges_.end() && range->first < end) {
@@ -46,6 +48,21 @@ Address AddressSet::first_present_from(Address address, Address end) const {
   if (contains(address)) return std::min(address, end);
   const auto next = ranges_.upper_bound(address);
   return next == ranges_.end() ? end : std::min(next->first, end);
+}
+
+Address AddressSet::start_before(Address address) const {
+  const auto next = ranges_.lower_bound(address);
+  return next != ranges_.begin() && std::prev(next)->second >= address ? std::prev(next)->first : address;
+}
+
+std::uint64_t AddressSet::count_below(Address address) const {
+  if (counts_.empty()) {
+    std::uint64_t count = 0;
+    for (const auto& [first, end] : ranges_) counts_.emplace_back(end, count += raw(end) - raw(first));
+  }
+  const Address start = start_before(address);
+  const auto later = std::ranges::upper_bound(counts_, std::pair(start, UINT64_MAX));
+  return (later == counts_.begin() ? 0 : std::prev(later)->second) + raw(address) - raw(start);
 }
 
 Address first_in_neither(const AddressSet& one, const AddressSet& other, Address from) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 
+#include <vector>
 #include "broker/core/types.hpp"
 
 namespace halfmq::broker {
@@ -24,6 +25,10 @@ class AddressSet {
   [[nodiscard]] Address first_absent_from(Address address) const;
   // The first address of the set from `address` on, if that is below `end`; otherwise `end`.
   [[nodiscard]] Address first_present_from(Address address, Address end) const;
+  // The start of the range that holds the address before `address`. If none does, `address` itself.
+  [[nodiscard]] Address start_before(Address address) const;
+  // How many of the set's addresses are below `address`. The first call after a change walks all ranges.
+  [[nodiscard]] std::uint64_t count_below(Address address) const;
   [[nodiscard]] bool contains(Address address) const { return first_absent_from(address) != address; }
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -32,6 +37,7 @@ class AddressSet {
  private:
   std::map<Address, Address> ranges_;
   std::uint64_t size_ = 0;
+  mutable std::vector<std::pair<Address, std::uint64_t>> counts_;  // Each range's end, and the count below that.
 };
 
 [[nodiscard]] Address first_in_neither(const AddressSet& one, const AddressSet& other, Address from);

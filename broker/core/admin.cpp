@@ -82,10 +82,11 @@ wire::Groups::Group Admin::show_group(std::string_view name) const {
     const Topic& topic = state_.topics().at(topic_id);
     auto& subscription = *shown.add_subscriptions();
     subscription.set_topic(topic.name);
-    subscription.set_backlog(topic.backlog_beyond(progress.settled));
+    subscription.set_backlog(progress.backlog());
     subscription.set_blocking(progress.blocking());
     subscription.set_retrying(progress.retries.size() - subscription.blocking());
     *subscription.mutable_tags() = progress.terms.tags();
+    subscription.set_filters_differ(filters_.differ(group.name, topic.name));
     subscription.set_consumers(static_cast<std::uint32_t>(dispatcher_.consumers(group, topic_id)));
     if (const Team* team = dispatcher_.team(topic_id, group.id)) subscription.set_in_flight(team->held().size());
   }
@@ -117,7 +118,7 @@ wire::Transactions::Transaction Admin::show_transaction(TxnId id) const {
   shown.set_prepared_at(unix_ms(outcome.prepared_at));
   shown.set_decided_at(unix_ms(outcome.decided_at));
   shown.set_decider(static_cast<wire::Decider>(outcome.decider));
-  shown.set_stuck(check_back_.is_stuck(outcome));
+  shown.set_stuck(check_back_.is_stuck(id));
   if (const HeldTxn* txn = state_.ledger().held(id)) {
     shown.set_group(txn->group);
     shown.set_checker(txn->checker);
@@ -147,13 +148,16 @@ Time Admin::oldest_unsettled(std::string_view group_name) const {
   // One that has not subscribed yet will start at the oldest message.
   if (group == nullptr || group->progress.empty()) return {};
 
+  // A dead letter may have taken effect and only lost its acknowledgement, and it can be redriven at any time.
+  const Topic* letters = state_.topics().find(dead_letter_topic_of(group_name));
   Time oldest = kNever;
   bool loading = false;
   for (const auto& [topic, progress] : group->progress) {
     for (const Queue& queue : state_.topics().at(topic).queues) {
-      const Address floor = progress.settled.first_absent_from(queue.begin());
+      Address floor = progress.first_unsettled(queue.begin());
+      if (letters != nullptr) floor = letters->origins.addresses().first_present_from(queue.begin(), floor);
       if (floor == queue.end()) continue;
-      const auto time = timeline_.visible_at(floor);
+      const auto time = timeline_.stamp_of(floor);
       oldest = std::min(oldest, time.value_or(kNever));
       loading = loading || !time;
     }

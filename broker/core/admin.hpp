@@ -5,6 +5,7 @@
 #include "broker/core/catalog.hpp"
 #include "broker/core/check_back.hpp"
 #include "broker/core/dispatcher.hpp"
+#include "broker/core/filters.hpp"
 
 namespace halfmq::broker {
 
@@ -13,8 +14,13 @@ namespace halfmq::broker {
 class Admin {
  public:
   Admin(const State& state, Catalog& catalog, const CheckBack& check_back, const Dispatcher& dispatcher,
-        Timeline& timeline)
-      : state_(state), catalog_(catalog), check_back_(check_back), dispatcher_(dispatcher), timeline_(timeline) {}
+        const Filters& filters, Timeline& timeline)
+      : state_(state),
+        catalog_(catalog),
+        check_back_(check_back),
+        dispatcher_(dispatcher),
+        filters_(filters),
+        timeline_(timeline) {}
 
   [[nodiscard]] wire::Topics::Topic show_topic(std::string_view name) const;
   [[nodiscard]] wire::Topics list_topics(std::string_view after) const;
@@ -29,7 +35,7 @@ class Admin {
   [[nodiscard]] wire::Transactions list_open_transactions(TxnId after) const;
 
   // What an SDK asks before it deletes its rows: which of these transactions can still be committed, and when the
-  // oldest message that the group has not settled became visible (kNever if there is none; may throw NotLoaded).
+  // oldest message that the group may still be given became visible (kNever if there is none; may throw NotLoaded).
   [[nodiscard]] wire::TransactionIds filter_undecided(const wire::TransactionIds& asked) const;
   [[nodiscard]] Time oldest_unsettled(std::string_view group_name) const;
 
@@ -38,6 +44,7 @@ class Admin {
   Catalog& catalog_;
   const CheckBack& check_back_;
   const Dispatcher& dispatcher_;
+  const Filters& filters_;
   Timeline& timeline_;
 };
 

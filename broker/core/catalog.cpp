@@ -176,7 +176,8 @@ void Catalog::subscribe(const Group& group, const Topic& topic, const wire::Subs
   journal_.write(record);
 }
 
-void Catalog::set_filter(const Group& group, const Topic& topic, const std::vector<std::string>& tags, Time now) {
+void Catalog::set_filter(const Group& group, const Topic& topic, const std::vector<std::string>& tags, Time now,
+                         bool filters_differ) {
   record::Record record;
   auto& subscribed = *record.mutable_subscribed();
   subscribed.set_group_id(raw(group.id));
@@ -184,6 +185,7 @@ void Catalog::set_filter(const Group& group, const Topic& topic, const std::vect
   auto& terms = *subscribed.mutable_terms() = group.progress.at(topic.id()).terms;
   terms.mutable_tags()->Assign(tags.begin(), tags.end());
   terms.set_filter_changed_at(unix_ms(now));
+  terms.set_filters_differ(filters_differ);
   journal_.write(record);
 }
 

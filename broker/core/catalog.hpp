@@ -61,7 +61,8 @@ class Catalog {
   void subscribe(const Group& group, const Topic& topic, const wire::Subscribe::Source& source,
                  const wire::Subscribe& request);
 
-  void set_filter(const Group& group, const Topic& topic, const std::vector<std::string>& tags, Time now);
+  void set_filter(const Group& group, const Topic& topic, const std::vector<std::string>& tags, Time now,
+                  bool filters_differ = false);
 
  private:
   void number_queues(record::Topic& topic, std::uint32_t queues) const;

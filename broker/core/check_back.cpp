@@ -16,31 +16,66 @@ constexpr Duration kYouth{100};
 CheckBack::CheckBack(const Ledger& ledger, Host& host, CheckOptions options)
     : ledger_(ledger), host_(host), options_(options) {
   for (const auto& [id, txn] : ledger.open()) {
-    start_timers(id, txn);
+    const Duration age = std::max(host.wall_time() - txn.outcome.prepared_at, Duration::zero());
+    start_timers({id, id.instance, host.now() - age}, txn);
     if (txn.check_when_orphaned) join_line(id, watches_.at(id));  // The restart has cut every connection.
+  }
+  for (const auto& [id, txn] : ledger.presumed()) {
+    if (!txn.notes.ask_again) continue;
+    watches_[id] = {.preparer = id.instance, .checks = txn.outcome.checks};
+    ask_again(id);
   }
 }
 
-void CheckBack::watch(TxnId id, const HeldTxn& txn) {
+void CheckBack::watch(TxnId id, const HeldTxn& txn, InstanceId preparer) {
   const Duration first_due = std::min(txn.first_check_after.value_or(options_.first_check_after), options_.stuck_after);
-  young_.push_back(id);
-  young_until_ = std::min(young_until_, txn.outcome.prepared_at + std::min(first_due, kYouth));
+  young_.push_back({id, preparer, host_.now()});
+  young_until_ = std::min(young_until_, young_.back().prepared_at + std::min(first_due, kYouth));
 }
 
 void CheckBack::adopt_young() {
-  for (const TxnId id : young_) {
-    if (const auto txn = ledger_.open().find(id); txn != ledger_.open().end()) start_timers(id, txn->second);
+  for (const Young& young : young_) {
+    if (const auto txn = ledger_.open().find(young.id); txn != ledger_.open().end()) start_timers(young, txn->second);
   }
   young_.clear();
   young_until_ = kNever;
 }
 
-void CheckBack::start_timers(TxnId id, const HeldTxn& txn) {
-  if (txn.checker == kWorkflowChecker) return;
-  const Time prepared_at = txn.outcome.prepared_at;
+void CheckBack::start_timers(const Young& young, const HeldTxn& txn) {
+  const auto& [id, preparer, prepared_at] = young;
   Watch& watch = watches_[id];
-  watch.timer = timers_.start(prepared_at + txn.first_check_after.value_or(options_.first_check_after), id);
   watch.stuck_timer = stuck_timers_.start(prepared_at + options_.stuck_after, id);
+  if (txn.checker == kWorkflowChecker) return;
+  watch.timer = timers_.start(prepared_at + txn.first_check_after.value_or(options_.first_check_after), id);
+  if (!txn.notes.reported) watch.preparer = preparer;
+  if (txn.check_when_orphaned) on_departure_.emplace(preparer, id);
+}
+
+bool CheckBack::may_have_been_running(TxnId id) {
+  if (!watches_.contains(id)) adopt_young();
+  const auto watch = watches_.find(id);
+  return watch != watches_.end() && (!watch->second.asked_in_absence || attached_.contains(watch->second.preparer));
+}
+
+void CheckBack::ask_again(TxnId id) {
+  Watch& watch = watches_[id];
+  if (std::exchange(watch.in_line, false)) changed_lines_.insert(route_of(id));
+  withdraw(id, watch);
+  watch.stuck = false;
+  watch.stuck_timer = {};
+  watch.timer = {};
+  if (attached_.contains(watch.preparer)) {
+    on_departure_.emplace(watch.preparer, id);
+  } else {
+    watch.timer = timers_.start(host_.now() + options_.interval, id);  // Its last COMMIT may still be under way.
+  }
+}
+
+void CheckBack::reported(TxnId id) {
+  const auto found = watches_.find(id);
+  if (found == watches_.end()) return;
+  const InstanceId preparer = std::exchange(found->second.preparer, {});
+  if (on_departure_.erase({preparer, id}) > 0) ask_again(id);
 }
 
 void CheckBack::forget(TxnId id) {
@@ -48,12 +83,14 @@ void CheckBack::forget(TxnId id) {
   if (watch == watches_.end()) return;
   if (watch->second.in_line) changed_lines_.insert(route_of(id));
   withdraw(id, watch->second);
+  on_departure_.erase({watch->second.preparer, id});
   watches_.erase(watch);
 }
 
 void CheckBack::attach(Checker& checker, InstanceId instance, const std::string& group,
                        const std::set<std::string>& names) {
   Peer& peer = peers_[&checker] = {.checker = &checker, .instance = instance};
+  attached_.insert(instance);
   for (const auto& name : names) {
     const Route& route = peer.routes.emplace_back(group, name);
     lines_[route].peers.push_back(&peer);
@@ -72,13 +109,8 @@ void CheckBack::detach(Checker& checker) {
     withdraw(id, watch);
     join_line(id, watch);
   }
-  const auto& open = ledger_.open();
-  for (auto txn = open.lower_bound({peer.instance, 0}); txn != open.end() && txn->first.instance == peer.instance;
-       ++txn) {
-    if (!txn->second.check_when_orphaned) continue;
-    Watch& watch = watches_.at(txn->first);
-    if (watch.asked == nullptr && !watch.in_line) join_line(txn->first, watch);
-  }
+  attached_.erase(attached_.find(peer.instance));
+  departed_.insert(peer.instance);
   for (const Route& route : peer.routes) {
     std::erase(lines_.at(route).peers, &peer);
     changed_lines_.insert(route);
@@ -101,10 +133,32 @@ void CheckBack::answered(TxnId id) {
   if (watch != watches_.end() && watch->second.asked != nullptr) answered(*watch->second.asked->checker, id, false);
 }
 
+Time CheckBack::next_deadline() const {
+  return departed_.empty() ? std::min({young_until_, timers_.next(), stuck_timers_.next()}) : Time{};
+}
+
+void CheckBack::mind_departures() {
+  for (int done = 0; done < kDuePerTurn && !departed_.empty(); ++done) {
+    const auto next = on_departure_.lower_bound({*departed_.begin(), {}});
+    if (next == on_departure_.end() || next->first != *departed_.begin()) {
+      departed_.erase(departed_.begin());
+      continue;
+    }
+    const TxnId id = on_departure_.extract(next).value().second;
+    Watch& watch = watches_.at(id);
+    if (watch.asked != nullptr || watch.in_line) continue;
+    const Duration wait = ledger_.open().contains(id) ? Duration::zero() : options_.interval;
+    watch.timer = timers_.start(host_.now() + wait, id);
+  }
+}
+
 void CheckBack::advance() {
+  if (host_.now() >= young_until_) adopt_young();
+  mind_departures();
   const Time now = host_.now();
-  if (now >= young_until_) adopt_young();
-  while (const auto id = timers_.due(now)) {
+  for (int done = 0; done < kDuePerTurn; ++done) {
+    const auto id = timers_.due(now);
+    if (!id) break;
     Watch& watch = watches_.at(*id);
     if (watch.asked == nullptr) {
       join_line(*id, watch);
@@ -120,12 +174,20 @@ void CheckBack::advance() {
     if (line->second.peers.empty() && line->second.due.empty()) lines_.erase(line);
   }
 
-  // One line for all that became stuck together: after an outage there can be very many.
+  flag_stuck(now);
+}
+
+// Logs one line for all that became stuck together: after an outage there can be very many.
+void CheckBack::flag_stuck(Time now) {
   std::optional<TxnId> first;
-  std::size_t count = 0;
-  for (; const auto id = stuck_timers_.due(now); ++count) {
+  int count = 0;
+  for (; count < 8 * kDuePerTurn; ++count) {
+    const auto id = stuck_timers_.due(now);
+    if (!id) break;
     if (!first) first = id;
-    watches_.at(*id).stuck_timer = {};
+    Watch& watch = watches_.at(*id);
+    watch.stuck = true;
+    watch.stuck_timer = stuck_.start(stuck_timers_.next(), *id);
   }
   if (first) {
     const auto [group, checker] = route_of(*first);
@@ -144,12 +206,18 @@ std::size_t CheckBack::checkers_of(const HeldTxn& txn) const {
   return line == lines_.end() ? 0 : line->second.peers.size();
 }
 
-bool CheckBack::is_stuck(const Outcome& outcome) const {
-  return outcome.state == TxnState::prepared && host_.now() >= outcome.prepared_at + options_.stuck_after;
+bool CheckBack::is_stuck(TxnId id) const {
+  const auto watch = watches_.find(id);
+  return watch != watches_.end() && watch->second.stuck;
+}
+
+Duration CheckBack::oldest_age() const {
+  const Time stuck_at = std::min(stuck_.next(), stuck_timers_.next());
+  return stuck_at == kNever ? Duration::zero() : host_.now() - (stuck_at - options_.stuck_after);
 }
 
 CheckBack::Route CheckBack::route_of(TxnId id) const {
-  const HeldTxn& txn = ledger_.open().at(id);
+  const HeldTxn& txn = *ledger_.held(id);
   return {txn.group, txn.checker};
 }
 
@@ -178,12 +246,13 @@ void CheckBack::serve(Line& line) {
     Peer* peer = choose(line, *id, watch);
     if (peer == nullptr) return;
 
-    const HeldTxn& txn = ledger_.open().at(*id);
+    const HeldTxn& txn = *ledger_.held(*id);
     std::size_t bytes = 0;
     for (const Half& half : txn.messages) bytes += half.topic.size() + half.content.size;
     peer->asked[*id] = bytes;
     peer->asked_bytes += bytes;
     watch.asked = peer;
+    watch.asked_in_absence = !attached_.contains(watch.preparer);
     watch.in_line = false;
     watch.timer = timers_.start(host_.now() + options_.timeout, *id);
     ++checks_sent_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <set>
 #include <string>
@@ -30,6 +29,9 @@ class Checker {
 //
 // A transaction is waiting for its next check, or due and in line for a checker, or asked. A check that has nobody to
 // go to is not counted, and no number of checks ends the asking.
+//
+// A checker that guesses "rolled back" while the local transaction may still be running has not had the last word: the
+// producer could commit and then die. Such a transaction is asked about again once its preparer has gone or reported.
 class CheckBack {
  public:
   static constexpr std::size_t kMaxChecksPerChecker = 64;
@@ -41,9 +43,19 @@ class CheckBack {
   // Watches the transactions that are open already.
   CheckBack(const Ledger& ledger, Host& host, CheckOptions options);
 
-  void watch(TxnId id, const HeldTxn& txn);
-  // Call this while the ledger still has the transaction open.
+  // `preparer` is the instance that the producer's connection is attached as.
+  void watch(TxnId id, const HeldTxn& txn, InstanceId preparer);
+  // Call this while the ledger still holds the transaction.
   void forget(TxnId id);
+  // Whether the local transaction may have been running when the last check went out, or may be now.
+  [[nodiscard]] bool may_have_been_running(TxnId id);
+  // Call this in place of forget() after a guess that may have come too early.
+  void ask_again(TxnId id);
+  // The preparer has said that its local transaction has ended, and not how.
+  void reported(TxnId id);
+
+  // Stands in for the instance of a producer that has none.
+  [[nodiscard]] InstanceId next_stand_in() { return InstanceId{++stand_ins_}; }
 
   // `checker` will be asked about the group's transactions that name one of `names`, until it is detached.
   void attach(Checker& checker, InstanceId instance, const std::string& group, const std::set<std::string>& names);
@@ -56,13 +68,16 @@ class CheckBack {
   void answered(TxnId id);
 
   void advance();
-  [[nodiscard]] Time next_deadline() const { return std::min({young_until_, timers_.next(), stuck_timers_.next()}); }
+  [[nodiscard]] Time next_deadline() const;
 
   [[nodiscard]] std::uint32_t checks(TxnId id) const;
   [[nodiscard]] std::uint64_t checks_sent() const { return checks_sent_; }
   // How many are connected.
   [[nodiscard]] std::size_t checkers_of(const HeldTxn& txn) const;
-  [[nodiscard]] bool is_stuck(const Outcome& outcome) const;
+  [[nodiscard]] bool is_stuck(TxnId id) const;
+  [[nodiscard]] std::size_t stuck() const { return stuck_.size(); }
+  // Of the oldest open transaction.
+  [[nodiscard]] Duration oldest_age() const;
 
  private:
   using Route = std::pair<std::string, std::string>;  // A group, and the name of a checker.
@@ -87,17 +102,28 @@ class CheckBack {
   };
 
   struct Watch {
-    Timers<TxnId>::Timer timer;  // In timers_, or in its line.
-    Timers<TxnId>::Timer stuck_timer;
+    Timers<TxnId>::Timer timer;        // In timers_, or in its line.
+    Timers<TxnId>::Timer stuck_timer;  // In stuck_timers_, or in stuck_.
+    InstanceId preparer{};
     Peer* asked = nullptr;
     std::uint32_t checks = 0;
     bool in_line = false;
-    bool prefer_owner = true;  // Only the producer that prepared it knows whether its local work is still running.
+    bool stuck = false;
+    bool asked_in_absence = false;  // The preparer had gone when the last check went out.
+    bool prefer_owner = true;       // Only the producer that prepared it knows whether its local work is still running.
+  };
+
+  struct Young {
+    TxnId id;
+    InstanceId preparer{};
+    Time prepared_at;
   };
 
   [[nodiscard]] Route route_of(TxnId id) const;
   void adopt_young();
-  void start_timers(TxnId id, const HeldTxn& txn);
+  void start_timers(const Young& young, const HeldTxn& txn);
+  void mind_departures();
+  void flag_stuck(Time now);
   void join_line(TxnId id, Watch& watch);
   void ask_later(TxnId id, Watch& watch);
   void withdraw(TxnId id, Watch& watch);
@@ -109,12 +135,17 @@ class CheckBack {
   CheckOptions options_;
   Timers<TxnId> timers_;
   Timers<TxnId> stuck_timers_;
+  Timers<TxnId> stuck_;
   std::map<Checker*, Peer> peers_;
+  std::multiset<InstanceId> attached_;
+  std::set<std::pair<InstanceId, TxnId>> on_departure_;  // What to ask about when its preparer's connection closes.
+  std::set<InstanceId> departed_;
+  std::uint64_t stand_ins_ = 0;
   std::map<Route, Line> lines_;
   std::set<Route> changed_lines_;
-  boost::unordered_flat_map<TxnId, Watch> watches_;
+  std::map<TxnId, Watch> watches_;  // Growing a hash table of millions would stall the event loop.
   // Nearly all are decided within moments, so a transaction gets its watch and its timers only if it is not.
-  std::vector<TxnId> young_;
+  std::vector<Young> young_;
   Time young_until_ = kNever;
   std::uint64_t checks_sent_ = 0;
 };

@@ -11,9 +11,11 @@
 #include "broker/core/dead_letters.hpp"
 #include "broker/core/dispatcher.hpp"
 #include "broker/core/expirer.hpp"
+#include "broker/core/filters.hpp"
 #include "broker/core/journal.hpp"
 #include "broker/core/offsets.hpp"
 #include "broker/core/publisher.hpp"
+#include "broker/core/queue_locks.hpp"
 #include "broker/core/releaser.hpp"
 #include "broker/core/reviewer.hpp"
 #include "broker/core/steering.hpp"
@@ -42,17 +44,19 @@ class Core {
         host_(host),
         journal(state, tail, host),
         space(state, tail, host, options.space),
-        timeline(state.topics(), host),
+        timeline(journal, host),
         catalog(journal, timeline),
         failures(journal, catalog, host),
         check_back(state.ledger(), host, options.checks),
         dispatcher(journal, catalog, failures, host),
         offsets(journal, catalog, failures, host),
+        filters(host),
+        locks(journal, host),
         waits(state),
         publisher(journal, catalog, check_back, dispatcher, space, host, options.limits),
         releaser(journal, host),
         expirer(journal, dispatcher, host, options.retention),
-        reviewer(journal, options.retention),
+        reviewer(journal, check_back, options.retention),
         courier(state.workflows(), host),
         overview(state, courier, host, options.checks.stuck_after),
         audience(overview, host),
@@ -60,16 +64,18 @@ class Core {
                     options.retention),
         steering(journal, catalog, dispatcher, timeline, host),
         dead_letters(journal, dispatcher),
-        admin(state, catalog, check_back, dispatcher, timeline),
+        admin(state, catalog, check_back, dispatcher, filters, timeline),
         tracer(state, admin, dispatcher) {}
 
   // Acts on the requests so far, on loaded pages and on the time. Call it after any of them, and by next_deadline().
   void advance() {
+    journal.mind_clock();
     check_back.advance();
     coordinator.advance();
     releaser.advance();
     expirer.advance();
     reviewer.advance();
+    locks.advance();
     dispatcher.expire_leases();  // This may make dead letters.
     const auto grown = state_.take_grown_topics();
     dispatcher.deliver(grown);
@@ -79,7 +85,7 @@ class Core {
   [[nodiscard]] Time next_deadline() const {
     return std::min({check_back.next_deadline(), releaser.next_deadline(), expirer.next_deadline(),
                      reviewer.next_deadline(), dispatcher.next_deadline(), waits.next_deadline(),
-                     coordinator.next_deadline()});
+                     coordinator.next_deadline(), locks.next_deadline()});
   }
 
   [[nodiscard]] const State& state() const { return state_; }
@@ -92,6 +98,8 @@ class Core {
   CheckBack check_back;
   Dispatcher dispatcher;
   Offsets offsets;
+  Filters filters;
+  QueueLocks locks;
   Waits waits;
   Publisher publisher;
   Releaser releaser;

@@ -65,6 +65,10 @@ void Dispatcher::renew(Recipient& recipient) {
   }
 }
 
+void Dispatcher::resume(Recipient& recipient) {
+  if (const auto member = members_.find(&recipient); member != members_.end()) offer_room(member->second);
+}
+
 void Dispatcher::leave(Recipient& recipient, Parting parting) {
   const auto node = members_.extract(&recipient);
   if (!node) return;
@@ -119,11 +123,16 @@ void Dispatcher::offer_room(Member& member) {
 }
 
 void Dispatcher::expire_leases() {
-  while (const auto recipient = leases_.due(host_.now())) {
+  constexpr int kMembersPerTurn = 64;
+  for (int done = 0; done < kMembersPerTurn; ++done) {
+    const auto recipient = leases_.due(host_.now());
+    if (!recipient) break;
     leave(**recipient, Parting::lost);
     (*recipient)->evicted("the consumer's lease expired");
   }
-  while (const Group* group = broadcasts_.take_abandoned()) {
+  for (int done = 0; done < kMembersPerTurn; ++done) {
+    const Group* group = broadcasts_.take_abandoned();
+    if (group == nullptr) break;
     // Nobody is left to redrive its dead letters to, and their messages are still in their topics.
     const Topic* letters = state_.topics().find(dead_letter_topic_of(group->name));
     catalog_.delete_group(*group);
@@ -147,10 +156,14 @@ void Dispatcher::deliver(const std::vector<TopicId>& grown) {
   std::vector<Team*> serving;
   for (const TeamId& id : std::exchange(to_serve_, {})) serving.push_back(&teams_.at(id));
   std::ranges::sort(serving, {}, [](const Team* team) { return std::pair(team->last_served, team->id); });
+  budget_ = 4 * kDuePerTurn;
+  has_more_ = false;
   while (!serving.empty()) {
     std::erase_if(serving, [&](Team* team) {
-      if (deliver_one(*team, now)) return false;
+      if (budget_ > 0 && deliver_one(*team, now)) return false;
       end_round(*team);
+      has_more_ = budget_ <= 0;
+      if (has_more_) to_serve_.insert(team->id);
       return true;
     });
   }
@@ -158,7 +171,7 @@ void Dispatcher::deliver(const std::vector<TopicId>& grown) {
 
 bool Dispatcher::deliver_one(Team& team, Time now) {
   Seat* seat = team.feed.group().settings.paused() ? nullptr : team.next_seat();
-  const auto delivery = seat != nullptr ? team.feed.take(now) : std::nullopt;
+  const auto delivery = seat != nullptr ? team.feed.take(now, budget_) : std::nullopt;
   if (!delivery) return false;
   team.turns.pop_front();
   team.turns.push_back(seat);
@@ -188,6 +201,7 @@ void Dispatcher::end_round(Team& team) {
 }
 
 Time Dispatcher::next_deadline() const {
+  if (has_more_) return {};
   return std::min({leases_.next(), retry_timers_.next(), broadcasts_.next_deadline()});
 }
 

@@ -45,6 +45,7 @@ class Dispatcher {
 
   // These do nothing for one that is not a member.
   void renew(Recipient& recipient);
+  void resume(Recipient& recipient);
   void leave(Recipient& recipient, Parting parting);
 
   // Sends away the group's members, or those that read `only`. They reconnect, having dropped what they had not begun.
@@ -83,6 +84,8 @@ class Dispatcher {
   // Schedules a retry, or after the last attempt makes a dead letter. Throws a Refusal unless `recipient` holds it.
   void fail(Recipient& recipient, const wire::Fail& request);
 
+  // The message's bytes are damaged, and it was not sent. It stays unsettled, and is tried again much later.
+  void withhold(Recipient& recipient, Address address);
   // For a batch, whose own record settles the messages: before it is written, and after.
   // The first throws a Refusal unless each is held by the consumer that is named with it.
   void require_held(const Acknowledgements& acknowledgements) const;
@@ -114,6 +117,8 @@ class Dispatcher {
   std::map<TeamId, Team> teams_;
   std::set<TeamId> to_serve_;
   std::uint64_t delivered_ = 0;
+  int budget_ = 0;  // How many more messages this turn may look at.
+  bool has_more_ = false;
 };
 
 }  // namespace halfmq::broker

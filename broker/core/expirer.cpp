@@ -6,6 +6,9 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::size_t kMessagesPerRecord = 8192;
+// Then clients have their turn.
+constexpr std::size_t kWorkPerStep = 20'000;
+constexpr std::size_t kGroupsToWarnOf = 100;
 
 // Under steady load, each look then finds enough to be worth a record.
 constexpr Duration kLongestRest = std::chrono::minutes(1);
@@ -45,9 +48,14 @@ void Expirer::advance() {
   }
 
   awaits_page_ = false;
+  work_ = 0;
   const auto& all = state_.topics().all();
   for (auto next = all.lower_bound(*topic_); next != all.end(); ++next) {
     const Topic& topic = next->second;
+    if (++work_ > kWorkPerStep) {
+      topic_ = topic.name;
+      return;
+    }
     if (topic.holds_dead_letters() || topic.kept() == 0) continue;
     if (resume_at_ != Address{} || needs_a_look(topic)) {
       topic_ = topic.name;
@@ -101,6 +109,7 @@ bool Expirer::gather_by_age(const Topic& topic, const Queue& queue, Harvest& har
   const Duration now = journal_.uptime();
   const Duration max_age = topic.limits.max_age_ms() > 0 ? millis(topic.limits.max_age_ms()) : kForever;
   const Duration least_age = std::min(max_age, retention_.messages);
+  Address finished_to{};
   for (resume_at_ = first_kept(topic, std::max(resume_at_, queue.begin())); resume_at_ < queue.end();
        resume_at_ = first_kept(topic, resume_at_)) {
     const auto entry = harvest.is_full() ? std::nullopt : read(resume_at_);
@@ -110,7 +119,11 @@ bool Expirer::gather_by_age(const Topic& topic, const Queue& queue, Harvest& har
       outlook_.due = std::min(outlook_.due, born + least_age);
       break;
     }
-    const Address finished = now - born >= max_age ? resume_at_ : first_finished(topic, resume_at_, queue.end());
+    Address finished = resume_at_;
+    if (now - born < max_age && resume_at_ >= finished_to) {
+      if (work_ > kWorkPerStep) return false;
+      std::tie(finished, finished_to) = finished_from(topic, resume_at_, queue.end());
+    }
     if (finished == resume_at_) {
       harvest.take(resume_at_, *entry);
     } else {
@@ -139,6 +152,7 @@ bool Expirer::gather_by_size(const Topic& topic, Harvest& harvest) {
     Address& head = heads[oldest->first];
     harvest.take(head, oldest->second);
     head = first_kept(topic, after(head));
+    if (work_ > kWorkPerStep) return false;
   }
   return true;
 }
@@ -146,8 +160,10 @@ bool Expirer::gather_by_size(const Topic& topic, Harvest& harvest) {
 void Expirer::record(const Topic& topic, const Harvest& harvest) {
   if (harvest.addresses.size() == 0) return;
   std::vector<std::pair<const Group*, std::uint64_t>> backlogs;
-  for (const Group* group : state_.groups().readers_of(topic.id())) {
-    backlogs.emplace_back(group, group->progress.at(topic.id()).settled.size());
+  if (topic.limits.max_age_ms() > 0 || topic.limits.max_bytes() > 0) {
+    for (const Group* group : state_.groups().readers_of(topic.id()))
+      backlogs.emplace_back(group, group->progress.at(topic.id()).backlog());
+    work_ += backlogs.size();
   }
   record::Record record;
   auto& expired = *record.mutable_expired();
@@ -156,30 +172,37 @@ void Expirer::record(const Topic& topic, const Harvest& harvest) {
   expired.set_blocks(harvest.blocks);
   journal_.write(record);
 
-  for (const auto& [group, settled] : backlogs) {
-    const std::uint64_t unread = group->progress.at(topic.id()).settled.size() - settled;
+  std::size_t behind = 0;
+  for (const auto& [group, backlog] : backlogs) {
+    const std::uint64_t unread = backlog - group->progress.at(topic.id()).backlog();
     if (unread == 0) continue;
     dispatcher_.reconsider(*group);
+    if (++behind > kGroupsToWarnOf) continue;
     host_.warn(fmt::format("topic {} has dropped {} message(s) past its limit that group {} had not read", topic.name,
                            unread, group->name));
   }
+  if (behind > kGroupsToWarnOf)
+    host_.warn(fmt::format("{} more groups have missed messages of topic {}", behind - kGroupsToWarnOf, topic.name));
 }
 
 Address Expirer::first_kept(const Topic& topic, Address from) const {
   return first_in_neither(topic.gone, state_.topics().pinned(), from);
 }
 
-Address Expirer::first_finished(const Topic& topic, Address from, Address end) const {
-  for (Address before = end; from != before;) {
-    before = from;
-    for (const Group* group : state_.groups().readers_of(topic.id())) {
-      from = group->progress.at(topic.id()).settled.first_present_from(from, end);
-    }
+std::pair<Address, Address> Expirer::finished_from(const Topic& topic, Address from, Address end) {
+  Address first = from;
+  Address stop = end;
+  for (const Group* group : state_.groups().readers_of(topic.id())) {
+    const AddressSet& settled = group->progress.at(topic.id()).settled;
+    first = settled.first_present_from(first, end);
+    stop = std::min(stop, settled.first_absent_from(from));
+    ++work_;
   }
-  return from;
+  return {first, first == from ? stop : first};
 }
 
 std::optional<Entry> Expirer::read(Address address) {
+  ++work_;
   auto entry = state_.topics().stored_entry(address);
   awaits_page_ = awaits_page_ || !entry;
   return entry;

@@ -46,7 +46,9 @@ class Expirer {
   void record(const Topic& topic, const Harvest& harvest);
 
   [[nodiscard]] Address first_kept(const Topic& topic, Address from) const;
-  [[nodiscard]] Address first_finished(const Topic& topic, Address from, Address end) const;
+  // If every group has finished with the message at `from`, the range from there that they have all finished with.
+  // Otherwise an empty range, at the next address where one may begin.
+  [[nodiscard]] std::pair<Address, Address> finished_from(const Topic& topic, Address from, Address end);
   [[nodiscard]] std::optional<Entry> read(Address address);
 
   Journal& journal_;
@@ -65,6 +67,7 @@ class Expirer {
   Address resume_at_{};
   Outlook outlook_;
   bool awaits_page_ = false;
+  std::size_t work_ = 0;  // How many topics, messages and groups this step has looked at.
 };
 
 }  // namespace halfmq::broker

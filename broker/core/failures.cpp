@@ -23,6 +23,13 @@ void Failures::retry(const FailedAttempt& attempt, Duration delay, bool set_asid
   journal_.write(record);
 }
 
+void Failures::withhold(const Group& group, const Progress& progress, Address address, bool set_aside) {
+  // By then the disk may read again. Otherwise only a repair ends it.
+  constexpr Duration kPause = std::chrono::minutes(10);
+  if (progress.is_settled(address)) return;
+  retry({&group, progress.topic, address, progress.failed_attempts(address), ""}, kPause, set_aside);
+}
+
 void Failures::give_up(const FailedAttempt& attempt, bool blocks) {
   const Topic& dead_letters = catalog_.topic_for_stored_message(dead_letter_topic_of(attempt.group->name));
   record::Record record;

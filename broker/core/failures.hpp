@@ -21,6 +21,8 @@ class Failures {
   Failures(Journal& journal, Catalog& catalog, Host& host) : journal_(journal), catalog_(catalog), host_(host) {}
 
   void retry(const FailedAttempt& attempt, Duration delay, bool set_aside);
+  // Puts off a message whose bytes are damaged, and counts no attempt. Does nothing if it is settled.
+  void withhold(const Group& group, const Progress& progress, Address address, bool set_aside);
   // Makes a dead letter. A message that is one already has nowhere further to go, and must be retried instead.
   void give_up(const FailedAttempt& attempt, bool blocks);
 

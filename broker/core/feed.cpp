@@ -2,6 +2,15 @@
 
 namespace halfmq::broker {
 
+void describe(const Delivery& delivery, wire::Delivery& out) {
+  delivery.entry.transaction.copy_to(*out.mutable_transaction());
+  out.set_index(delivery.entry.index);
+  out.set_address(raw(delivery.address));
+  out.set_attempt(delivery.attempt);
+  out.set_visible_at(unix_ms(delivery.entry.visible_at));
+  delivery.failure ? void(out.mutable_failure()) : out.clear_failure();
+}
+
 bool passes_filter(const record::Terms& terms, Digest tag) {
   return terms.tags().empty() ||
          std::ranges::any_of(terms.tags(), [&](const auto& text) { return digest_of(text) == tag; });
@@ -23,11 +32,11 @@ void Feed::restart(const std::vector<Address>& held) {
   for (const auto& [address, lane] : firsts_) busy_.insert(lane);
 }
 
-std::optional<Delivery> Feed::take(Time now) {
+std::optional<Delivery> Feed::take(Time now, int& budget) {
   awaits_page_ = false;
   for (; next_retry() <= now; retries_.erase(retries_.begin())) give_back(retries_.begin()->second);
   if (auto delivery = take_returned(now); delivery || awaits_page_) return delivery;
-  return take_new(now);
+  return take_new(now, budget);
 }
 
 std::optional<Delivery> Feed::take_returned(Time now) {
@@ -44,8 +53,8 @@ std::optional<Delivery> Feed::take_returned(Time now) {
   return std::nullopt;
 }
 
-std::optional<Delivery> Feed::take_new(Time now) {
-  while (retries_.size() < kMaxRetries) {
+std::optional<Delivery> Feed::take_new(Time now, int& budget) {
+  while (retries_.size() < kMaxRetries && budget-- > 0) {
     auto delivery = take_oldest_head();
     if (!delivery) break;
     if (taken_before_restart_.erase(delivery->address) > 0) continue;
@@ -63,7 +72,7 @@ std::optional<Delivery> Feed::take_oldest_head() {
   for (std::size_t queue = 0; queue < cursors_.size(); ++queue) {
     Cursor& cursor = cursors_[queue];
     if (!cursor.head && cursor.next < topic_.queues[queue].end()) {
-      cursor.next = progress_.settled.first_absent_from(cursor.next);
+      cursor.next = progress_.first_unsettled(cursor.next);
       if (cursor.next < topic_.queues[queue].end()) cursor.head = read(cursor.next);
     }
     if (!cursor.head || cursor.head->entry.ordinal > lowest_ordinal) continue;
@@ -94,7 +103,7 @@ Feed::Lane Feed::lane_of(const Delivery& delivery) const {
 
 bool Feed::is_wanted(const Delivery& delivery) {
   // An earlier holder's late acknowledgement may have settled it meanwhile.
-  if (progress_.settled.contains(delivery.address)) return false;
+  if (progress_.is_settled(delivery.address)) return false;
   if (passes_filter(progress_.terms, delivery.entry.tag)) return true;
   unwanted_.push_back(delivery.address);
   return false;

@@ -20,6 +20,9 @@ struct Delivery {
   std::optional<storage::Extent> failure;  // Of a dead letter.
 };
 
+// All but its content and its failure, which are left blank.
+void describe(const Delivery& delivery, wire::Delivery& out);
+
 [[nodiscard]] bool passes_filter(const record::Terms& terms, Digest tag);
 
 // Chooses which message of one topic one group gets next: those that came back, then the oldest of any queue.
@@ -41,7 +44,8 @@ class Feed {
   [[nodiscard]] const Group& group() const { return group_; }
 
   // Nothing if no message is ready, or if the next is in a page that is being loaded.
-  [[nodiscard]] std::optional<Delivery> take(Time now);
+  // Likewise once it has looked at `budget` new messages, which it counts down.
+  [[nodiscard]] std::optional<Delivery> take(Time now, int& budget);
   [[nodiscard]] bool awaits_page() const { return awaits_page_; }
   [[nodiscard]] Time next_retry() const { return retries_.empty() ? kNever : retries_.begin()->first; }
 
@@ -70,7 +74,7 @@ class Feed {
   };
 
   [[nodiscard]] std::optional<Delivery> take_returned(Time now);
-  [[nodiscard]] std::optional<Delivery> take_new(Time now);
+  [[nodiscard]] std::optional<Delivery> take_new(Time now, int& budget);
   [[nodiscard]] std::optional<Delivery> take_oldest_head();
   [[nodiscard]] std::optional<Delivery> read(Address address);
   [[nodiscard]] Lane lane_of(const Delivery& delivery) const;

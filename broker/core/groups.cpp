@@ -3,12 +3,39 @@
 namespace halfmq::broker {
 namespace {
 
-Progress decode(const record::Group::Progress& stored) {
-  Progress progress{
-      stored.terms(), AddressSet(stored.settled()), AddressSet(stored.skipped()), {}, AddressSet(stored.aside())};
+constexpr Address kPastAll{UINT64_MAX};
+
+// Adds the addresses to the set, with those beside them that are gone.
+void insert_across(const AddressSet& gone, AddressSet& set, Address first, Address end) {
+  set.insert(gone.start_before(first), gone.first_absent_from(end));
+}
+
+// Drops the set's ranges that are wholly gone, and joins those that only gone addresses part, from `first` to the first
+// range past `end`.
+void tidy(const AddressSet& gone, AddressSet& set, Address first, Address end) {
+  for (Address at = set.first_present_from(first, kPastAll); at != kPastAll;) {
+    const Address start = set.start_before(after(at));
+    const Address stop = set.first_absent_from(at);
+    if (gone.first_absent_from(start) >= stop) {
+      set.erase(start, stop);
+    } else {
+      set.insert(gone.start_before(start), start);
+    }
+    at = stop > end ? kPastAll : set.first_present_from(stop, kPastAll);
+  }
+}
+
+Progress decode(const record::Group::Progress& stored, const Topic& topic) {
+  Progress progress{.topic = &topic,
+                    .terms = stored.terms(),
+                    .settled = AddressSet(stored.settled()),
+                    .skipped = AddressSet(stored.skipped()),
+                    .aside = AddressSet(stored.aside())};
+  for (const std::uint32_t queue : stored.moved_queues()) progress.moved_queues.insert(QueueNumber{queue});
   for (const auto& retry : stored.retries()) {
     progress.retries[Address{retry.address()}] = {retry.attempts(), time_at(retry.due()), Address{retry.dead_letter()}};
   }
+  progress.forget_gone({}, kPastAll);
   return progress;
 }
 
@@ -18,6 +45,7 @@ void encode(TopicId topic, const Progress& progress, record::Group::Progress& st
   progress.settled.copy_to(*stored.mutable_settled());
   progress.skipped.copy_to(*stored.mutable_skipped());
   progress.aside.copy_to(*stored.mutable_aside());
+  for (const QueueNumber queue : progress.moved_queues) stored.add_moved_queues(raw(queue));
   for (const auto& [address, retry] : progress.retries) {
     auto& stored_retry = *stored.add_retries();
     stored_retry.set_address(raw(address));
@@ -34,8 +62,23 @@ std::uint64_t Progress::blocking() const {
       std::ranges::count_if(retries, [](const auto& item) { return item.second.blocks(); }));
 }
 
+std::uint64_t Progress::backlog() const {
+  std::uint64_t backlog = topic->kept() - settled.size();
+  for (const auto& [first, end] : settled.ranges())
+    backlog += topic->gone.count_below(end) - topic->gone.count_below(first);
+  return backlog;
+}
+
+Address Progress::first_open(Address from) const {
+  for (;;) {
+    const Address unsettled = first_unsettled(from);
+    from = aside.first_absent_from(unsettled);
+    if (from == unsettled) return from;
+  }
+}
+
 void Progress::settle(Address address) {
-  settled.insert(address, after(address));
+  insert_across(topic->gone, settled, address, after(address));
   retries.erase(address);
   aside.erase(address, after(address));
 }
@@ -49,7 +92,7 @@ void Progress::set_aside(Address address) {
 void Progress::commit(Address first, Address end) {
   for (Address run = aside.first_absent_from(first); run < end;) {
     const Address run_end = aside.first_present_from(run, end);
-    settled.insert(run, run_end);
+    insert_across(topic->gone, settled, run, run_end);
     retries.erase(retries.lower_bound(run), retries.lower_bound(run_end));
     run = aside.first_absent_from(run_end);
   }
@@ -59,7 +102,7 @@ void Progress::skip(Address first, Address end, bool keep_aside) {
   if (!keep_aside) aside.erase(first, end);
   for (Address gap = first_open(first); gap < end;) {
     const Address gap_end = aside.first_present_from(gap, settled.first_present_from(gap, end));
-    skipped.insert(gap, gap_end);
+    insert_across(topic->gone, skipped, gap, gap_end);
     gap = first_open(gap_end);
   }
   commit(first, end);
@@ -72,18 +115,15 @@ void Progress::reopen(Address first, Address end) {
   retries.erase(retries.lower_bound(first), retries.lower_bound(end));
 }
 
-void Progress::forget(Address first, Address end) {
-  reopen(first, end);
-  settled.insert(first, end);
-}
-
-void Progress::forget(const AddressSet& gone, Address first) {
-  const Address end = address_of(queue_of(first), kOffsetLimit - 1);
-  for (Address run = gone.first_present_from(first, end); run < end;) {
-    const Address run_end = gone.first_absent_from(run);
-    forget(run, run_end);
-    run = gone.first_present_from(run_end, end);
+void Progress::forget_gone(Address first, Address end) {
+  const AddressSet& gone = topic->gone;
+  for (auto retry = retries.lower_bound(first); retry != retries.end() && retry->first < end;)
+    retry = gone.contains(retry->first) ? retries.erase(retry) : std::next(retry);
+  for (Address at = aside.first_present_from(first, end); at < end; at = aside.first_present_from(after(at), end)) {
+    if (gone.contains(at)) aside.erase(at, after(at));
   }
+  tidy(gone, settled, first, end);
+  tidy(gone, skipped, first, end);
 }
 
 std::vector<const Group*> Groups::readers_of(TopicId topic) const {
@@ -105,10 +145,14 @@ const Group* Groups::find(GroupId id) const {
   return found == by_id_.end() ? nullptr : found->second;
 }
 
-void Groups::add(const record::Group& group) {
-  Group& added =
-      by_name_[group.name()] = {GroupId{group.id()}, group.name(), group.settings(), group.broadcast_of(), {}};
-  for (const auto& progress : group.progress()) added.progress[TopicId{progress.topic_id()}] = decode(progress);
+void Groups::add(const record::Group& group, const Topics& topics) {
+  Group& added = by_name_[group.name()] = {GroupId{group.id()},  group.name(),      group.settings(),
+                                           group.broadcast_of(), group.has_locks(), {}};
+  for (const auto& progress : group.progress()) {
+    // Only in a repair can the topic be missing.
+    if (const Topic* topic = topics.find(TopicId{progress.topic_id()}))
+      added.progress[topic->id()] = decode(progress, *topic);
+  }
   for (const auto& [topic, progress] : added.progress) readers_[{topic, added.name}] = &added;
   by_id_[added.id] = &added;
 }
@@ -127,10 +171,10 @@ void Groups::remove(GroupId id) {
   by_id_.erase(id);
 }
 
-Progress& Groups::subscribe(GroupId id, TopicId topic) {
+Progress& Groups::subscribe(GroupId id, const Topic& topic) {
   Group* group = by_id_.at(id);
-  readers_[{topic, group->name}] = group;
-  return group->progress[topic];
+  readers_[{topic.id(), group->name}] = group;
+  return group->progress.try_emplace(topic.id(), Progress{.topic = &topic}).first->second;
 }
 
 void Groups::unsubscribe(GroupId id, TopicId topic) {
@@ -140,7 +184,9 @@ void Groups::unsubscribe(GroupId id, TopicId topic) {
 }
 
 void Groups::forget(TopicId topic, Address first, Address end) {
-  for (const Group* reader : readers_of(topic)) progress(reader->id, topic).forget(first, end);
+  for (auto reader = readers_.lower_bound({topic, {}}); reader != readers_.end() && reader->first.first == topic;
+       ++reader)
+    reader->second->progress.at(topic).forget_gone(first, end);
 }
 
 void Groups::forget_topic(TopicId topic) {
@@ -154,12 +200,9 @@ void Groups::restate(record::Opening& opening) const {
     restated.set_name(name);
     *restated.mutable_settings() = group.settings;
     restated.set_broadcast_of(group.broadcast_of);
+    restated.set_has_locks(group.has_locks);
     for (const auto& [topic, progress] : group.progress) encode(topic, progress, *restated.add_progress());
   }
-}
-
-void Groups::restore(const record::Opening& opening) {
-  for (const auto& group : opening.groups()) add(group);
 }
 
 }  // namespace halfmq::broker

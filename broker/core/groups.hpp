@@ -8,6 +8,7 @@
 
 #include "broker/core/address_set.hpp"
 #include "broker/core/timers.hpp"
+#include "broker/core/topics.hpp"
 #include "broker/core/types.hpp"
 #include "proto/record.pb.h"
 
@@ -25,20 +26,25 @@ struct Retry {
 // Whether consumers that read by offset know where their group stands in a topic. It is not stored, and is kept beside
 // the progress only so that it goes when that does.
 struct Uptake {
-  bool is_new = false;             // Such a consumer has begun the progress, and may still choose where to start.
-  std::uint64_t moves = 0;         // Behind their backs.
-  std::set<QueueNumber> taken_up;  // Since it began or last moved.
+  std::set<QueueNumber> unstarted;  // The queues that a new group found, in which it may still choose where to start.
+  std::uint64_t moves = 0;          // Behind their backs.
+  std::set<QueueNumber> taken_up;   // Since it began or last moved.
 
   void moved() { *this = {.moves = moves + 1}; }
 };
 
 // Where a group stands in one topic.
+//
+// A message that is gone from the topic counts as settled, whether or not `settled` has its address. The ranges of
+// `settled` and `skipped` run on across such addresses, so that the topic's gaps are not repeated in every group.
 struct Progress {
+  const Topic* topic = nullptr;
   record::Terms terms;
-  AddressSet settled;  // Acknowledged, filtered out, dead-lettered, skipped or gone.
+  AddressSet settled;  // Acknowledged, filtered out, dead-lettered or skipped.
   AddressSet skipped;
   std::map<Address, Retry> retries;
-  AddressSet aside;  // Not settled, and no committed offset settles it.
+  AddressSet aside;                    // Not settled, and no committed offset settles it.
+  std::set<QueueNumber> moved_queues;  // An operator has moved the group, and no consumer has taken up the new offset.
   mutable Uptake uptake;
 
   [[nodiscard]] const Retry* retry_of(Address address) const {
@@ -50,9 +56,14 @@ struct Progress {
     return retry == nullptr ? 0 : retry->attempts;
   }
   [[nodiscard]] std::uint64_t blocking() const;
+  [[nodiscard]] std::uint64_t backlog() const;
+  [[nodiscard]] bool is_settled(Address address) const {
+    return settled.contains(address) || topic->gone.contains(address);
+  }
+  [[nodiscard]] Address first_unsettled(Address from) const { return first_in_neither(settled, topic->gone, from); }
   // The first address from `from` on that is neither settled nor set aside. From the beginning of a queue, that is the
   // group's offset in it.
-  [[nodiscard]] Address first_open(Address from) const { return first_in_neither(settled, aside, from); }
+  [[nodiscard]] Address first_open(Address from) const;
 
   void settle(Address address);
   void set_aside(Address address);
@@ -60,9 +71,8 @@ struct Progress {
   void commit(Address first, Address end);
   void skip(Address first, Address end, bool keep_aside);
   void reopen(Address first, Address end);
-  void forget(Address first, Address end);
-  // What is gone from the topic stays settled. Call this after reopening from `first` on in its queue.
-  void forget(const AddressSet& gone, Address first);
+  // Drops what it has of the messages between these addresses that are gone from the topic.
+  void forget_gone(Address first, Address end);
 };
 
 struct Group {
@@ -70,6 +80,7 @@ struct Group {
   std::string name;
   wire::GroupSettings settings;
   std::string broadcast_of;  // Set if it serves one broadcast consumer of that group.
+  bool has_locks = false;    // Some of its consumers may believe that they have locked a queue.
   std::map<TopicId, Progress> progress;
 
   [[nodiscard]] const Progress* progress_in(TopicId topic) const {
@@ -93,20 +104,20 @@ class Groups {
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
   void revise() { ++revision_; }
 
-  void add(const record::Group& group);
+  void add(const record::Group& group, const Topics& topics);
+  void set_has_locks(GroupId id, bool has_locks) { by_id_.at(id)->has_locks = has_locks; }
   void configure(GroupId id, const wire::GroupSettings& settings) { by_id_.at(id)->settings = settings; }
   void renumber(GroupId id, GroupId new_id);
   void remove(GroupId id);
 
-  Progress& subscribe(GroupId id, TopicId topic);
+  Progress& subscribe(GroupId id, const Topic& topic);
   void unsubscribe(GroupId id, TopicId topic);
-  // The messages are gone, for every group.
+  // Some messages between these addresses are gone, for every group.
   void forget(TopicId topic, Address first, Address end);
   void forget_topic(TopicId topic);
   [[nodiscard]] Progress& progress(GroupId id, TopicId topic) { return by_id_.at(id)->progress.at(topic); }
 
   void restate(record::Opening& opening) const;
-  void restore(const record::Opening& opening);
 
  private:
   ByName by_name_;

@@ -12,9 +12,31 @@ using EncodedLength = storage::U32;
 
 }  // namespace
 
+Journal::Journal(State& state, storage::LogTail& tail, Host& host)
+    : state_(state),
+      tail_(tail),
+      host_(host),
+      uptime_at_start_(state.uptime()),
+      uptime_at_zero_(state.uptime() - host.elapsed()) {
+  host.start_clock(std::max(host.wall_time() + state.clock_skew(), state.latest_time()));
+  tail.opens_with(state.opening_bytes());
+}
+
+// The two clocks are not read at the same instant, so a small difference is no step.
+bool Journal::has_stepped(Duration skew) const { return std::chrono::abs(skew - state_.clock_skew()) > Duration{100}; }
+
+void Journal::mind_clock() {
+  if (!has_stepped(host_.now() - host_.wall_time())) return;
+  record::Record record;
+  record.mutable_clock_stepped();
+  write(record);
+}
+
 template <class Fill>
 void Journal::append_and_apply(record::Record& record, std::size_t payload, Fill fill) {
-  record.set_time(unix_ms(host_.now()));
+  const Time wall_time = host_.wall_time();
+  record.set_time(unix_ms(wall_time));
+  if (const Duration skew = host_.now() - wall_time; has_stepped(skew)) record.set_clock_skew_ms(skew.count());
   if (const Duration now = uptime(); now >= state_.uptime() + kUptimeStep || record.has_opening())
     record.set_uptime_ms(to_millis(now));
   const std::size_t encoded = record.ByteSizeLong();
@@ -52,10 +74,11 @@ void Journal::begin_segment_if_due() {
   record::Record opening;
   *opening.mutable_opening() = state_.restate();
   append_and_apply(opening, 0, [](std::uint8_t*) {});
+  tail_.opens_with(state_.opening_bytes());
 }
 
 std::uint64_t Journal::next_number() const {
-  return std::max(to_millis(host_.now().time_since_epoch()) * kMarks, state_.last_issued_id() + 1);
+  return std::max(to_millis(host_.wall_time().time_since_epoch()) * kMarks, state_.last_issued_id() + 1);
 }
 
 std::uint64_t Journal::next_id() const { return next_number() + host_.random() % kMarks; }

@@ -21,8 +21,8 @@ class Journal {
   // What a record says of the uptime is at most this much too early.
   static constexpr Duration kUptimeStep{20};
 
-  Journal(State& state, storage::LogTail& tail, Host& host)
-      : state_(state), tail_(tail), host_(host), uptime_at_zero_(state.uptime() - host.elapsed()) {}
+  // Starts the host's clock, no earlier than the last record.
+  Journal(State& state, storage::LogTail& tail, Host& host);
 
   [[nodiscard]] const State& state() const { return state_; }
 
@@ -31,11 +31,14 @@ class Journal {
   void write(record::Record& record, std::string_view payload);
   // Begins a segment, if no batch is being filled.
   void open_segment();
+  // Records a step of the wall clock, so that a restart does not move what is due.
+  void mind_clock();
 
   // How many have been written since the broker started.
   [[nodiscard]] std::uint64_t records() const { return records_; }
   // For how long brokers have run on this log, and what the clock will say at an uptime.
   [[nodiscard]] Duration uptime() const { return uptime_at_zero_ + host_.elapsed(); }
+  [[nodiscard]] Duration uptime_at_start() const { return uptime_at_start_; }
   [[nodiscard]] Time time_of(Duration uptime) const {
     return uptime == Duration::max() ? kNever : host_.now() + (uptime - this->uptime());
   }
@@ -52,6 +55,7 @@ class Journal {
 
  private:
   void begin_segment_if_due();
+  [[nodiscard]] bool has_stepped(Duration skew) const;
   // `fill` writes the payload.
   template <class Fill>
   void append_and_apply(record::Record& record, std::size_t payload, Fill fill);
@@ -59,6 +63,7 @@ class Journal {
   State& state_;
   storage::LogTail& tail_;
   Host& host_;
+  Duration uptime_at_start_;
   Duration uptime_at_zero_;
   std::uint64_t records_ = 0;
 };

@@ -20,6 +20,8 @@ checkpoint::HeldTransaction encode(TxnId id, const HeldTxn& txn) {
   row.set_group(txn.group);
   row.set_checker(txn.checker);
   row.set_alias(txn.alias);
+  row.set_born(unix_ms(txn.born));
+  txn.notes.copy_to(*row.mutable_notes());
   row.set_presumed_at_ms(to_millis(txn.presumed_at));
   row.set_check_when_orphaned(txn.check_when_orphaned);
   if (txn.first_check_after) row.set_first_check_after_ms(to_millis(*txn.first_check_after));
@@ -49,7 +51,9 @@ HeldTxn decode(const checkpoint::HeldTransaction& row) {
               .group = row.group(),
               .checker = row.checker(),
               .check_when_orphaned = row.check_when_orphaned(),
+              .notes = Notes::from(row.notes()),
               .alias = row.alias(),
+              .born = time_at(row.born()),
               .presumed_at = millis(row.presumed_at_ms())};
   if (row.has_first_check_after_ms()) txn.first_check_after = millis(row.first_check_after_ms());
   for (const auto& stored : row.messages()) {
@@ -64,6 +68,31 @@ HeldTxn decode(const checkpoint::HeldTransaction& row) {
 }
 
 }  // namespace
+
+void Notes::copy_to(record::Notes& notes) const {
+  notes.set_reported(reported);
+  notes.set_twin_committed(twin_committed);
+  notes.set_ask_again(ask_again);
+}
+
+record::Record record_of(TxnId id, Notes notes) {
+  record::Record record;
+  id.copy_to(*record.mutable_noted()->mutable_id());
+  notes.copy_to(*record.mutable_noted()->mutable_notes());
+  return record;
+}
+
+boost::container::small_vector<TxnId, 4> Ledger::with_alias(const std::string& alias) const {
+  // Far more than any client resends. An application may use one message for thousands of transactions.
+  constexpr std::size_t kNewest = 16;
+  const Digest digest = digest_of(alias);
+  boost::container::small_vector<TxnId, 4> ids;
+  for (auto entry = std::reverse_iterator(aliases_.upper_bound({digest, {InstanceId{UINT64_MAX}, UINT64_MAX}}));
+       entry != aliases_.rend() && entry->first == digest && ids.size() < kNewest; ++entry) {
+    if (held(entry->second)->alias == alias) ids.push_back(entry->second);
+  }
+  return ids;
+}
 
 const HeldTxn* Ledger::held(TxnId id) const {
   for (const Held* txns : {&open_, &presumed_}) {
@@ -119,7 +148,9 @@ void Ledger::note_use(TxnId id, Duration uptime) {
 
 void Ledger::insert(TxnId id, HeldTxn txn) {
   const bool is_open = txn.outcome.state == TxnState::prepared;
-  if (is_open) open_messages_ += txn.messages.size();
+  (is_open ? open_messages_ : presumed_messages_) += txn.messages.size();
+  if (!is_open) presumptions_.emplace(txn.notes.ask_again, txn.presumed_at, id);
+  if (!txn.alias.empty()) aliases_.emplace(digest_of(txn.alias), id);
   for (const Half& half : txn.messages) held_blocks_ += blocks_of(half.content.size);
   Held& txns = is_open ? open_ : presumed_;
   txns.emplace_hint(txns.end(), id, std::move(txn));
@@ -127,11 +158,23 @@ void Ledger::insert(TxnId id, HeldTxn txn) {
 
 Ledger::Held::node_type Ledger::extract(TxnId id) {
   auto txn = open_.extract(id);
-  if (txn) open_messages_ -= txn.mapped().messages.size();
-  if (!txn) txn = presumed_.extract(id);
+  const bool was_open = !txn.empty();
+  if (!was_open) txn = presumed_.extract(id);
   if (!txn) return txn;
-  for (const Half& half : txn.mapped().messages) held_blocks_ -= blocks_of(half.content.size);
+  const HeldTxn& held = txn.mapped();
+  (was_open ? open_messages_ : presumed_messages_) -= held.messages.size();
+  if (!was_open) presumptions_.erase({held.notes.ask_again, held.presumed_at, id});
+  if (!held.alias.empty()) aliases_.erase({digest_of(held.alias), id});
+  for (const Half& half : held.messages) held_blocks_ -= blocks_of(half.content.size);
   return txn;
+}
+
+void Ledger::note(TxnId id, Notes notes) {
+  auto txn = extract(id);
+  if (!txn) return;
+  txn.mapped().notes = notes;
+  insert(id, std::move(txn.mapped()));
+  unsaved_txns_.changed(id);
 }
 
 void Ledger::hold(TxnId id, HeldTxn txn, Duration uptime) {

@@ -7,9 +7,12 @@
 #include <optional>
 #include <string>
 
+#include <set>
+#include <tuple>
 #include "broker/core/rows.hpp"
 #include "broker/core/types.hpp"
 #include "broker/core/verdict.hpp"
+#include "proto/record.pb.h"
 #include "storage/pages.hpp"
 
 namespace halfmq::broker {
@@ -50,6 +53,21 @@ using Halves = boost::container::small_vector<Half, 1>;
 // The checker of a workflow's branch, which no client can be named. The workflow's id stands in for the group.
 inline constexpr std::string_view kWorkflowChecker = "(workflow)";
 
+// See record::Notes.
+struct Notes {
+  bool reported = false;
+  bool twin_committed = false;
+  bool ask_again = false;
+
+  [[nodiscard]] static Notes from(const record::Notes& notes) {
+    return {notes.reported(), notes.twin_committed(), notes.ask_again()};
+  }
+  void copy_to(record::Notes& notes) const;
+};
+
+// The record that gives a transaction these notes.
+[[nodiscard]] record::Record record_of(TxnId id, Notes notes);
+
 // A transaction whose messages can still be committed.
 struct HeldTxn {
   Outcome outcome;
@@ -57,8 +75,10 @@ struct HeldTxn {
   std::string checker;
   std::optional<Duration> first_check_after;
   bool check_when_orphaned = false;
+  Notes notes;
   Halves messages;
   std::string alias;
+  Time born;
   Duration presumed_at{};  // An uptime.
 };
 
@@ -73,12 +93,16 @@ struct Producer {
 class Ledger {
  public:
   using Held = std::map<TxnId, HeldTxn>;
+  // A presumed rollback: whether it is to be asked about again, since which uptime it is presumed, and its id.
+  using Presumption = std::tuple<bool, Duration, TxnId>;
 
   [[nodiscard]] bool knows(InstanceId instance) const { return producers_.contains(instance); }
   [[nodiscard]] const Producer* producer(InstanceId instance) const;
   [[nodiscard]] const auto& producers() const { return producers_; }
   [[nodiscard]] bool holds_any_of(InstanceId instance) const;
   [[nodiscard]] const Held& presumed() const { return presumed_; }
+  [[nodiscard]] const std::set<Presumption>& presumptions() const { return presumptions_; }
+  [[nodiscard]] std::size_t presumed_messages() const { return presumed_messages_; }
   [[nodiscard]] const Held& open() const { return open_; }
 
   [[nodiscard]] std::size_t open_messages() const { return open_messages_; }
@@ -88,6 +112,8 @@ class Ledger {
   // The transaction, if it is prepared or presumed rolled back.
   [[nodiscard]] const HeldTxn* held(TxnId id) const;
 
+  // The newest few of the held transactions that have this alias.
+  [[nodiscard]] boost::container::small_vector<TxnId, 4> with_alias(const std::string& alias) const;
   // Throws a Refusal if it is forgotten, and NotLoaded. An id above the instance's highest costs no read.
   [[nodiscard]] Outcome outcome(TxnId id) const;
 
@@ -104,11 +130,14 @@ class Ledger {
   // A presumed rollback keeps the messages. Any other outcome is final.
   void conclude(TxnId id, const Outcome& outcome, Duration uptime);
   void forget_presumed(TxnId id);
+  // Does nothing for one that is not held.
+  void note(TxnId id, Notes notes);
   void restate(TxnId id, const Outcome& outcome) { outcomes_.put({raw(id.instance), id.sequence}, outcome); }
 
   // Adds the rows that changed since the last call. load() reads them back; it blocks.
   void save(storage::RowChanges& changes);
   void load(storage::Index& index);
+  [[nodiscard]] std::size_t unsaved_rows() const { return unsaved_instances_.size() + unsaved_txns_.size(); }
   [[nodiscard]] storage::Pages& pages() { return outcomes_; }
 
  private:
@@ -120,6 +149,9 @@ class Ledger {
   Held open_;
   std::size_t open_messages_ = 0;
   Held presumed_;
+  std::set<Presumption> presumptions_;
+  std::size_t presumed_messages_ = 0;
+  std::set<std::pair<Digest, TxnId>> aliases_;
   std::uint64_t held_blocks_ = 0;
   storage::PagedTable<Outcome> outcomes_{kOutcomePages};
 

@@ -44,6 +44,7 @@ class Lineup {
   // Adds the rows that changed since the last call. load() reads them back; it blocks.
   void save(storage::RowChanges& changes);
   void load(storage::Index& index);
+  [[nodiscard]] std::size_t unsaved_rows() const { return unsaved_.size(); }
 
  private:
   using Turn = storage::Position;

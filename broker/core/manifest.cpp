@@ -17,7 +17,7 @@ void Manifest::add(storage::Position position, std::string_view bytes) {
       return add_all(TxnId::from(record_.prepared().id()), record_.prepared().messages(), payload);
     case record::Record::kDecided: {
       const TxnId id = TxnId::from(record_.decided().id());
-      mention(id.instance, id.sequence + 1);
+      mention(id.instance, 0);  // A rollback may name any id. Only a prepare shows how far its producer has come.
       if (record_.decided().state() != wire::PRESUMED_ROLLED_BACK) note_fate(id, record_.decided().placement());
       return;
     }

@@ -121,6 +121,8 @@ void Mover::restate_held(const HeldTxn& txn, std::span<const Parcel> parcels, Re
   held.set_group(txn.group);
   held.set_checker(txn.checker);
   held.set_alias(txn.alias);
+  held.set_born(unix_ms(txn.born));
+  txn.notes.copy_to(*held.mutable_notes());
   held.set_check_when_orphaned(txn.check_when_orphaned);
   if (txn.first_check_after) held.set_first_check_after_ms(to_millis(*txn.first_check_after));
   for (const Parcel& parcel : parcels) {
@@ -158,6 +160,7 @@ void Mover::restate_entry(const Parcel& parcel, Address address, const Entry& en
   restated.set_topic_id(raw(entry.destination));
   stored.set_queue(raw(entry.queue));
   restated.set_is_timer(state_.schedule().has(address));
+  restated.set_by_own_clock(entry.clock == Clock::own);
   if (state_.lineup().has(address)) state_.lineup().describe(address, *moved.add_parties());
 }
 

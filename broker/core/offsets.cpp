@@ -26,8 +26,10 @@ const Progress& Offsets::follow(const Group& group, const Topic& topic, const re
     catalog_.subscribe(group, topic, source, {});
   }
   const Progress& progress = group.progress.at(topic.id());
-  if (filter != nullptr && !std::ranges::equal(filter->tags(), progress.terms.tags())) {
-    catalog_.set_filter(group, topic, {filter->tags().begin(), filter->tags().end()}, host_.now());
+  if (filter != nullptr && (!std::ranges::equal(filter->tags(), progress.terms.tags()) ||
+                            filter->filters_differ() != progress.terms.filters_differ())) {
+    catalog_.set_filter(group, topic, {filter->tags().begin(), filter->tags().end()}, host_.wall_time(),
+                        filter->filters_differ());
   }
   return progress;
 }
@@ -43,7 +45,10 @@ Address Offsets::read(const Reading& reading, const Queue& queue, Address from, 
     const auto entry = state_.topics().entry(next);
     if (!entry && next == from) throw NotLoaded();
     if (!entry) break;
-    if (!passes_filter(*reading.filter, entry->tag)) continue;
+    if (!passes_filter(*reading.filter, entry->tag)) {
+      if (passes_filter(*reading.wanted, entry->tag)) break;
+      continue;
+    }
     if (!scan.take({next, *entry, reading.progress != nullptr ? reading.progress->failed_attempts(next) : 0})) break;
   }
   return next;
@@ -65,6 +70,14 @@ void Offsets::uncommit(const Group& group, Address from) {
   journal_.write(record);
 }
 
+void Offsets::take_up(const Group& group, const Progress& progress, const Queue& queue) {
+  if (!progress.moved_queues.contains(queue.number)) return;
+  record::Record record;
+  record.mutable_taken_up()->set_group_id(raw(group.id));
+  record.mutable_taken_up()->set_queue_number(raw(queue.number));
+  journal_.write(record);
+}
+
 void Offsets::begin_at(const Group& group, const Topic& topic, Address start) {
   record::Record record;
   auto& subscribed = *record.mutable_subscribed();
@@ -75,6 +88,11 @@ void Offsets::begin_at(const Group& group, const Topic& topic, Address start) {
   journal_.write(record);
 }
 
+std::uint32_t Offsets::failed_attempts(const Group& group, const Progress& progress, Address address) const {
+  return progress.is_settled(address) ? state_.trails().attempts_of(group.id, address)
+                                      : progress.failed_attempts(address);
+}
+
 void Offsets::send_back(const Group& group, const Topic& topic, Address address, std::optional<Duration> delay) {
   const Progress& progress = follow(group, topic, nullptr);
   if (topic.gone.contains(address)) return;
@@ -83,7 +101,7 @@ void Offsets::send_back(const Group& group, const Topic& topic, Address address,
   // Otherwise another consumer has finished a message that this one failed. A repeat is safer than a loss.
   if (progress.settled.contains(address) && is_dead_letter(group, address)) return;
 
-  const FailedAttempt attempt{&group, &topic, address, progress.failed_attempts(address) + 1,
+  const FailedAttempt attempt{&group, &topic, address, failed_attempts(group, progress, address) + 1,
                               "its consumer sent it back"};
   if (!delay && !topic.holds_dead_letters()) return failures_.give_up(attempt, false);
   failures_.retry(attempt, delay.value_or(kDeadLetterRetry), true);

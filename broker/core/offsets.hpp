@@ -39,8 +39,9 @@ class Offsets {
   struct Reading {
     const Topic* topic = nullptr;
     const record::Terms* filter = nullptr;
-    const Progress* progress = nullptr;  // Null for a consumer that keeps its own offsets.
-    Address offset{};                    // The group's. Below it, the consumer has asked to see messages again.
+    const record::Terms* wanted = nullptr;  // By anybody in the group. Reading stops at what only others want.
+    const Progress* progress = nullptr;     // Null for a consumer that keeps its own offsets.
+    Address offset{};                       // The group's. Below it, the consumer has asked to see messages again.
   };
 
   Offsets(Journal& journal, Catalog& catalog, Failures& failures, const Host& host)
@@ -57,9 +58,13 @@ class Offsets {
   void commit(const Group& group, Address first, Address end);
   // Moves the offset back.
   void uncommit(const Group& group, Address from);
+  // Notes that a consumer knows the group's offset in the queue.
+  void take_up(const Group& group, const Progress& progress, const Queue& queue);
   // Skips what is before `start` in its queue.
   void begin_at(const Group& group, const Topic& topic, Address start);
 
+  // How often the message has been sent back. May throw NotLoaded.
+  [[nodiscard]] std::uint32_t failed_attempts(const Group& group, const Progress& progress, Address address) const;
   // Sets the message aside for a retry, or with no delay makes it a dead letter. A repeat has no effect.
   // May throw NotLoaded.
   void send_back(const Group& group, const Topic& topic, Address address, std::optional<Duration> delay);

@@ -37,6 +37,7 @@ void place_commit(const State& state, const UnplacedMessages& messages, std::opt
     pending.set_ordering(raw(message.ordering));
     pending.set_queue(raw(message.queue));
     if (message.delay) pending.set_due(unix_ms(message.delay.due(now)));
+    pending.set_by_own_clock(message.delay.from_commit != Duration{});
   }
 }
 

@@ -101,15 +101,15 @@ void Publisher::claim(InstanceId instance, const std::string& transactional_id) 
   journal_.write(record);
 }
 
-void Publisher::admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages) {
+void Publisher::admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work) {
   if (!transactional_id.empty()) claim(id.instance, transactional_id);
   std::size_t bytes = 0;
   for (const auto& message : messages) bytes += message.content().body().size() + kBlockBytes;
-  if (bytes > 0) space_.require_room(bytes);
+  if (bytes > 0) space_.require_room(bytes, work);
   for (const auto& message : messages) {
     const Delay delay = delay_of(message);
     if (!delay) continue;
-    if (delay.until > host_.now() + wire::kMaxDelay) {
+    if (delay.until > host_.wall_time() + wire::kMaxDelay) {
       throw Refusal(wire::Refusal::TOO_LARGE, "a message can be delayed by at most 366 days");
     }
     if (state_.schedule().size() >= limits_.timers) {
@@ -126,13 +126,13 @@ void Publisher::require_room_to_hold(std::size_t messages) const {
                             limits_.open_messages));
 }
 
-record::Placement Publisher::send(const wire::Send& request, QueueChoice queue) {
+record::Placement Publisher::send(const wire::Send& request, QueueChoice queue, Work work) {
   const TxnId id = TxnId::from(request.id());
   const Outcome outcome = state_.ledger().outcome(id);
   if (outcome.state == TxnState::committed) return {};
   if (outcome.state != TxnState::not_stored) throw Refusal(wire::Refusal::CONFLICT, already(id, outcome));
   refuse_if(wire::check_send(request));
-  admit(id, request.transactional_id(), request.messages());
+  admit(id, request.transactional_id(), request.messages(), request.acknowledge().empty() ? work : Work::finishes);
   dispatcher_.require_held(request.acknowledge());
 
   record::Record record;
@@ -162,7 +162,7 @@ record::Placement Publisher::send(const wire::Send& request, QueueChoice queue) 
   return std::move(*published.mutable_placement());
 }
 
-void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const std::string& alias) {
+void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const Unnumbered* unnumbered) {
   const TxnId id = TxnId::from(request.id());
   const Outcome outcome = state_.ledger().outcome(id);
   if (outcome.state == TxnState::rolled_back) throw Refusal(wire::Refusal::CONFLICT, already(id, outcome));
@@ -173,25 +173,31 @@ void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const s
   if (request.first_check_after_ms() > to_millis(kLatestFirstCheck)) {
     throw Refusal(wire::Refusal::INVALID, "the first check must be within 365 days");
   }
-  admit(id, request.transactional_id(), request.messages());
+  admit(id, request.transactional_id(), request.messages(), request.settles_input() ? Work::finishes : Work::starts);
 
   record::Record record;
   auto& prepared = *record.mutable_prepared();
   prepared.set_group(request.group());
   prepared.set_checker(request.checker());
-  prepared.set_alias(alias);
+  if (unnumbered != nullptr) {
+    prepared.set_alias(unnumbered->alias);
+    prepared.set_born(unix_ms(unnumbered->born));
+    if (resends_.is_overtaken(unnumbered->alias, unnumbered->born)) prepared.mutable_notes()->set_twin_committed(true);
+  }
   prepared.set_check_when_orphaned(request.check_when_orphaned());
   if (request.has_first_check_after_ms()) prepared.set_first_check_after_ms(request.first_check_after_ms());
   record_prepare(id, request.messages(), queue, record);
+  check_back_.watch(id, state_.ledger().open().at(id), unnumbered != nullptr ? unnumbered->preparer : id.instance);
 }
 
 void Publisher::hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages) {
   refuse_if(wire::check_messages(messages));
-  admit(id, "", messages);
+  admit(id, "", messages, Work::finishes);
   record::Record record;
   record.mutable_prepared()->set_group(workflow);
   record.mutable_prepared()->set_checker(std::string(kWorkflowChecker));
   record_prepare(id, messages, kAnyQueue, record);
+  check_back_.watch(id, state_.ledger().open().at(id), id.instance);
 }
 
 void Publisher::announce(TxnId id, const wire::Outgoing& message) {
@@ -222,15 +228,23 @@ void Publisher::record_prepare(TxnId id, const wire::Messages& messages, QueueCh
   }
   journal_.write(record, {payload.data(), payload.size()});
   counts_.messages += payload.size();
-  check_back_.watch(id, state_.ledger().open().at(id));
 }
 
 void Publisher::decide(TxnId id, Verdict verdict, Decider decider) {
   const Outcome outcome = state_.ledger().outcome(id);
+  if (verdict == Verdict::commit && decider == Decider::checker) {
+    if (const auto twin = resends_.better_twin(id)) decide(*twin, verdict, decider);
+    if (resends_.is_redundant(id)) return presume_rollback(id, false);
+  }
+  if (verdict == Verdict::guess_roll_back && state_.ledger().held(id) != nullptr) {
+    refuse_if_in_workflow(state_, id);
+    return presume_rollback(id, !resends_.is_redundant(id) && check_back_.may_have_been_running(id));
+  }
   switch (rule(outcome.state, verdict)) {
     case Ruling::changes:
-      // Such an id may be the next to be given out.
-      if (outcome.state == TxnState::not_stored && id.instance == state_.addressed_instance()) {
+      // Only the producer that has numbered a transaction can know of it before the broker does.
+      if (outcome.state == TxnState::not_stored &&
+          (decider == Decider::human || id.instance == state_.addressed_instance())) {
         throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("transaction {} was never prepared", id.text()));
       }
       if (decider != Decider::coordinator) refuse_if_in_workflow(state_, id);
@@ -244,6 +258,31 @@ void Publisher::decide(TxnId id, Verdict verdict, Decider decider) {
                              already(id, outcome), name_of(decider)));
       throw Refusal(wire::Refusal::CONFLICT, already(id, outcome));
   }
+}
+
+void Publisher::report_unknown(TxnId id) {
+  const HeldTxn* txn = state_.ledger().held(id);
+  if (txn == nullptr || txn->notes.reported) return;
+  Notes notes = txn->notes;
+  // It was taken for a resend, and is none after all.
+  const bool was_set_aside = txn->outcome.state != TxnState::prepared && notes.twin_committed;
+  notes.reported = true;
+  notes.ask_again = notes.ask_again || was_set_aside;
+  record::Record record = record_of(id, notes);
+  journal_.write(record);
+  check_back_.reported(id);
+  if (was_set_aside) check_back_.ask_again(id);
+}
+
+void Publisher::presume_rollback(TxnId id, bool ask_again) {
+  const HeldTxn& txn = *state_.ledger().held(id);
+  Notes notes = txn.notes;
+  if (txn.outcome.state == TxnState::prepared) record_decision(id, TxnState::presumed_rolled_back, Decider::checker);
+  if (std::exchange(notes.ask_again, ask_again) != ask_again) {
+    record::Record record = record_of(id, notes);
+    journal_.write(record);
+  }
+  ask_again ? check_back_.ask_again(id) : check_back_.forget(id);
 }
 
 void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
@@ -262,8 +301,9 @@ void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
             {&catalog_.topic_for_stored_message(half.topic), half.ordering, half.delay, half.queue, half.content.size});
       }
       place_commit(state_, unplaced, txn->outcome.first, host_.now(), *decided.mutable_placement());
+      resends_.committing(id, *txn);
     }
-    check_back_.forget(id);
+    if (state != TxnState::presumed_rolled_back) check_back_.forget(id);
     ++(state == TxnState::committed ? counts_.committed : counts_.rolled_back);
   }
   journal_.write(record);

@@ -6,6 +6,7 @@
 #include "broker/core/check_back.hpp"
 #include "broker/core/dispatcher.hpp"
 #include "broker/core/journal.hpp"
+#include "broker/core/resends.hpp"
 #include "broker/core/space.hpp"
 
 namespace halfmq::broker {
@@ -17,6 +18,13 @@ struct PublishLimits {
 };
 
 inline constexpr std::size_t kMaxTransactionalIds = 50'000;
+
+// What the broker has to be told of a half message whose client has no instance and no sequence numbers.
+struct Unnumbered {
+  std::string alias;      // The same whenever the client resends it. Empty if it cannot be recognised.
+  Time born;              // When the client sent it, by its own clock.
+  InstanceId preparer{};  // What its connection is attached to CheckBack as.
+};
 
 // Decides what producers ask: sends, batches, half transactions and verdicts.
 //
@@ -33,7 +41,8 @@ class Publisher {
         dispatcher_(dispatcher),
         space_(space),
         host_(host),
-        limits_(limits) {}
+        limits_(limits),
+        resends_(journal) {}
 
   // Returns `claimed` if the broker knows that instance, and otherwise a new one, which bears the `mark` of its user.
   [[nodiscard]] InstanceId register_instance(InstanceId claimed, std::optional<std::uint32_t> mark = {});
@@ -48,9 +57,11 @@ class Publisher {
   [[nodiscard]] std::optional<TxnId> addressed_id(Address half) const;
 
   // Returns where the messages went, unless it is a repeat.
-  record::Placement send(const wire::Send& request, QueueChoice queue = {});
-  void prepare(const wire::Prepare& request, QueueChoice queue = {}, const std::string& alias = {});
+  record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
+  void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
   void decide(TxnId id, Verdict verdict, Decider decider);
+  // The producer's local transaction has ended, and it leaves the verdict to the checks.
+  void report_unknown(TxnId id);
 
   // For the coordinator, which chooses ids that are new. A branch's halves are never checked, and nobody else can
   // decide them. An announcement is never refused.
@@ -67,9 +78,10 @@ class Publisher {
   [[nodiscard]] const Counts& counts() const { return counts_; }
 
  private:
-  void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages);
+  void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work);
   void require_room_to_hold(std::size_t messages) const;
   void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record);
+  void presume_rollback(TxnId id, bool ask_again);
   void record_decision(TxnId id, TxnState state, Decider decider);
 
   Journal& journal_;
@@ -80,6 +92,7 @@ class Publisher {
   Space& space_;
   Host& host_;
   PublishLimits limits_;
+  Resends resends_;
   Counts counts_;
 };
 

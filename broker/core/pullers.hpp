@@ -12,6 +12,8 @@ namespace halfmq::broker {
 // nor its topic can be deleted.
 class Pullers {
  public:
+  // After a restart of the broker, a live one is heard from within this time, and its old locks have run out.
+  static constexpr Duration kTimeToReturn = std::chrono::seconds(35);
   // The seat of one that reads only what its group has set aside.
   static constexpr TopicId kNoTopic{};
 

@@ -20,17 +20,27 @@ void describe(const Pending& message, record::Move& move) {
 }  // namespace
 
 void Releaser::advance() {
-  const Time now = host_.now();
-  for (int records = 0; records < kRecordsPerAdvance && next_deadline() <= now; ++records) {
+  for (int records = 0; records < kRecordsPerAdvance && next_deadline() == Time{}; ++records) {
     const auto* messages = state_.lineup().next();
-    messages != nullptr ? release(*messages) : end_timer(state_.schedule().first()->message);
+    messages != nullptr ? release(*messages) : end_timer(next_timer().message);
   }
 }
 
 Time Releaser::next_deadline() const {
   if (state_.lineup().next() != nullptr) return {};
-  const auto* timer = state_.schedule().first();
-  return timer == nullptr ? kNever : timer->due;
+  return next_timer().due;
+}
+
+Schedule::Timer Releaser::next_timer() const {
+  const auto* own = state_.schedule().first(Clock::own);
+  const auto* wall = state_.schedule().first(Clock::wall);
+  if (own == nullptr && wall == nullptr) return {kNever, {}};
+  const Time now = host_.now();
+  const Duration own_wait = own != nullptr ? own->due - now : Duration::max();
+  const Duration wall_wait = wall != nullptr ? wall->due - host_.wall_time() : Duration::max();
+  const Duration wait = std::min(own_wait, wall_wait);
+  const auto* next = wall == nullptr || (own != nullptr && own_wait <= wall_wait) ? own : wall;
+  return {wait > Duration::zero() ? now + wait : Time{}, next->message};
 }
 
 void Releaser::release(const std::vector<Pending>& messages) {

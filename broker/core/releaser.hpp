@@ -17,6 +17,8 @@ class Releaser {
   void cancel(MessageId id);
 
  private:
+  // The next timer of either clock, with its time by the broker's own; or with none, if it is due.
+  [[nodiscard]] Schedule::Timer next_timer() const;
   void release(const std::vector<Pending>& messages);
   void end_timer(Pending message);
 

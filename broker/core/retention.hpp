@@ -8,6 +8,8 @@ namespace halfmq::broker {
 struct Retention {
   Duration messages = std::chrono::hours(72);
   Duration outcomes = std::chrono::hours(24);
+  // Presumed rollbacks are in memory, so past this many messages the oldest are forgotten early.
+  std::size_t presumed_messages = 250'000;
 
   // How often what has changed is looked at again.
   [[nodiscard]] Duration tick() const { return std::clamp(messages / 8, Duration{10}, Duration{1000}); }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "broker/core/check_back.hpp"
 #include "broker/core/journal.hpp"
 #include "broker/core/manifest.hpp"
 #include "broker/core/retention.hpp"
@@ -14,7 +15,8 @@ class Reviewer {
   // About what each takes in a record.
   static constexpr std::uint64_t kBytesPerInstance = 40;
 
-  Reviewer(Journal& journal, Retention retention) : journal_(journal), state_(journal.state()), retention_(retention) {}
+  Reviewer(Journal& journal, CheckBack& check_back, Retention retention)
+      : journal_(journal), state_(journal.state()), check_back_(check_back), retention_(retention) {}
 
   // An instance is kept while it is connected, however long it has been idle.
   [[nodiscard]] Registration attend(InstanceId instance) {
@@ -23,14 +25,27 @@ class Reviewer {
 
   void advance() {
     const Duration now = journal_.uptime();
-    if (state_.ledger().presumed().empty() || now < next_look_) return;
+    const Ledger& ledger = state_.ledger();
+    std::size_t messages = ledger.presumed_messages();
+    if (messages == 0 || (now < next_look_ && messages <= retention_.presumed_messages)) return;
     record::Record record;
-    for (const auto& [id, txn] : state_.ledger().presumed()) {
-      if (now - txn.presumed_at >= retention_.outcomes + Journal::kUptimeStep)
+    // Those whose producer may still be at work are the last to make room.
+    for (const bool ask_again : {false, true}) {
+      for (auto next = ledger.presumptions().lower_bound({ask_again, {}, {}}); next != ledger.presumptions().end();
+           ++next) {
+        const auto& [asks, since, id] = *next;
+        const bool is_old = now - since >= retention_.outcomes + Journal::kUptimeStep;
+        if (asks != ask_again || record.lapsed().ids_size() == kDuePerTurn ||
+            !(is_old || messages > retention_.presumed_messages))
+          break;
+        messages -= ledger.held(id)->messages.size();
+        check_back_.forget(id);
         id.copy_to(*record.mutable_lapsed()->add_ids());
+      }
     }
+    const bool has_more = record.lapsed().ids_size() == kDuePerTurn;
+    next_look_ = has_more ? now : now + std::max(retention_.outcomes / 8, retention_.tick());
     if (record.has_lapsed()) journal_.write(record);
-    next_look_ = now + std::max(retention_.outcomes / 8, retention_.tick());
   }
   [[nodiscard]] Time next_deadline() const {
     return state_.ledger().presumed().empty() ? kNever : journal_.time_of(next_look_);
@@ -67,6 +82,7 @@ class Reviewer {
  private:
   Journal& journal_;
   const State& state_;
+  CheckBack& check_back_;
   Retention retention_;
   Duration next_look_{};
   std::multiset<InstanceId> connected_;

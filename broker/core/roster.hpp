@@ -13,6 +13,8 @@ namespace halfmq::broker {
 class Recipient {
  public:
   virtual ~Recipient() = default;
+  // Whether it can take a delivery now. After saying no, it has the dispatcher's resume() called once it can.
+  [[nodiscard]] virtual bool is_ready() = 0;
   // `source` is the place of the message's topic in the subscription.
   virtual void deliver(const Delivery& delivery, std::uint32_t source) = 0;
   // It has been removed from its group, and what it held goes to others.
@@ -79,7 +81,8 @@ struct Team {
 
   // Whose turn it is, among the members with room. Null if none has any.
   [[nodiscard]] Seat* next_seat() {
-    for (; !turns.empty() && !turns.front()->member->has_room(); turns.pop_front()) turns.front()->in_turn = false;
+    const auto can_take = [](const Member& member) { return member.has_room() && member.recipient->is_ready(); };
+    for (; !turns.empty() && !can_take(*turns.front()->member); turns.pop_front()) turns.front()->in_turn = false;
     return turns.empty() ? nullptr : turns.front();
   }
 

@@ -10,20 +10,22 @@
 
 namespace halfmq::broker {
 
-// Raise this with any change to a row or a paged slot. An index of another layout is rebuilt from the log.
+// Raise this when older rows or paged slots would be misread. An index of another layout is rebuilt from the log.
 inline constexpr std::uint32_t kIndexLayout = 2;
 
-inline constexpr char kHeadRow = 'h';               // checkpoint::Head
-inline constexpr char kOpeningRow = 's';            // record::Opening
-inline constexpr char kProducerRows = 'p';          // record::Producer, by instance
-inline constexpr char kHeldTxnRows = 't';           // checkpoint::HeldTransaction, by id
-inline constexpr char kEntryPages = 'e';            // Entry, by queue and offset
-inline constexpr char kOutcomePages = 'o';          // Outcome, by instance and sequence
-inline constexpr char kTimerRows = 'd';             // checkpoint::Timer, by address
-inline constexpr char kPartyRows = 'l';             // record::Party, by turn
-inline constexpr char kForwardPages = 'f';          // Address, by the address that a message has left
-inline constexpr char kKeyPostings = 'k';           // MessageId, by the digest of a key
-inline constexpr char kLetterPostings = 'x';        // A dead letter's Address, by its topic and its origin
+inline constexpr char kHeadRow = 'h';         // checkpoint::Head
+inline constexpr char kChainRows = 'c';       // Empty, by the position of a checkpoint. Each deletes its predecessor's.
+inline constexpr char kOpeningRow = 's';      // record::Opening
+inline constexpr char kProducerRows = 'p';    // record::Producer, by instance
+inline constexpr char kHeldTxnRows = 't';     // checkpoint::HeldTransaction, by id
+inline constexpr char kEntryPages = 'e';      // Entry, by queue and offset
+inline constexpr char kOutcomePages = 'o';    // Outcome, by instance and sequence
+inline constexpr char kTimerRows = 'd';       // checkpoint::Timer, by address
+inline constexpr char kPartyRows = 'l';       // record::Party, by turn
+inline constexpr char kForwardPages = 'f';    // Address, by the address that a message has left
+inline constexpr char kKeyPostings = 'k';     // MessageId, by the digest of a key
+inline constexpr char kLetterPostings = 'x';  // A dead letter's Address, by its topic and its origin
+inline constexpr char kAttemptPostings = 'a';       // How often a message was sent back, by its group and its address
 inline constexpr char kOpenWorkflowRows = 'w';      // checkpoint::OpenWorkflow, by serial
 inline constexpr char kFinishedWorkflowRows = 'v';  // wire::Workflow, by id
 
@@ -37,6 +39,8 @@ class UnsavedRows {
   void erased(Key key) {
     if (const auto entry = has_row_.emplace(key, true).first; !entry->second) has_row_.erase(entry);
   }
+
+  [[nodiscard]] std::size_t size() const { return has_row_.size(); }
 
   template <class Visit>
   void take(Visit visit) {

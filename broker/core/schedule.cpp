@@ -40,11 +40,12 @@ void Schedule::mark(Address address) {
   ++size_;
 }
 
-void Schedule::add(const Timer& timer) {
+void Schedule::add(const Timer& timer, Clock clock) {
   mark(timer.message.address);
-  heap_.push_back(timer);
-  std::ranges::push_heap(heap_, kLater);
-  unsaved_.push_back(timer);
+  auto& heap = heaps_.at(raw(clock));
+  heap.push_back(timer);
+  std::ranges::push_heap(heap, kLater);
+  unsaved_.emplace_back(timer, clock);
 }
 
 void Schedule::remove(Address address) {
@@ -55,34 +56,48 @@ void Schedule::remove(Address address) {
   if (word->second == 0) present_.erase(word);
   if (address <= highest_saved_) stale_rows_.push_back(address);
 
-  const auto is_removed = [this](const Timer& timer) { return !has(timer.message.address); };
-  for (; !heap_.empty() && is_removed(heap_.front()); heap_.pop_back()) std::ranges::pop_heap(heap_, kLater);
-  if (size_ < heap_.size() / 2) {
-    std::erase_if(heap_, is_removed);
-    std::ranges::make_heap(heap_, kLater);
+  for (auto& heap : heaps_) prune(heap);
+}
+
+// Drops the removed timers at the top. While most are removed, it also drops a few from elsewhere: all at once would
+// stall the event loop.
+void Schedule::prune(std::deque<Timer>& heap) {
+  constexpr int kProbes = 8;
+  constexpr std::size_t kScatter = 2'654'435'761;
+  for (int probe = 0; probe < kProbes && !heap.empty() && size_ < (heaps_[0].size() + heaps_[1].size()) / 2; ++probe) {
+    const auto timer = heap.begin() + static_cast<std::ptrdiff_t>(++probes_ * kScatter % heap.size());
+    if (has(timer->message.address)) continue;
+    timer->due = Time::min();  // So that it rises to the top.
+    std::push_heap(heap.begin(), std::next(timer), kLater);
+    std::ranges::pop_heap(heap, kLater);
+    heap.pop_back();
   }
+  for (; !heap.empty() && !has(heap.front().message.address); heap.pop_back()) std::ranges::pop_heap(heap, kLater);
 }
 
 void Schedule::save(storage::RowChanges& changes) {
   for (const Address address : std::exchange(stale_rows_, {})) {
     changes.push_back({storage::row_key(kTimerRows, {raw(address)}), std::nullopt});
   }
-  for (const auto& [due, message] : std::exchange(unsaved_, {})) {
+  for (const auto& [timer, clock] : std::exchange(unsaved_, {})) {
+    const auto& [due, message] = timer;
     if (!has(message.address)) continue;
     highest_saved_ = std::max(highest_saved_, message.address);
     checkpoint::Timer row;
     *row.mutable_message() = to_row(message);
     row.set_due(unix_ms(due));
+    row.set_by_own_clock(clock == Clock::own);
     changes.push_back({storage::row_key(kTimerRows, {raw(message.address)}), row.SerializeAsString()});
   }
 }
 
 void Schedule::load(storage::Index& index) {
   scan_rows<checkpoint::Timer>(index, kTimerRows, [&](const auto& row) {
-    heap_.push_back({time_at(row.due()), from_row(row.message())});
-    mark(highest_saved_ = heap_.back().message.address);
+    auto& heap = heaps_.at(raw(row.by_own_clock() ? Clock::own : Clock::wall));
+    heap.push_back({time_at(row.due()), from_row(row.message())});
+    mark(highest_saved_ = heap.back().message.address);
   });
-  std::ranges::make_heap(heap_, kLater);
+  for (auto& heap : heaps_) std::ranges::make_heap(heap, kLater);
 }
 
 }  // namespace halfmq::broker

@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include <array>
 #include "broker/core/rows.hpp"
 #include "broker/core/types.hpp"
 #include "proto/checkpoint.pb.h"
@@ -13,7 +14,7 @@ namespace halfmq::broker {
 [[nodiscard]] record::Party::Waiting to_row(const Pending& message);
 [[nodiscard]] Pending from_row(const record::Party::Waiting& row);
 
-// The delayed messages, in order of their time and then of their commit. Each takes 32 bytes here.
+// The delayed messages of each clock, in order of their time and then of their commit. Each takes 32 bytes here.
 class Schedule {
  public:
   struct Timer {
@@ -21,13 +22,15 @@ class Schedule {
     Pending message;
   };
 
-  [[nodiscard]] const Timer* first() const { return heap_.empty() ? nullptr : &heap_.front(); }
+  [[nodiscard]] const Timer* first(Clock clock) const {
+    return timers(clock).empty() ? nullptr : &timers(clock).front();
+  }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool has(Address address) const;
   // Some of these may have been removed.
-  [[nodiscard]] const std::deque<Timer>& timers() const { return heap_; }
+  [[nodiscard]] const std::deque<Timer>& timers(Clock clock) const { return heaps_.at(raw(clock)); }
 
-  void add(const Timer& timer);
+  void add(const Timer& timer, Clock clock);
   // Does nothing for one that is not here.
   void remove(Address address);
 
@@ -38,12 +41,14 @@ class Schedule {
 
  private:
   void mark(Address address);
+  void prune(std::deque<Timer>& heap);
 
   // A deque never holds two copies while it grows. A timer that is removed stays in it, but is never its first.
-  std::deque<Timer> heap_;
+  std::array<std::deque<Timer>, 2> heaps_;
+  std::size_t probes_ = 0;
   boost::unordered_flat_map<std::uint64_t, std::uint64_t> present_;  // A bit for each address, in words.
   std::size_t size_ = 0;
-  std::vector<Timer> unsaved_;
+  std::vector<std::pair<Timer, Clock>> unsaved_;
   Address highest_saved_{};
   std::vector<Address> stale_rows_;
 };

@@ -29,7 +29,7 @@ std::vector<Address> Dispatcher::acknowledge(Recipient& recipient, const wire::A
     const Progress* progress = group != nullptr && topic != nullptr ? group->progress_in(topic->id()) : nullptr;
     if (progress == nullptr || holder_of(group_id, address) != nullptr) {
       lost.push_back(address);
-    } else if (!progress->settled.contains(address)) {
+    } else if (!progress->is_settled(address)) {
       acknowledged.add_addresses(number);
       if (const auto team = teams_.find({topic->id(), group_id}); team != teams_.end()) {
         team->second.feed.settled(address);
@@ -77,6 +77,15 @@ void Dispatcher::fail(Recipient& recipient, const wire::Fail& request) {
   const auto& policy = member->group->settings.retry();
   record_failure(*hold, address, request.error(),
                  back_off(millis(policy.first_delay_ms()), millis(policy.max_delay_ms()), hold->attempt));
+}
+
+void Dispatcher::withhold(Recipient& recipient, Address address) {
+  const auto member = members_.find(&recipient);
+  const auto hold = member != members_.end() ? release(member->second, address) : std::nullopt;
+  if (!hold) return;
+  Feed& feed = hold->team->feed;
+  failures_.withhold(feed.group(), feed.group().progress.at(feed.topic().id()), address, false);
+  feed.give_back(address);
 }
 
 void Dispatcher::record_failure(const Hold& hold, Address address, std::string_view error, Duration delay) {

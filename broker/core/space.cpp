@@ -3,13 +3,15 @@
 #include <fmt/core.h>
 
 #include "broker/core/refusal.hpp"
+#include "proto/limits.hpp"
 
 namespace halfmq::broker {
 namespace {
 
-// Of the quota, in tenths. The rest is also for the room that is allocated ahead.
-constexpr std::uint64_t kWarnAt = 6;
-constexpr std::uint64_t kRefuseAt = 8;
+// In percent of the quota. The rest is also for the room that is allocated ahead.
+constexpr std::uint64_t kWarnAt = 60;
+constexpr std::uint64_t kRefuseAt = 80;
+constexpr std::uint64_t kReserveEndsAt = 95;
 // Times the least that must stay free.
 constexpr std::uint64_t kWarnBelow = 4;
 
@@ -23,6 +25,8 @@ std::string largest_holder(const State& state) {
   const std::uint64_t held = state.ledger().held_blocks();
   const std::uint64_t pending = state.topics().pending_blocks();
   const std::uint64_t most = std::max({held, pending, largest != nullptr ? largest->blocks : 0});
+  if (state.opening_bytes() > std::max(most * kBlockBytes, state.workflows().bytes()) + wire::kMiB)
+    return fmt::format("the list of topics and groups takes {} of each segment", megabytes(state.opening_bytes()));
   if (const std::uint64_t bytes = state.workflows().bytes(); bytes > most * kBlockBytes)
     return fmt::format("workflows hold {}; see 'halfmq workflow list' and --keep-outcomes", megabytes(bytes));
   const std::string size = megabytes(most * kBlockBytes);
@@ -33,7 +37,7 @@ std::string largest_holder(const State& state) {
   const Group* slowest = nullptr;
   std::uint64_t backlog = 0;
   for (const Group* group : state.groups().readers_of(largest->id())) {
-    const std::uint64_t unread = largest->backlog_beyond(group->progress.at(largest->id()).settled);
+    const std::uint64_t unread = group->progress.at(largest->id()).backlog();
     if (unread > backlog) std::tie(slowest, backlog) = std::pair(group, unread);
   }
   const std::string holds = fmt::format("topic {} holds {}", largest->name, size);
@@ -52,18 +56,22 @@ void Space::measured(storage::Position start, std::uint64_t free_bytes) {
   host_.warn("space is running out: " + report());
 }
 
-void Space::require_room(std::size_t bytes) {
-  if (is_full(bytes)) throw Refusal(wire::Refusal::UNAVAILABLE, "the broker has no room for new messages: " + report());
+void Space::require_room(std::size_t bytes, Work work) {
+  if (is_full(bytes, work))
+    throw Refusal(wire::Refusal::UNAVAILABLE, "the broker has no room for new messages: " + report());
 }
 
-bool Space::is_full(std::size_t with_bytes) const {
-  return (limits_.max_log_bytes > 0 && log_bytes() + with_bytes > limits_.max_log_bytes / 10 * kRefuseAt) ||
-         free_bytes() < limits_.min_free_bytes + with_bytes;
+bool Space::is_full(std::size_t with_bytes, Work work) const {
+  const std::uint64_t percent = work == Work::starts ? kRefuseAt : kReserveEndsAt;
+  const std::uint64_t least_free = work == Work::starts ? limits_.min_free_bytes : limits_.min_free_bytes / 4;
+  return (limits_.max_log_bytes > 0 && log_bytes() + with_bytes > limits_.max_log_bytes / 100 * percent) ||
+         free_bytes() < least_free + with_bytes;
 }
 
 bool Space::is_short() const {
-  return (limits_.max_log_bytes > 0 && log_bytes() > limits_.max_log_bytes / 10 * kWarnAt) ||
-         free_bytes() / kWarnBelow < limits_.min_free_bytes;
+  // On a small volume, that multiple would be all of it.
+  const bool is_low = free_bytes() / kWarnBelow < limits_.min_free_bytes && free_bytes() < limits_.volume_bytes / 2;
+  return is_low || is_full() || (limits_.max_log_bytes > 0 && log_bytes() > limits_.max_log_bytes / 100 * kWarnAt);
 }
 
 // It walks all topics, and refusals can come in floods.

@@ -9,7 +9,21 @@ namespace halfmq::broker {
 void State::apply(const record::Record& record, Payload payload) {
   const Time time = time_at(record.time());
   uptime_ = std::max(uptime_, millis(record.uptime_ms()));
+  if (record.has_opening() && !begun_) restore(record.opening());
+  if (record.has_clock_skew_ms()) clock_skew_ = Duration{record.clock_skew_ms()};
+  latest_time_ = time + clock_skew_;
   switch (record.kind_case()) {
+    case record::Record::kClockStepped:
+      return;
+    case record::Record::kNoted:
+      return ledger_.note(TxnId::from(record.noted().id()), Notes::from(record.noted().notes()));
+    case record::Record::kTakenUp: {
+      const QueueNumber queue{record.taken_up().queue_number()};
+      progress_at(GroupId{record.taken_up().group_id()}, address_of(queue, 0)).moved_queues.erase(queue);
+      return;
+    }
+    case record::Record::kGroupLocked:
+      return groups_.set_has_locks(GroupId{record.group_locked().group_id()}, record.group_locked().has_locks());
     case record::Record::kPublished:
       return publish(record.published(), time, payload);
     case record::Record::kPrepared:
@@ -35,7 +49,7 @@ void State::apply(const record::Record& record, Payload payload) {
     case record::Record::kTopicLeft:
       return groups_.unsubscribe(GroupId{record.topic_left().group_id()}, TopicId{record.topic_left().topic_id()});
     case record::Record::kOpening:
-      if (!begun_) restore(record.opening());
+      opening_bytes_ = record.opening().ByteSizeLong();
       segment_opened_ = uptime_ = std::max(uptime_, millis(record.uptime_ms()));
       return;
     case record::Record::kExpired:
@@ -75,7 +89,7 @@ void State::apply(const record::Record& record, Payload payload) {
       return topics_.remove(record.topic_deleted().name());
     case record::Record::kGroupCreated:
       last_issued_id_ = record.group_created().id();
-      return groups_.add(record.group_created());
+      return groups_.add(record.group_created(), topics_);
     case record::Record::kGroupConfigured:
       groups_.revise();
       return groups_.configure(GroupId{record.group_configured().id()}, record.group_configured().settings());
@@ -93,6 +107,8 @@ record::Opening State::restate() const {
   opening.set_halves_stored(halves_stored_);
   opening.set_uptime_ms(to_millis(uptime_));
   opening.set_segment_opened_ms(to_millis(segment_opened_));
+  opening.set_clock_skew_ms(clock_skew_.count());
+  opening.set_latest_time(unix_ms(latest_time_));
   opening.mutable_trims()->Assign(trims_.begin(), trims_.end());
   opening.set_last_released_owner(raw(last_released_owner_));
   opening.set_addressed_instance(raw(addressed_instance_));
@@ -111,9 +127,12 @@ void State::restore(const record::Opening& opening) {
   begun_ = true;
   uptime_ = millis(opening.uptime_ms());
   segment_opened_ = millis(opening.segment_opened_ms());
+  clock_skew_ = Duration{opening.clock_skew_ms()};
+  latest_time_ = time_at(opening.latest_time());
+  opening_bytes_ = opening.ByteSizeLong();
   trims_.assign(opening.trims().begin(), opening.trims().end());
   topics_.restore(opening);
-  groups_.restore(opening);
+  for (const auto& group : opening.groups()) groups_.add(group, topics_);
   catch_up(opening);
 }
 
@@ -144,9 +163,9 @@ void State::load(storage::Index& index) {
   workflows_.load(index);
 }
 
-std::array<storage::CachedTable*, 6> State::cached_tables() {
-  const auto [keys, forwards, letters] = trails_.tables();
-  return {&topics_.pages(), &ledger_.pages(), keys, forwards, letters, &workflows_.finished_rows()};
+std::array<storage::CachedTable*, 7> State::cached_tables() {
+  const auto [keys, forwards, letters, attempts] = trails_.tables();
+  return {&topics_.pages(), &ledger_.pages(), keys, forwards, letters, attempts, &workflows_.finished_rows()};
 }
 
 }  // namespace halfmq::broker

@@ -54,6 +54,11 @@ class State {
   [[nodiscard]] Duration uptime() const { return uptime_; }
   [[nodiscard]] Duration segment_opened() const { return segment_opened_; }
 
+  // How far the broker's clock is ahead of the wall clock, and what it said at the last record.
+  [[nodiscard]] Duration clock_skew() const { return clock_skew_; }
+  [[nodiscard]] Time latest_time() const { return latest_time_; }
+  // The size of the last opening.
+  [[nodiscard]] std::size_t opening_bytes() const { return opening_bytes_; }
   // Nothing before it is needed.
   [[nodiscard]] storage::Position log_start() const;
   // A start that the log has had, before which all is from that uptime or earlier.
@@ -78,12 +83,13 @@ class State {
   void save(storage::RowChanges& changes);
   // Of the kinds that can come one for each message.
   [[nodiscard]] std::size_t unsaved_rows() const {
-    return schedule_.unsaved_rows() + trails_.unsaved_rows() + workflows_.unsaved_rows();
+    return ledger_.unsaved_rows() + lineup_.unsaved_rows() + schedule_.unsaved_rows() + trails_.unsaved_rows() +
+           workflows_.unsaved_rows();
   }
   // Reads a checkpoint into a new State. Blocks.
   void load(storage::Index& index);
 
-  [[nodiscard]] std::array<storage::CachedTable*, 6> cached_tables();
+  [[nodiscard]] std::array<storage::CachedTable*, 7> cached_tables();
 
  private:
   void restore(const record::Opening& opening);
@@ -132,6 +138,9 @@ class State {
   InstanceId last_released_owner_{};
   Duration uptime_{};
   Duration segment_opened_{};
+  Duration clock_skew_{};
+  Time latest_time_;
+  std::size_t opening_bytes_ = 0;
   std::vector<record::Trimmed> trims_;  // The last, and some earlier ones.
   bool begun_ = false;
 };

@@ -48,7 +48,9 @@ HeldTxn State::held_of(TxnId id, const record::Prepared& prepared, const Outcome
               .group = prepared.group(),
               .checker = prepared.checker(),
               .check_when_orphaned = prepared.check_when_orphaned(),
-              .alias = prepared.alias()};
+              .notes = Notes::from(prepared.notes()),
+              .alias = prepared.alias(),
+              .born = time_at(prepared.born())};
   if (prepared.has_first_check_after_ms()) txn.first_check_after = millis(prepared.first_check_after_ms());
   for (const auto& stored : prepared.messages())
     txn.messages.push_back(store({id, txn.messages.size()}, stored, payload));
@@ -114,9 +116,10 @@ void State::place(TxnId id, Address first, const Halves& messages, const record:
     entry.destination = TopicId{details.topic_id()};
     entry.queue = queue_choice(details.queue());
     entry.visible_at = time_at(details.due());
+    entry.clock = details.by_own_clock() ? Clock::own : Clock::wall;
     topics_.add_pending(address, entry);
     const Pending message{address, Digest{details.ordering()}, entry.destination, entry.queue, entry.blocks};
-    details.due() == 0 ? waiting.push_back(message) : schedule_.add({entry.visible_at, message});
+    details.due() == 0 ? waiting.push_back(message) : schedule_.add({entry.visible_at, message}, entry.clock);
   }
   waiting.empty() ? lineup_.leave(first) : lineup_.wait(first, std::move(waiting), turn);
 }

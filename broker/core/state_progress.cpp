@@ -27,8 +27,9 @@ void State::fail(const record::Failed& failed, Time time, Payload payload) {
   Progress& progress = progress_at(GroupId{failed.group_id()}, address);
   if (failed.has_retry_at()) {
     progress.retries[address] = {failed.attempts(), time_at(failed.retry_at())};
-    if (failed.aside()) progress.set_aside(address);
-    return;
+    if (!failed.aside()) return;
+    progress.set_aside(address);
+    return trails_.note_attempts(GroupId{failed.group_id()}, address, failed.attempts());
   }
 
   const Address letter{failed.dead_letter_address()};
@@ -48,7 +49,6 @@ void State::move_offset(const record::OffsetMoved& moved) {
   if (moved.has_from()) return progress.commit(Address{moved.from()}, to);
   progress.settled.erase(to, end_of_queue(to));
   progress.skipped.erase(to, end_of_queue(to));
-  progress.forget(topics_.owner_of(queue_of(to))->gone, to);
 }
 
 void State::handle_letters(const record::LettersHandled& handled) {
@@ -66,6 +66,7 @@ void State::handle_letters(const record::LettersHandled& handled) {
     if (handled.redriven()) {
       progress.reopen(origin, after(origin));
       progress.set_aside(origin);
+      trails_.note_attempts(group->id, origin, 0);
     } else if (const Retry* retry = progress.retry_of(origin); retry != nullptr && retry->dead_letter == address) {
       progress.settle(origin);
     }
@@ -73,9 +74,8 @@ void State::handle_letters(const record::LettersHandled& handled) {
 }
 
 void State::subscribe(const record::Subscribed& subscribed) {
-  Progress& progress = groups_.subscribe(GroupId{subscribed.group_id()}, TopicId{subscribed.topic_id()});
+  Progress& progress = groups_.subscribe(GroupId{subscribed.group_id()}, topics_.at(TopicId{subscribed.topic_id()}));
   progress.terms = subscribed.terms();
-  for (const auto& [first, end] : topics_.at(TopicId{subscribed.topic_id()}).gone.ranges()) progress.forget(first, end);
   for (const std::uint64_t address : subscribed.skip_to())
     progress.skip(begin_of_queue(Address{address}), Address{address}, true);
 }
@@ -86,9 +86,9 @@ void State::seek(const record::Sought& sought) {
     const Address address{number};
     Progress& progress = progress_at(GroupId{sought.group_id()}, address);
     progress.uptake.moved();
+    progress.moved_queues.insert(queue_of(address));
     sought.has_new_group_id() ? progress.reopen(address, end_of_queue(address))
                               : progress.skip(begin_of_queue(address), address, sought.keeps_aside());
-    progress.forget(topics_.owner_of(queue_of(address))->gone, address);
   }
   if (!sought.has_new_group_id()) return;
   last_issued_id_ = sought.new_group_id();

@@ -25,7 +25,8 @@ void State::expire(const record::Expired& expired) {
   const TopicId topic{expired.topic_id()};
   const AddressSet addresses(expired.addresses());
   topics_.expire(topic, addresses, expired.blocks());
-  for (const auto& [first, end] : addresses.ranges()) groups_.forget(topic, first, end);
+  if (addresses.size() > 0)
+    groups_.forget(topic, addresses.ranges().begin()->first, addresses.ranges().rbegin()->second);
 }
 
 std::uint64_t State::leave_gap(Address end) {
@@ -70,11 +71,13 @@ void State::move_entry(TxnId id, const record::Moved::Entry& moved, Payload& pay
   entry.ordinal = moved.ordinal();
   entry.uptime = millis(moved.uptime_ms());
   entry.origin = Address{moved.origin()};
+  entry.clock = moved.by_own_clock() ? Clock::own : Clock::wall;
   topics_.restate(address, entry);
 
   if (entry.origin != Address{}) trails_.add_letter(entry.origin, address);
   if (moved.is_timer() && !schedule_.has(address)) {
-    schedule_.add({entry.visible_at, {address, entry.ordering, entry.destination, entry.queue, entry.blocks}});
+    schedule_.add({entry.visible_at, {address, entry.ordering, entry.destination, entry.queue, entry.blocks}},
+                  entry.clock);
   }
 }
 

@@ -7,10 +7,10 @@
 namespace halfmq::broker {
 namespace {
 
-std::uint64_t settled_by(const Group& group) {
-  std::uint64_t settled = 0;
-  for (const auto& [topic, progress] : group.progress) settled += progress.settled.size();
-  return settled;
+std::uint64_t backlog_of(const Group& group) {
+  std::uint64_t backlog = 0;
+  for (const auto& [topic, progress] : group.progress) backlog += progress.backlog();
+  return backlog;
 }
 
 }  // namespace
@@ -57,9 +57,24 @@ std::uint64_t Steering::seek(const wire::Seek& request) {
   if (request.rewind()) sought.set_new_group_id(journal_.next_id());
 
   dispatcher_.evict(group, request.rewind() ? nullptr : only, fmt::format("group {} has been moved", group.name));
-  const std::uint64_t before = settled_by(group);
+  const std::uint64_t before = backlog_of(group);
   journal_.write(record);
-  return request.rewind() ? before - settled_by(group) : settled_by(group) - before;
+  return request.rewind() ? backlog_of(group) - before : before - backlog_of(group);
+}
+
+void Steering::set_offset(const Group& group, const Progress& progress, const Queue& queue, Address offset) {
+  dispatcher_.require_no_members(group);
+  if (offset > queue.end())
+    throw Refusal(wire::Refusal::INVALID, fmt::format("the offset is past the queue's end, which is {}", queue.size));
+  const Address current = progress.first_open(queue.begin());
+  if (offset == current) return;
+  record::Record record;
+  auto& sought = *record.mutable_sought();
+  sought.set_group_id(raw(group.id));
+  sought.add_addresses(raw(offset));
+  sought.set_keeps_aside(true);
+  if (offset < current) sought.set_new_group_id(journal_.next_id());
+  journal_.write(record);
 }
 
 void Steering::refuse_past_dedup_window(const Topic& topic, const Progress& progress,
@@ -69,7 +84,7 @@ void Steering::refuse_past_dedup_window(const Topic& topic, const Progress& prog
   for (std::size_t queue = 0; queue < targets.size(); ++queue) {
     const Address end = topic.queues[queue].end();
     const Address oldest = progress.settled.first_present_from(topic.gone.first_absent_from(targets[queue]), end);
-    if (oldest == end || loaded(timeline_.visible_at(oldest)) > host_.now() - window) continue;
+    if (oldest == end || loaded(timeline_.visible_at(oldest)) > host_.wall_time() - window) continue;
     throw Refusal(wire::Refusal::CONFLICT,
                   fmt::format("this goes back past the dedup window of {:g} hours in topic {}, so messages could take "
                               "effect twice; use --force if that is meant",
@@ -88,7 +103,7 @@ void Steering::set_filter(const wire::SetFilter& request) {
                   fmt::format("group {} has RocketMQ consumers, which bring their own filter", group.name));
   }
   dispatcher_.evict(group, &topic, fmt::format("group {} has changed its filter", group.name));
-  catalog_.set_filter(group, topic, tags, host_.now());
+  catalog_.set_filter(group, topic, tags, host_.wall_time());
 }
 
 void Steering::leave_topic(const wire::GroupAndTopic& request) {

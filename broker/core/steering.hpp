@@ -26,6 +26,8 @@ class Steering {
   // Returns how many messages it settled or reopened. May also throw NotLoaded.
   std::uint64_t seek(const wire::Seek& request);
 
+  // Puts the group's offset in one queue at `offset`, either way. It leaves what is set aside before that.
+  void set_offset(const Group& group, const Progress& progress, const Queue& queue, Address offset);
   // Consumers that have the old filter are refused from then on.
   void set_filter(const wire::SetFilter& request);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "broker/core/host.hpp"
+#include "broker/core/journal.hpp"
 #include "broker/core/topics.hpp"
 
 namespace halfmq::broker {
@@ -13,11 +14,15 @@ namespace halfmq::broker {
 // holds still gets further each time that it is made.
 class Timeline {
  public:
-  Timeline(const Topics& topics, const Host& host) : topics_(topics), host_(host) {}
+  Timeline(const Journal& journal, const Host& host)
+      : journal_(journal), topics_(journal.state().topics()), host_(host) {}
 
   // For a message that is gone, it is the time of the next in its queue, or never. Nothing while its page is being
   // loaded.
+  // The time is by the wall clock as that stands now: a stamp from before a step of the clock is corrected.
   [[nodiscard]] std::optional<Time> visible_at(Address address);
+  // The same time as it was stamped, which is what consumers are told.
+  [[nodiscard]] std::optional<Time> stamp_of(Address address);
 
   // For each queue, its first message from `time` on, or else its end. Throws NotLoaded.
   [[nodiscard]] std::vector<Address> first_from(const Topic& topic, Time time);
@@ -25,9 +30,16 @@ class Timeline {
   [[nodiscard]] std::optional<Address> search(const Queue& queue, Time time);
 
  private:
+  struct Moment {
+    Time stamp;
+    Duration uptime{};
+  };
+  [[nodiscard]] std::optional<Moment> moment_of(Address address);
+
+  const Journal& journal_;
   const Topics& topics_;
   const Host& host_;
-  boost::unordered_flat_map<Address, Time> known_;
+  boost::unordered_flat_map<Address, Moment> known_;
 };
 
 }  // namespace halfmq::broker

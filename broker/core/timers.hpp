@@ -11,6 +11,9 @@ namespace halfmq::broker {
 
 inline constexpr Time kNever = Time::max();
 
+// How many things that fall due together are dealt with before clients have their turn.
+inline constexpr int kDuePerTurn = 2048;
+
 // Keys in order of time, and of arrival within one time. Must outlive its timers.
 template <class Key>
 class Timers {
@@ -47,6 +50,7 @@ class Timers {
 
   [[nodiscard]] Time next() const { return queue_.empty() ? kNever : queue_.begin()->first; }
   [[nodiscard]] bool empty() const { return queue_.empty(); }
+  [[nodiscard]] std::size_t size() const { return queue_.size(); }
 
  private:
   Queue queue_;

@@ -46,6 +46,7 @@ std::optional<Entry> Topics::entry(Address address) const {
   if (original) {
     original->ordinal = entry->ordinal;
     original->visible_at = entry->visible_at;
+    original->clock = entry->clock;
     original->uptime = entry->uptime;
     original->origin = entry->origin;
   }

@@ -31,7 +31,8 @@ struct Entry {
   std::uint16_t index = 0;  // Within its transaction.
   std::uint16_t blocks = 0;
   QueueChoice queue{};  // Of a pending message.
-  std::array<std::uint16_t, 3> padding{};
+  Clock clock{};        // The one that a delayed message is due by.
+  std::array<std::uint16_t, 2> padding{};
   TopicId destination{};  // Of a pending message.
   Digest ordering{};
   Digest tag{};
@@ -41,6 +42,8 @@ struct Entry {
   Address origin{};
 
   [[nodiscard]] MessageId id() const { return {transaction, index}; }
+  // Its `visible_at` as the wall clock has it. `skew` is how far the broker's clock is ahead of that.
+  [[nodiscard]] Time wall_time(Duration skew) const { return clock == Clock::own ? visible_at - skew : visible_at; }
 };
 
 struct Queue {
@@ -68,7 +71,6 @@ struct Topic {
     return static_cast<std::uint32_t>(std::ranges::lower_bound(queues, queue, {}, &Queue::number) - queues.begin());
   }
   [[nodiscard]] std::uint64_t kept() const { return size - gone.size(); }
-  [[nodiscard]] std::uint64_t backlog_beyond(const AddressSet& settled) const { return size - settled.size(); }
   [[nodiscard]] bool holds_dead_letters() const { return name.starts_with(kDeadLetterPrefix); }
 };
 

@@ -28,7 +28,7 @@ Described<wire::Trace> Tracer::trace(MessageId id) const {
   described.contents = {found.entry.content};
   if (found.topic != nullptr) trace.set_topic(found.topic->name);
   if (found.state == wire::Trace::DELAYED || found.state == wire::Trace::VISIBLE)
-    trace.set_visible_at(unix_ms(found.entry.visible_at));
+    trace.set_visible_at(unix_ms(found.entry.wall_time(state_.clock_skew())));
   if (found.topic == nullptr || found.state != wire::Trace::VISIBLE) return described;
 
   bool loading = false;
@@ -43,7 +43,7 @@ Described<wire::Trace> Tracer::trace(MessageId id) const {
     }
     if (const Retry* retry = progress.retry_of(found.address)) {
       shown.set_failed_attempts(retry->attempts);
-      if (shown.standing() == wire::Trace::RETRYING) shown.set_retry_at(unix_ms(retry->due));
+      if (shown.standing() == wire::Trace::RETRYING) shown.set_retry_at(unix_ms(retry->due - state_.clock_skew()));
     }
   }
   if (loading) throw NotLoaded();
@@ -52,7 +52,7 @@ Described<wire::Trace> Tracer::trace(MessageId id) const {
 
 wire::Trace::Standing Tracer::standing(const Group& group, const Progress& progress, const Whereabouts& found) const {
   const bool wanted = passes_filter(progress.terms, found.entry.tag);
-  if (!progress.settled.contains(found.address)) {
+  if (!progress.is_settled(found.address)) {
     const Team* team = dispatcher_.team(found.topic->id(), group.id);
     if (team != nullptr && team->holder_of(found.address) != nullptr) return wire::Trace::IN_FLIGHT;
     if (const Retry* retry = progress.retry_of(found.address))

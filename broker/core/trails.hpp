@@ -39,17 +39,33 @@ class Trails {
     return loaded(letters_.find(letter_key(origin, queue)));
   }
 
-  [[nodiscard]] std::size_t unsaved_rows() const { return keys_.unsaved_values() + letters_.unsaved_values(); }
-  [[nodiscard]] std::array<storage::CachedTable*, 3> tables() { return {&keys_, &forwards_, &letters_}; }
+  // A group's progress forgets a message's attempts once that is settled, yet a consumer can send it back later still.
+  void note_attempts(GroupId group, Address address, std::uint32_t attempts) {
+    attempts_.add(attempt_key(group, address), attempts);
+  }
+  [[nodiscard]] std::uint32_t attempts_of(GroupId group, Address address) const {
+    const auto noted = loaded(attempts_.find(attempt_key(group, address)));
+    return noted.empty() ? 0 : noted.front();
+  }
+
+  [[nodiscard]] std::size_t unsaved_rows() const {
+    return keys_.unsaved_values() + letters_.unsaved_values() + attempts_.unsaved_values();
+  }
+  [[nodiscard]] std::array<storage::CachedTable*, 4> tables() { return {&keys_, &forwards_, &letters_, &attempts_}; }
 
  private:
   static std::uint64_t letter_key(Address origin, QueueNumber queue) {
     return storage::crc64(storage::row_key(kLetterPostings, {raw(origin), raw(queue)}));
   }
 
+  static std::uint64_t attempt_key(GroupId group, Address address) {
+    return storage::crc64(storage::row_key(kAttemptPostings, {raw(group), raw(address)}));
+  }
+
   storage::Postings<MessageId> keys_{kKeyPostings};
   storage::PagedTable<Address> forwards_{kForwardPages};
   storage::Postings<Address> letters_{kLetterPostings};
+  storage::Postings<std::uint32_t> attempts_{kAttemptPostings};
 };
 
 }  // namespace halfmq::broker

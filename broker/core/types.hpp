@@ -19,6 +19,9 @@ namespace halfmq::broker {
 using Duration = std::chrono::milliseconds;
 using Time = std::chrono::sys_time<Duration>;
 
+// Which of the host's two clocks a time is by.
+enum class Clock : std::uint16_t { wall, own };  // NOLINT(performance-enum-size): an Entry may have no padding.
+
 [[nodiscard]] constexpr Time time_at(std::int64_t unix_ms) { return Time{Duration{unix_ms}}; }
 [[nodiscard]] constexpr std::int64_t unix_ms(Time time) { return time.time_since_epoch().count(); }
 [[nodiscard]] constexpr Duration millis(std::uint64_t count) { return Duration{static_cast<Duration::rep>(count)}; }

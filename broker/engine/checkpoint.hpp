@@ -16,21 +16,28 @@ struct CheckpointOptions {
   std::size_t cached_pages = 512;  // Per table.
 };
 
+// Where in which log a checkpoint stands.
+struct CheckpointPlace {
+  std::uint64_t log_id = 0;
+  storage::Position position{};
+  storage::Position previous{};                   // Of the checkpoint before it.
+  std::optional<storage::Position> in_flux_from;  // See storage::recover_log().
+};
+
 [[nodiscard]] bool checkpoint_is_due(State& state, std::uint64_t log_bytes_since_last,
                                      const CheckpointOptions& options);
 
-// What changed since the last checkpoint. `state` must reflect exactly the records below `position`.
+// What changed since the last checkpoint. `state` must reflect exactly the records below its position.
 // Write the rows only once the log is durable to there, and then call checkpoint_written().
-[[nodiscard]] storage::RowChanges take_checkpoint(State& state, std::uint64_t log_id, storage::Position position);
+[[nodiscard]] storage::RowChanges take_checkpoint(State& state, const CheckpointPlace& place);
 void checkpoint_written(State& state);
 
 // Both, and then trims the caches. Blocks.
-void write_checkpoint(storage::Index& index, State& state, std::uint64_t log_id, storage::Position position,
+void write_checkpoint(storage::Index& index, State& state, const CheckpointPlace& place,
                       const CheckpointOptions& options);
 
-// Loads the checkpoint into a new `state`, and returns its position: zero if the index is empty. Blocks.
-// Throws IndexDamaged if it describes another log, or has another layout.
-[[nodiscard]] storage::Position load_checkpoint(storage::Index& index, std::optional<std::uint64_t> log_id,
-                                                State& state);
+// Loads the checkpoint into a new `state`, and returns its place: position zero if the index is empty. Blocks.
+// Throws IndexDamaged if it describes another log, has another layout, or lacks an earlier checkpoint.
+[[nodiscard]] CheckpointPlace load_checkpoint(storage::Index& index, std::optional<std::uint64_t> log_id, State& state);
 
 }  // namespace halfmq::broker

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::uint64_t kStretchBytes = std::uint64_t{4} << 20U;
 
+constexpr std::uint64_t kSmallOpeningBytes = 4096;
 // Then clients have their turn.
 constexpr std::size_t kBytesPerStep = std::size_t{256} << 10U;
 
@@ -20,7 +21,12 @@ constexpr Duration kPauseAfterDamage = std::chrono::minutes(10);
 
 // A quiet broker would otherwise never close its segment, and so keep what has expired.
 Duration Cleaner::next_roll() const {
-  if (log_.segments().empty() || !core_.space.can_spare(log_.segment_bytes())) return kForever;
+  const std::uint64_t opening = state_.opening_bytes();
+  if (log_.segments().empty() || !core_.space.can_spare(opening)) return kForever;
+  // A large opening is not written again to free less than it takes, unless nothing else can make room.
+  const std::uint64_t worth_freeing = core_.space.is_full() ? opening / 4 : opening;
+  if (opening > kSmallOpeningBytes && log_.tail().end() - log_.segments().back() < opening + worth_freeing)
+    return kForever;
   return state_.segment_opened() + std::max<Duration>(retention_.messages / 4, std::chrono::seconds(1));
 }
 
@@ -81,6 +87,7 @@ bool Cleaner::is_worth_taking(Stretch& stretch) {
   left_at_records_.reset();
   if (!stretch.damage.empty()) {
     host_.warn(stretch.damage + "; no segment can be freed until 'halfmq-broker repair' has been run");
+    log_.count_damage();
     left_until_ = now + kPauseAfterDamage;
     return false;
   }
@@ -99,7 +106,7 @@ bool Cleaner::is_worth_taking(Stretch& stretch) {
     return false;
   }
   if (stretch.needed_bytes <= (stretch.end - next_) / 2) return true;
-  if (excess_bytes() > overhead_bytes_ + 2 * log_.segment_bytes()) {
+  if (excess_bytes() > overhead_bytes_ + 2 * log_.tail().segment_bytes()) {
     if (!pass_ends_at_) pass_ends_at_ = log_.tail().end();
     return true;
   }

@@ -24,10 +24,13 @@ Engine::Engine(Disk disk, storage::Workers workers, Host& host, const EngineOpti
       state_(std::move(recovered.state)),
       log_(
           disk.log, recovered.log, workers, [&host] { return host.random(); }, options.log),
+      budget_(options.buffer_bytes),
+      bodies_(log_, budget_.output, host, [this] { loaded_ = true; }),
       core_(*state_, log_.tail(), host, options.core),
       cleaner_(core_, log_, host, options.core.retention),
       sweeper_(index_, workers.upkeep),
       outcome_retention_(options.core.retention.outcomes),
+      began_at_(recovered.log.end),
       last_checkpoint_(recovered.checkpoint),
       saved_start_(recovered.saved_start) {
   mind_space();
@@ -35,6 +38,7 @@ Engine::Engine(Disk disk, storage::Workers workers, Host& host, const EngineOpti
 
 void Engine::advance() {
   write_log();  // First, so that the disk works while replies go out.
+  bodies_.read_wanted();
   resume_waiters();
   // Timers that keep falling due would keep the log from ending.
   if (!stopping_) {
@@ -43,6 +47,7 @@ void Engine::advance() {
     cleaner_.advance(!congested());
   }
   write_log();
+  bodies_.read_wanted();
   load_pages();
   checkpoint();
   for (auto* table : state_->cached_tables()) table->trim(options_.cached_pages);
@@ -65,7 +70,9 @@ bool Engine::stopped() const {
 
 void Engine::resume_waiters() {
   const bool synced = std::exchange(seen_durable_, log_.durable()) != log_.durable();
-  if (std::exchange(page_loaded_, false) || synced) {
+  const bool input_freed = budget_.input.take_relief();
+  const bool output_freed = budget_.output.take_relief();
+  if (std::exchange(loaded_, false) || synced || input_freed || output_freed) {
     for (const auto& resume : std::exchange(waiters_, {})) resume();
   }
 }
@@ -108,7 +115,7 @@ void Engine::load_pages() {
         },
         [this, table, rows, pages = std::move(pages)] {
           for (std::size_t i = 0; i < pages.size(); ++i) table->fill(pages[i], (*rows)[i]);
-          page_loaded_ = true;
+          loaded_ = true;
         });
   }
 }
@@ -119,7 +126,11 @@ void Engine::checkpoint() {
   if (!checkpointing_ && log_.tail().unsealed_bytes() == 0 && position != last_checkpoint_ &&
       (checkpoint_is_due(*state_, position - last_checkpoint_, options_) || (stopping_ && log_.marked()) ||
        state_->log_start() > saved_start_)) {
-    pending_ = {position, state_->log_start(), take_checkpoint(*state_, log_.id(), position)};
+    // After a clean stop, the closing mark is proof enough that the log is whole.
+    const auto in_flux_from =
+        stopping_ && log_.marked() ? storage::Position{raw(position) - sizeof(storage::BatchHeader)} : began_at_;
+    pending_ = {position, state_->log_start(),
+                take_checkpoint(*state_, {log_.id(), position, last_checkpoint_, in_flux_from})};
     last_checkpoint_ = position;
     checkpointing_ = true;
   }

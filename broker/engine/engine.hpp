@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/core/core.hpp"
+#include "broker/engine/bodies.hpp"
 #include "broker/engine/checkpoint.hpp"
 #include "broker/engine/cleaner.hpp"
 #include "broker/engine/recovery.hpp"
@@ -18,6 +19,7 @@ struct EngineOptions {
   CoreOptions core;
   storage::LogOptions log;
   CheckpointOptions checkpoints;
+  std::uint64_t buffer_bytes = std::uint64_t{512} << 20U;
 };
 
 // Runs the core on a disk: has its records written, its pages loaded, its checkpoints taken and its garbage
@@ -34,17 +36,25 @@ class Engine {
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] storage::Log& log() { return log_; }
 
+  [[nodiscard]] Budget& budget() { return budget_; }
+  [[nodiscard]] Bodies& bodies() { return bodies_; }
+
   // Call it after requests, after any worker's job has ended, and by next_deadline().
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
-  // Calls `resume` once, during the first advance() after a batch became durable or a page was loaded.
+  // Calls `resume` once, during the first advance() after a batch became durable, a page or a body was loaded, or
+  // memory that somebody waits for was given back.
   void on_progress(std::function<void()> resume) { waiters_.push_back(std::move(resume)); }
 
   // The disk is far behind. Take no more messages until there has been progress.
   [[nodiscard]] bool congested() const;
   // A write has been under way for so long that clients are timing out.
   [[nodiscard]] bool disk_is_stalled() const;
+
+  // The longest that the event loop has spent on one piece of work, during which no client was served.
+  [[nodiscard]] std::chrono::duration<double> longest_turn() const { return longest_turn_; }
+  void note_turn(std::chrono::duration<double> took) { longest_turn_ = std::max(longest_turn_, took); }
 
   // Has advance() end the log with a mark and a checkpoint. Make no requests after this.
   void stop() { stopping_ = true; }
@@ -71,6 +81,8 @@ class Engine {
   CheckpointOptions options_;
   std::unique_ptr<State> state_;
   storage::Log log_;
+  Budget budget_;
+  Bodies bodies_;
   Core core_;
   Cleaner cleaner_;
   Sweeper sweeper_;
@@ -78,13 +90,15 @@ class Engine {
 
   std::vector<std::function<void()>> waiters_;
   storage::Position seen_durable_{};
-  bool page_loaded_ = false;
+  bool loaded_ = false;
   Time mark_at_;
   Duration written_at_{};
+  storage::Position began_at_;  // Where the log ended when this broker started.
   storage::Position last_checkpoint_;
   storage::Position saved_start_{};  // Of the log, as a checkpoint on disk has it.
   Duration measure_at_{};
   std::optional<PendingCheckpoint> pending_;  // Taken, and waiting for the log to be durable.
+  std::chrono::duration<double> longest_turn_{};
   bool checkpointing_ = false;
   bool stopping_ = false;
 };

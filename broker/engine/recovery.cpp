@@ -4,6 +4,7 @@
 
 #include "broker/core/journal.hpp"
 #include "storage/log_format.hpp"
+#include "storage/segment_reader.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -12,10 +13,11 @@ Recovered recover_from_checkpoint(Disk disk, Host& host, const CheckpointOptions
   Recovered recovered;
   State& state = *recovered.state;
   const auto log_id = storage::read_log_id(disk.log);
-  recovered.checkpoint = load_checkpoint(disk.index, log_id, state);
+  const CheckpointPlace loaded = load_checkpoint(disk.index, log_id, state);
+  recovered.checkpoint = loaded.position;
   recovered.saved_start = state.log_start();
 
-  if (log_id && recovered.checkpoint == storage::Position{} && disk.log.list().size() > 2) {
+  if (log_id && recovered.checkpoint == storage::Position{} && storage::list_segments(disk.log).size() > 2) {
     host.warn("the index has no checkpoint; rebuilding it from the whole log");
   }
 
@@ -23,12 +25,12 @@ Recovered recover_from_checkpoint(Disk disk, Host& host, const CheckpointOptions
   const auto at_boundary = [&](storage::Position position) {
     std::ignore = state.take_grown_topics();
     if (!checkpoint_is_due(state, position - recovered.checkpoint, options)) return;
-    write_checkpoint(disk.index, state, log_id.value_or(0), position, options);
+    write_checkpoint(disk.index, state, {log_id.value_or(0), position, recovered.checkpoint}, options);
     recovered.checkpoint = position;
     recovered.saved_start = state.log_start();
   };
   const auto at_record = [&](storage::Position position, std::string_view bytes) { replay(state, position, bytes); };
-  recovered.log = storage::recover_log(disk.log, recovered.checkpoint, {at_record, at_boundary});
+  recovered.log = storage::recover_log(disk.log, recovered.checkpoint, {at_record, at_boundary}, loaded.in_flux_from);
 
   if (log_id && recovered.log.segments.front() > state.log_start()) {
     throw storage::LogDamaged(fmt::format("{} is missing", disk.log.path_of(storage::segment_name(state.log_start()))));

@@ -16,7 +16,9 @@ storage::Position checkpoint_of(std::string_view key) {
   const auto* last = reinterpret_cast<const unsigned char*>(key.substr(key.size() - sizeof(std::uint64_t)).data());
   const std::uint64_t number = boost::endian::load_big_u64(last);
   // Postings sort the newest first.
-  return storage::Position{key.front() == kKeyPostings || key.front() == kLetterPostings ? ~number : number};
+  const char table = key.front();
+  return storage::Position{table == kKeyPostings || table == kLetterPostings || table == kAttemptPostings ? ~number
+                                                                                                          : number};
 }
 
 bool is_stale(storage::Index& index, const std::string& key, storage::Position horizon) {
@@ -36,7 +38,7 @@ void Sweeper::advance(Horizons horizons, std::uint64_t log_bytes) {
   };
   if (walks_.empty()) {
     plan(swept_.messages, horizons.messages,
-         {kEntryPages, kForwardPages, kKeyPostings, kLetterPostings, kFinishedWorkflowRows});
+         {kEntryPages, kForwardPages, kKeyPostings, kLetterPostings, kAttemptPostings, kFinishedWorkflowRows});
     plan(swept_.outcomes, horizons.outcomes, {kOutcomePages});
   }
   if (walks_.empty()) return;

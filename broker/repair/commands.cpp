@@ -1,12 +1,13 @@
 #include "broker/repair/commands.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
 
+#include <fstream>
+#include <sstream>
 #include "broker/repair/repair.hpp"
 #include "broker/server/system_host.hpp"
 #include "storage/data_directory.hpp"
@@ -17,12 +18,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path existing(const fs::path& data_dir) {
+fs::path existing(const fs::path& data_dir, storage::Access access) {
   struct stat log{};
   if (::stat((data_dir / "log").c_str(), &log) != 0 || !S_ISDIR(log.st_mode))
     throw std::runtime_error(
         fmt::format("{} is not a data directory that this user can read: it has no log/", data_dir.string()));
-  if (::geteuid() == 0 && log.st_uid != 0) {
+  if (access == storage::Access::read_write && ::geteuid() == 0 && log.st_uid != 0) {
     throw std::runtime_error(fmt::format(
         "{} belongs to another user, who could not open the files that root leaves; run this with sudo -u '#{}'",
         data_dir.string(), log.st_uid));
@@ -31,7 +32,7 @@ fs::path existing(const fs::path& data_dir) {
 }
 
 Findings examine(storage::DataDirectory& directory) {
-  const auto index = storage::open_leveldb_index(directory.index_path());
+  const auto index = directory.open_index(storage::Access::read_only);
   Findings findings = verify({directory.log(), *index});
   const storage::Survey& survey = findings.survey;
   fmt::print("{} segment(s), {} intact record(s)\n", survey.segments.size(), survey.records);
@@ -42,57 +43,59 @@ Findings examine(storage::DataDirectory& directory) {
   return findings;
 }
 
-fs::path unused_name(const fs::path& data_dir) {
-  int number = 1;
-  while (fs::exists(data_dir / fmt::format("damaged-{}", number))) ++number;
-  return data_dir / fmt::format("damaged-{}", number);
+// Writes the new log, and the report of what it lacks. Changes nothing outside `workshop`.
+Repaired write_new_log(storage::DataDirectory& directory, const Findings& findings, const fs::path& workshop) {
+  Repaired repaired;
+  {
+    storage::PosixDirectory target(workshop / "log");
+    if (fs::exists(directory.index_path())) fs::copy(directory.index_path(), workshop / "scratch");
+    const auto scratch = storage::open_leveldb_index(workshop / "scratch");
+    SystemHost host;
+    repaired = repair({directory.log(), *scratch}, findings, target, host);
+  }
+  fs::remove_all(workshop / "scratch");
+  std::string report;
+  for (const std::string& loss : repaired.losses) report += fmt::format("lost: {}\n", wire::printable(loss));
+  const auto file = storage::PosixDirectory(workshop).create("lost.txt");
+  file->write(0, report);
+  file->sync();
+  return repaired;
+}
+
+void print_losses(const fs::path& aside) {
+  fmt::print("{}the outcomes of transactions that have no message left are now forgotten\n",
+             (std::ostringstream() << std::ifstream(aside / "lost.txt").rdbuf()).str());
 }
 
 }  // namespace
 
 void run_verify(const fs::path& data_dir) {
-  storage::DataDirectory directory(existing(data_dir));
+  storage::DataDirectory directory(existing(data_dir, storage::Access::read_only), storage::Access::read_only);
   if (examine(directory).survey.damage.empty()) return;
   throw std::runtime_error("the log is damaged; 'halfmq-broker repair' salvages the rest");
 }
 
 void run_repair(const fs::path& data_dir) {
-  storage::DataDirectory directory(existing(data_dir));
+  storage::DataDirectory directory(existing(data_dir, storage::Access::read_write));
+  if (const auto& aside = directory.resumed_repair()) {
+    print_losses(*aside);
+    fmt::print("finished a repair that was interrupted; the old log is in {}\n", wire::printable(aside->string()));
+  }
   const Findings findings = examine(directory);
   if (findings.survey.damage.empty()) return;
 
-  const fs::path aside = unused_name(data_dir);
-  storage::PosixDirectory kept(aside);
+  const fs::path workshop = directory.begin_repair();
   Repaired repaired;
   try {
-    storage::PosixDirectory target(aside / "log");
-    fs::copy(directory.index_path(), aside / "scratch");
-    const auto scratch = storage::open_leveldb_index(aside / "scratch");
-    SystemHost host;
-    repaired = repair({directory.log(), *scratch}, findings, target, host);
+    repaired = write_new_log(directory, findings, workshop);
   } catch (...) {
-    fs::remove_all(aside);
+    fs::remove_all(workshop);  // It may be what has filled the disk.
     throw;
   }
-  fs::remove_all(aside / "scratch");
-
-  std::string report;
-  for (const std::string& loss : repaired.losses) report += fmt::format("lost: {}\n", wire::printable(loss));
-  const auto file = kept.create("lost.txt");
-  file->write(0, report);
-  file->sync();
-
-  // In one step, so that a crash leaves the old log or the new one, and never none.
-  fs::rename(directory.index_path(), aside / "index");
-  storage::PosixDirectory(data_dir).sync();
-  if (::renameat2(AT_FDCWD, (aside / "log").c_str(), AT_FDCWD, (data_dir / "log").c_str(), RENAME_EXCHANGE) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot put the new log in place");
-  }
-  kept.sync();
-  storage::PosixDirectory(data_dir).sync();
-  report += "the outcomes of transactions that have no message left are now forgotten\n";
-  fmt::print("{}kept {} message(s), with {} loss(es); the old log is in {}\n", report, repaired.messages,
-             repaired.losses.size(), wire::printable(aside.string()));
+  const fs::path aside = directory.commit_repair();
+  print_losses(aside);
+  fmt::print("kept {} message(s), with {} loss(es); the old log is in {}\n", repaired.messages, repaired.losses.size(),
+             wire::printable(aside.string()));
 }
 
 }  // namespace halfmq::broker

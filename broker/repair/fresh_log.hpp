@@ -49,7 +49,7 @@ class FreshLog {
     writer_.write(batch, static_cast<std::uint32_t>(host_.random()));
     tail_.trim(batch.end(), 0);
     // The state is only there to open segments, so its rows go nowhere.
-    std::ignore = take_checkpoint(state_, 0, {});
+    std::ignore = take_checkpoint(state_, {});
     checkpoint_written(state_);
     for (auto* table : state_.cached_tables()) table->trim(0);
   }

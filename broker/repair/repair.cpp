@@ -144,8 +144,10 @@ class Copier {
 
   void copy_pending() {
     std::vector<Pending> timers;
-    for (const auto& timer : state_.schedule().timers()) {
-      if (state_.schedule().has(timer.message.address)) timers.push_back(timer.message);
+    for (const Clock clock : {Clock::wall, Clock::own}) {
+      for (const auto& timer : state_.schedule().timers(clock)) {
+        if (state_.schedule().has(timer.message.address)) timers.push_back(timer.message);
+      }
     }
     std::ranges::sort(timers, {}, &Pending::address);
     for (const Pending& timer : timers) copy_pending(timer);
@@ -168,7 +170,7 @@ class Copier {
     if (!lost) return;
     std::string unread;
     for (const Group* group : state_.groups().readers_of(topic.id())) {
-      if (!group->progress.at(topic.id()).settled.contains(address))
+      if (!group->progress.at(topic.id()).is_settled(address))
         unread += (unread.empty() ? "; not read by " : ", ") + group->name;
     }
     lose(fmt::format("{} of topic {}, queue {}, offset {}{}", *lost, topic.name, topic.index_of(queue_of(address)),

@@ -132,7 +132,7 @@ std::unique_ptr<State> salvage_state(Disk disk, const Findings& findings, const 
   const storage::Survey& survey = findings.survey;
   auto state = std::make_unique<State>();
   const storage::Position from =
-      load_checkpoint(disk.index, survey.id != 0 ? std::optional(survey.id) : std::nullopt, *state);
+      load_checkpoint(disk.index, survey.id != 0 ? std::optional(survey.id) : std::nullopt, *state).position;
   for (const storage::Damage& damage : survey.damage) {
     if (damage.end > from) report("the records that no checkpoint covers, in " + damage.description);
   }
@@ -146,7 +146,7 @@ std::unique_ptr<State> salvage_state(Disk disk, const Findings& findings, const 
     mender.apply(record, decode_record(position, bytes, record));
     std::ignore = state->take_grown_topics();
     if (checkpoint_is_due(*state, position - saved, options))
-      write_checkpoint(disk.index, *state, survey.id, saved = position, options);
+      write_checkpoint(disk.index, *state, {survey.id, position, std::exchange(saved, position)}, options);
   });
   mender.finish();
   return state;

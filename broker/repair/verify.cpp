@@ -11,7 +11,7 @@ namespace {
 storage::Position checkpoint_of(storage::Index& index, const storage::Survey& survey) {
   try {
     State state;
-    return load_checkpoint(index, survey.id != 0 ? std::optional(survey.id) : std::nullopt, state);
+    return load_checkpoint(index, survey.id != 0 ? std::optional(survey.id) : std::nullopt, state).position;
   } catch (const storage::IndexDamaged&) {
     return {};
   }

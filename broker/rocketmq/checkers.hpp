@@ -16,7 +16,8 @@ class Checkers {
 
   Checkers(CheckBack& check_back, Replies& replies) : check_back_(check_back), replies_(replies) {}
 
-  void add(const std::string& group);
+  // Returns the instance that stands in for this connection's producers of the group.
+  InstanceId add(const std::string& group);
   void remove(const std::string& group) { groups_.erase(group); }
   void keep_only(const std::set<std::string>& groups);
 
@@ -29,10 +30,12 @@ class Checkers {
     ~OfGroup() override { check_back_.detach(*this); }
 
     void check(TxnId id, const HeldTxn& txn, std::uint32_t number) override;
+    [[nodiscard]] InstanceId instance() const { return instance_; }
 
    private:
     CheckBack& check_back_;
     Replies& replies_;
+    InstanceId instance_;
   };
 
   CheckBack& check_back_;

@@ -40,6 +40,7 @@ enum class Code : std::int32_t {  // NOLINT(performance-enum-size): it holds wha
   group_progress = 208,
   delete_topic = 215,
   delete_route = 216,
+  offsets_moved = 220,  // To a client.
   reset_offsets = 222,
   list_readers = 300,
   send_with_short_names = 310,

@@ -111,9 +111,9 @@ std::string json_of(const Header& header) {
   return json::serialize(out);
 }
 
-void append_frame(std::string& out, bool binary, const Header& header, std::string_view body) {
+void append_frame(std::string& out, bool binary, const Header& header, std::string_view body, std::size_t more_bytes) {
   const std::string encoded = binary ? binary_of(header) : json_of(header);
-  put<std::uint32_t>(out, sizeof(std::uint32_t) + encoded.size() + body.size());
+  put<std::uint32_t>(out, sizeof(std::uint32_t) + encoded.size() + body.size() + more_bytes);
   put<std::uint32_t>(out, (binary ? 1U << kLengthBits : 0U) | encoded.size());
   out.append(encoded).append(body);
 }
@@ -168,14 +168,14 @@ Request decode_request(std::string_view frame) {
   return request;
 }
 
-void append_response(std::string& out, const Envelope& envelope, const Response& response) {
+void append_response(std::string& out, const Envelope& envelope, const Response& response, std::size_t more_bytes) {
   const Header header{static_cast<std::int32_t>(response.status), envelope.id, kResponseFlag, response.remark,
                       &response.fields};
-  append_frame(out, envelope.binary, header, response.body);
+  append_frame(out, envelope.binary, header, response.body, more_bytes);
 }
 
-void append_request(std::string& out, Code code, const Fields& fields, std::string_view body) {
-  append_frame(out, false, {static_cast<std::int32_t>(code), 0, kOneWayFlag, {}, &fields}, body);
+void append_request(std::string& out, Code code, const Fields& fields, std::string_view body, std::size_t more_bytes) {
+  append_frame(out, false, {static_cast<std::int32_t>(code), 0, kOneWayFlag, {}, &fields}, body, more_bytes);
 }
 
 }  // namespace halfmq::broker::rocketmq

@@ -67,7 +67,9 @@ struct Response {
 [[nodiscard]] Request decode_request(std::string_view frame);
 
 // Each appends a frame, with its length. A request to a client is one-way.
-void append_response(std::string& out, const Envelope& envelope, const Response& response);
-void append_request(std::string& out, Code code, const Fields& fields, std::string_view body = {});
+// The caller is to append `more_bytes` to the body.
+void append_response(std::string& out, const Envelope& envelope, const Response& response, std::size_t more_bytes = 0);
+void append_request(std::string& out, Code code, const Fields& fields, std::string_view body = {},
+                    std::size_t more_bytes = 0);
 
 }  // namespace halfmq::broker::rocketmq

@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "broker/rocketmq/cursor.hpp"
-#include "broker/rocketmq/locks.hpp"
 #include "broker/rocketmq/members.hpp"
 #include "broker/rocketmq/replies.hpp"
 #include "broker/rocketmq/retry_queue.hpp"
@@ -14,7 +13,6 @@ namespace halfmq::broker::rocketmq {
 // What the consumers on all connections share. None of it outlasts a restart.
 struct ConsumerGroups {
   Members members;
-  QueueLocks locks;
   RetryQueues retry_queues;
 };
 
@@ -31,7 +29,17 @@ class Consuming {
 
   [[nodiscard]] Response list_members(const std::string& group) const;
   [[nodiscard]] Response read_offset(const Fields& fields);
-  void store_offset(const std::string& group, const QueueName& queue, std::int64_t offset);
+  // A request that stores an offset and does nothing else.
+  void store_offset(const Request& request);
+  // False if the offset is ignored.
+  bool commit(const std::string& group, const QueueName& queue, std::int64_t offset);
+  // Whether the request is a tool's order to move the group. Java's consumers expect no answer to their offsets.
+  [[nodiscard]] bool is_from_tool(const Request& request) const;
+  // Sets aside a message that a pull has left out because it is damaged, so that no offset settles it.
+  void withhold(const std::string& group, Address address);
+  // Takes or gives up locks.
+  [[nodiscard]] Response lock_queues(const Request& request);
+  void note_pull(const std::string& group, const QueueName& queue) { parts_[group].pulled.insert(queue); }
 
   // Null until a heartbeat on this connection has named the group.
   [[nodiscard]] const Role* role_in(const std::string& group) const;
@@ -46,10 +54,13 @@ class Consuming {
   struct Part {
     std::optional<Role> role;
     Registration membership;
+    std::vector<Registration> wishes;
+    std::set<QueueName> pulled;
     std::map<std::string, Cursor, std::less<>> cursors;
     std::shared_ptr<RetryQueue> retries;
   };
 
+  void tell_of_move(const std::string& group, const QueueName& queue);
   void warn_of_trouble(const std::string& group, const Role& role);
 
   Core& core_;
@@ -57,6 +68,7 @@ class Consuming {
   ConsumerGroups& groups_;
   Replies& replies_;
   std::map<std::string, Part> parts_;
+  std::shared_ptr<void> lifetime_ = std::make_shared<int>();  // Shows its locks that the connection has closed.
 };
 
 }  // namespace halfmq::broker::rocketmq

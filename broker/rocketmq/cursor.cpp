@@ -13,7 +13,8 @@ Cursor::Cursor(Core& core, const Group& group, const Topic& topic)
     : core_(core), group_(group), topic_(topic), seat_(core.dispatcher.seat_puller(group, topic.id())) {
   const bool is_new = group.progress_in(topic.id()) == nullptr;
   progress_ = &core.offsets.follow(group, topic, nullptr);
-  if (is_new) progress_->uptake.is_new = true;
+  if (!is_new) return;
+  for (const Queue& queue : topic.queues) progress_->uptake.unstarted.insert(queue.number);
 }
 
 void Cursor::set_filter(const record::Terms& filter) {
@@ -27,31 +28,37 @@ void Cursor::set_filter(const record::Terms& filter) {
 std::optional<Address> Cursor::start(const Queue& queue, bool client_has_a_time, Time now) {
   const Uptake& uptake = progress_->uptake;
   const Address offset = progress_->first_open(queue.begin());
-  const bool is_new = uptake.is_new && !uptake.taken_up.contains(queue.number) && offset < queue.end();
+  const bool is_new = uptake.unstarted.contains(queue.number) && offset < queue.end();
   const bool chooses = is_new && (client_has_a_time || now - loaded(core_.timeline.visible_at(offset)) >= kYoungQueue);
   const std::optional<Address> outdated = place_in(queue).outdated;
-  places_[queue.number] = {offset, uptake.moves, offset, outdated, chooses};
+  places_[queue.number] = {offset, uptake.moves, std::nullopt, offset, outdated, chooses};
   if (chooses) return std::nullopt;
   take_up(queue, offset);
   return offset;
 }
 
-void Cursor::commit(const Queue& queue, Address offset, bool may_go_back) {
+bool Cursor::commit(const Queue& queue, Address offset, Reporter reporter) {
   Place& place = place_in(queue);
-  if (offset > queue.end() || offset == place.outdated) return;
-  const bool went_back = std::exchange(place.last_reported, offset) > offset;
-  if (place.moves != progress_->uptake.moves) return;
+  if (offset > queue.end() || offset == place.outdated) return false;
+  const std::optional<Address> last = std::exchange(place.last_reported, offset);
+  if (place.moves != progress_->uptake.moves) return false;
   place.outdated.reset();
   take_up(queue, offset);
+
   const Address current = this->offset(queue);
   if (offset > current) core_.offsets.commit(group_, current, offset);
-  if (offset < current && went_back && may_go_back) core_.offsets.uncommit(group_, place.offset = offset);
+  if (offset >= current) return true;
+  const bool is_deliberate =
+      last ? offset < *last && reporter != Reporter::pushed_to : reporter == Reporter::pulling_alone;
+  if (is_deliberate) core_.offsets.uncommit(group_, place.offset = offset);
+  return is_deliberate;
 }
 
 bool Cursor::may_read_from(const Queue& queue, Address from) {
   Place& place = place_in(queue);
   if (place.moves != progress_->uptake.moves) {
     place.offset = progress_->first_open(queue.begin());
+    place.told = progress_->uptake.moves;
     if (from != place.offset) return false;
     place = {.offset = from,
              .moves = progress_->uptake.moves,
@@ -67,16 +74,34 @@ Address Cursor::offset(const Queue& queue) {
   return place.offset = progress_->first_open(place.offset);
 }
 
+std::vector<Address> Cursor::take_untold(const Queue& queue) {
+  const std::uint64_t moves = progress_->uptake.moves;
+  const auto is_untold = [moves](const Place& place) { return place.moves != moves && place.told != moves; };
+  const auto asked = places_.find(queue.number);
+  if (asked == places_.end() || !is_untold(asked->second)) return {};
+  std::vector<Address> offsets;
+  for (auto& [number, place] : places_) {
+    if (!is_untold(place)) continue;
+    place.told = moves;
+    offsets.push_back(progress_->first_open(address_of(number, 0)));
+  }
+  return offsets;
+}
+
 Cursor::Place& Cursor::place_in(const Queue& queue) {
   const auto [place, is_first] = places_.try_emplace(queue.number, Place{.offset = queue.begin()});
   // A client that has reconnected may have missed a move, unless somebody has read this queue since.
   const Uptake& uptake = progress_->uptake;
-  if (is_first && (uptake.moves == 0 || uptake.taken_up.contains(queue.number))) place->second.moves = uptake.moves;
+  const bool is_known =
+      uptake.moves == 0 ? !progress_->moved_queues.contains(queue.number) : uptake.taken_up.contains(queue.number);
+  if (is_first && is_known) place->second.moves = uptake.moves;
   return place->second;
 }
 
 void Cursor::take_up(const Queue& queue, Address offset) {
-  const bool is_first = progress_->uptake.taken_up.insert(queue.number).second;
+  core_.offsets.take_up(group_, *progress_, queue);
+  progress_->uptake.taken_up.insert(queue.number);
+  const bool is_first = progress_->uptake.unstarted.erase(queue.number) > 0;
   if (std::exchange(place_in(queue).client_chooses, false) && is_first) core_.offsets.begin_at(group_, topic_, offset);
 }
 

@@ -17,6 +17,7 @@ class Cursor {
   // Throws a Refusal if the group has the other kind of consumer.
   Cursor(Core& core, const Group& group, const Topic& topic);
 
+  [[nodiscard]] const Group& group() const { return group_; }
   [[nodiscard]] const Progress& progress() const { return *progress_; }
 
   void set_filter(const record::Terms& filter);
@@ -25,16 +26,24 @@ class Cursor {
   // own setting. May throw NotLoaded.
   [[nodiscard]] std::optional<Address> start(const Queue& queue, bool client_has_a_time, Time now);
 
-  void commit(const Queue& queue, Address offset, bool may_go_back);
+  // Who reports an offset. One that is pushed to never means to go back. Of the others, the group's only member cannot
+  // be a former owner.
+  enum class Reporter : std::uint8_t { pushed_to, pulling, pulling_alone };
+  // False if the offset is ignored.
+  bool commit(const Queue& queue, Address offset, Reporter reporter);
 
   // False if the client has to go to offset() instead.
   [[nodiscard]] bool may_read_from(const Queue& queue, Address from);
   [[nodiscard]] Address offset(const Queue& queue);
+  // If the client has not been told that the group has moved in this queue: the offsets of all queues that it has not
+  // been told of, which it then counts as having been. Otherwise none.
+  [[nodiscard]] std::vector<Address> take_untold(const Queue& queue);
 
  private:
   struct Place {
     Address offset{};                    // Never above the group's, unless another connection has moved that back.
     std::optional<std::uint64_t> moves;  // Of the group, when it was last in step.
+    std::optional<std::uint64_t> told;   // Of the group's moves, when the client was last sent its new offset.
     std::optional<Address> last_reported;
     std::optional<Address> outdated;  // A lite pull consumer goes on reporting this until it has got further.
     bool client_chooses = false;

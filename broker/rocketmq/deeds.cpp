@@ -4,7 +4,7 @@
 
 namespace halfmq::broker::rocketmq {
 
-std::string deed_of(const State& state, const Request& request) {
+std::string deed_of(const State& state, const Request& request, bool is_from_tool) {
   const auto quoted = [&](std::string_view field) { return wire::in_quotes(request.fields.text_or_empty(field)); };
   switch (request.code) {
     case Code::update_topic:
@@ -18,6 +18,9 @@ std::string deed_of(const State& state, const Request& request) {
                                                                               : "";
     case Code::reset_offsets:
       return "reset the offsets of group " + quoted("group") + " in topic " + quoted("topic");
+    case Code::store_offset:
+      if (!is_from_tool) return "";
+      return "set an offset of group " + quoted("consumerGroup") + " in topic " + quoted("topic");
     default:
       return "";
   }

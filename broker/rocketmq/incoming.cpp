@@ -13,6 +13,8 @@ namespace {
 
 // With those that are added on delivery, they then always fit a record.
 constexpr std::size_t kMaxPropertyBytes = 32'000;
+constexpr std::size_t kDigestDigits = 16;
+constexpr std::size_t kLongestClientId = 128;
 
 [[noreturn]] void reject(const std::string& reason) { throw Rejection(Status::illegal_message, reason); }
 
@@ -28,6 +30,12 @@ Properties checked_properties(std::string_view text) {
 std::string_view text_of(const Properties& properties, std::string_view name) {
   const auto found = properties.find(name);
   return found == properties.end() ? std::string_view() : found->second;
+}
+
+// A message that a consumer has received and sends on still says that it was a half, but names no producer group.
+bool is_half(const Properties& properties) {
+  return text_of(properties, property::kHalf) == "true" &&
+         (properties.contains(property::kProducerGroup) || !properties.contains(property::kId));
 }
 
 // Zero if it is not there, or below zero.
@@ -76,6 +84,7 @@ void read_message(std::string body, const Properties& properties, wire::Outgoing
 
 //   | size | 0 | 0 | flag | body length | body | properties' length: 16 | properties | and so on
 void read_batch(std::string_view body, const wire::Outgoing& blank, wire::Messages& messages) {
+  std::size_t attributes = 0;
   for (ByteReader reader(body); !reader.rest().empty();) {
     if (std::cmp_equal(messages.size(), wire::kMaxTransactionMessages)) {
       reject(fmt::format("a batch may have at most {} messages", wire::kMaxTransactionMessages));
@@ -85,8 +94,10 @@ void read_batch(std::string_view body, const wire::Outgoing& blank, wire::Messag
     message.mutable_content()->mutable_birth()->set_flag(reader.get<std::int32_t>());
     const std::string_view payload = reader.sized<std::uint32_t>();
     const Properties properties = checked_properties(reader.sized<std::uint16_t>());
-    if (text_of(properties, property::kHalf) == "true") reject("a batch cannot hold a half message");
+    if (is_half(properties)) reject("a batch cannot hold a half message");
     read_message(std::string(payload), properties, message);
+    if ((attributes += wire::attributes_of(message.content())) > wire::kMaxTransactionAttributes)
+      reject(fmt::format("a batch may have at most {} keys and properties", wire::kMaxTransactionAttributes));
   }
 }
 
@@ -111,6 +122,23 @@ void spell_out_names(Fields& fields) {
   }
 }
 
+std::string alias_of(const std::string& group, const wire::Outgoing& message) {
+  const wire::Content& content = message.content();
+  const std::string& client_id = content.birth().id();
+  if (client_id.empty() || client_id.size() > kLongestClientId) return {};
+  std::uint64_t digest = 0;
+  const auto add = [&](std::string_view text) { digest = storage::crc64(text, digest + text.size() + 1); };
+  for (const std::string* text : {&group, &message.topic(), &content.tag(), &content.body()}) add(*text);
+  for (const std::string& key : content.keys()) add(key);
+  for (const auto& property : content.properties()) {
+    add(property.name());
+    add(property.value());
+  }
+  return fmt::format("{:016x}{}", digest, client_id);
+}
+
+std::string_view client_id_in(std::string_view alias) { return alias.substr(std::min(kDigestDigits, alias.size())); }
+
 Incoming read_send(const Request& request, const Site& sender) {
   const Fields& fields = request.fields;
   wire::Outgoing message;
@@ -126,7 +154,7 @@ Incoming read_send(const Request& request, const Site& sender) {
   if (queue >= 0) incoming.queue = queue_choice(static_cast<std::uint64_t>(queue) + 1);
   std::string body = expand(request.body, static_cast<std::uint32_t>(fields.number("sysFlag", 0)));
   const Properties properties = checked_properties(fields.text_or_empty("properties"));
-  incoming.is_half = text_of(properties, property::kHalf) == "true";
+  incoming.is_half = is_half(properties);
 
   if (request.code == Code::send_batch || fields.is_true("batch")) {
     if (incoming.is_half) reject("a batch cannot hold a half message");

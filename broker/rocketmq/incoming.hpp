@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "broker/core/space.hpp"
 #include "broker/core/types.hpp"
 #include "broker/rocketmq/command.hpp"
 #include "broker/rocketmq/properties.hpp"
@@ -24,7 +25,15 @@ struct Incoming {
   bool is_half = false;
   std::string group;  // Of a half message, as is the next.
   std::optional<Duration> first_check_after;
+  // The session fills these in.
+  InstanceId preparer{};
+  Work work = Work::starts;
 };
+
+// What a half message is recognised by when it is resent: a digest of its group, topic and content, and then the
+// client's id for it. Empty if the client has given it none.
+[[nodiscard]] std::string alias_of(const std::string& group, const wire::Outgoing& message);
+[[nodiscard]] std::string_view client_id_in(std::string_view alias);
 
 // Throws a Rejection.
 [[nodiscard]] Incoming read_send(const Request& request, const Site& sender);

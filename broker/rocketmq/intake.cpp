@@ -12,7 +12,7 @@ constexpr std::int64_t kRollBack = 12;
 
 // Whether an ending is meant for this transaction. After a wipe, its address may have been another's.
 bool names(const Fields& fields, const HeldTxn& txn) {
-  const std::string_view client_id = Resends::client_id_in(txn.alias);
+  const std::string_view client_id = client_id_in(txn.alias);
   return fields.text("producerGroup") == txn.group && (client_id.empty() || fields.text_or_empty("msgId") == client_id);
 }
 
@@ -54,22 +54,19 @@ const Topic& Intake::topic_for(const Fields& fields) {
 }
 
 std::vector<Address> Intake::store(Incoming& incoming) {
-  last_send_.instance = core_.publisher.register_instance(last_send_.instance);
-  ++last_send_.sequence;
   wire::Send send;
-  last_send_.copy_to(*send.mutable_id());
+  plain_sends_.next().copy_to(*send.mutable_id());
   send.mutable_messages()->Swap(&incoming.messages);
-  const record::Placement placement = core_.publisher.send(send, incoming.queue);
+  const record::Placement placement = core_.publisher.send(send, incoming.queue, incoming.work);
   std::vector<Address> addresses;
   for (const std::uint64_t address : placement.addresses()) addresses.push_back(Address{address});
   return addresses;
 }
 
 Address Intake::store_half(Incoming& incoming) {
-  const Ledger& ledger = core_.state().ledger();
-  const std::string alias = Resends::alias_of(incoming.group, incoming.messages[0]);
-  const Time born = time_at(incoming.messages[0].content().birth().time());
-  if (const auto original = resends_.original_of(alias, born)) return ledger.outcome(*original).first;
+  const wire::Outgoing& message = incoming.messages[0];
+  const Unnumbered unnumbered{alias_of(incoming.group, message), time_at(message.content().birth().time()),
+                              incoming.preparer};
 
   const TxnId id = core_.publisher.next_addressed_id();
   wire::Prepare prepare;
@@ -78,9 +75,9 @@ Address Intake::store_half(Incoming& incoming) {
   prepare.set_group(incoming.group);
   prepare.set_checker(std::string(kCheckerName));
   if (incoming.first_check_after) prepare.set_first_check_after_ms(to_millis(*incoming.first_check_after));
-  core_.publisher.prepare(prepare, incoming.queue, alias);
-  resends_.stored(alias, id, born);
-  return ledger.outcome(id).first;
+  prepare.set_settles_input(incoming.work == Work::finishes);
+  core_.publisher.prepare(prepare, incoming.queue, &unnumbered);
+  return core_.state().ledger().outcome(id).first;
 }
 
 void Intake::end_transaction(const Request& request) {
@@ -96,7 +93,7 @@ void Intake::end_transaction(const Request& request) {
   const bool checked = fields.is_true("fromTransactionCheck");
   const Decider decider = checked ? Decider::checker : Decider::producer;
   const std::int64_t verdict = fields.number("commitOrRollback");
-  if (!checked) resends_.ended(*id);
+  if (!checked && verdict != kCommit && verdict != kRollBack) core_.publisher.report_unknown(*id);
   if (verdict == kCommit) core_.publisher.decide(*id, Verdict::commit, decider);
   if (verdict == kRollBack)
     core_.publisher.decide(*id, checked ? Verdict::guess_roll_back : Verdict::roll_back, decider);

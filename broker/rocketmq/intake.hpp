@@ -2,7 +2,6 @@
 
 #include "broker/core/core.hpp"
 #include "broker/rocketmq/incoming.hpp"
-#include "broker/rocketmq/resends.hpp"
 
 namespace halfmq::broker::rocketmq {
 
@@ -10,7 +9,7 @@ namespace halfmq::broker::rocketmq {
 // NotLoaded.
 class Intake {
  public:
-  explicit Intake(Core& core) : core_(core), resends_(core.state().ledger()) {}
+  explicit Intake(Core& core) : core_(core) {}
 
   [[nodiscard]] Response send(const Request& request, Incoming incoming, const Site& broker);
   void end_transaction(const Request& request);
@@ -21,8 +20,7 @@ class Intake {
   [[nodiscard]] Address store_half(Incoming& incoming);
 
   Core& core_;
-  Resends resends_;
-  TxnId last_send_;  // Plain sends are numbered here.
+  OwnIds plain_sends_{core_.state(), core_.publisher, core_.reviewer};
 };
 
 // What every send is told of where its messages went.

@@ -44,7 +44,7 @@ Answer find_by_address(const Core& core, const Fields& fields) {
   const Address address{static_cast<std::uint64_t>(fields.number("offset"))};
   if (const Topic* topic = topics.owner_of(address)) {
     if (topic->gone.contains(address)) throw Rejection(Status::error, "the message has expired");
-    return {.messages = {listing_of(topics, *topic, {address, loaded(topics.entry(address))})}};
+    return {.messages = {listing_of(state, *topic, {address, loaded(topics.entry(address))})}};
   }
 
   const auto id = hidden_at(core, address);
@@ -55,7 +55,7 @@ Answer find_by_address(const Core& core, const Fields& fields) {
   if (found.topic == nullptr || found.state == wire::Trace::CANCELLED) {
     throw Rejection(Status::error, fmt::format("message {} was rolled back or cancelled, or is gone", id->text()));
   }
-  return {.messages = {listing_of(topics, *found.topic, {found.address, found.entry})}};
+  return {.messages = {listing_of(state, *found.topic, {found.address, found.entry})}};
 }
 
 Answer find_by_key(const Core& core, const Fields& fields, Time now) {
@@ -74,7 +74,7 @@ Answer find_by_key(const Core& core, const Fields& fields, Time now) {
   Answer answer{
       {.fields = {{{"indexLastUpdateTimestamp", std::to_string(unix_ms(now))}, {"indexLastUpdatePhyoffset", "0"}}}}};
   if (scan.found.empty()) answer.response.status = Status::not_found;
-  for (const Found& found : scan.found) answer.messages.push_back(listing_of(state.topics(), topic, found));
+  for (const Found& found : scan.found) answer.messages.push_back(listing_of(state, topic, found));
   return answer;
 }
 

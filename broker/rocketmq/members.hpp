@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include <set>
 #include "broker/core/types.hpp"
 #include "broker/rocketmq/bodies.hpp"
 
@@ -20,14 +21,17 @@ class Members {
     std::int32_t version = 0;
     Role role;
     std::function<void()> list_changed;
+    const void* connection = nullptr;
   };
 
   // All of the group are told when one joins, and when it leaves.
   [[nodiscard]] Registration join(const std::string& name, Member member) {
     const auto group = groups_.try_emplace(name).first;
     const auto joined = group->second.insert(group->second.end(), std::move(member));
+    const auto process = processes_.emplace(process_of(joined->client));
     tell(group->second);
-    return {nullptr, [this, group, joined](void*) {
+    return {nullptr, [this, group, joined, process](void*) {
+              processes_.erase(process);
               group->second.erase(joined);
               group->second.empty() ? void(groups_.erase(group)) : tell(group->second);
             }};
@@ -39,12 +43,23 @@ class Members {
     return group == groups_.end() ? nullptr : &group->second;
   }
 
+  // The client ids among which the group's queues are to be divided, as `asker` is to see them.
+  [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const void* asker);
+
+  // Whether the process that has this client id has a member, under any of its ids.
+  [[nodiscard]] bool has_process_of(std::string_view client) const {
+    return !client.empty() && processes_.contains(process_of(client));
+  }
+
  private:
+  // By default, a client id is the host's address, @ and the process id; and for Java, then # and a number.
+  static std::string_view process_of(std::string_view client) { return client.substr(0, client.find('#')); }
   static void tell(const std::list<Member>& members) {
     for (const Member& member : members) member.list_changed();
   }
 
   std::map<std::string, std::list<Member>> groups_;
+  std::multiset<std::string, std::less<>> processes_;
 };
 
 }  // namespace halfmq::broker::rocketmq

@@ -13,20 +13,6 @@ namespace json = boost::json;
 
 constexpr std::int64_t kReadAndWrite = 6;
 
-// A table whose keys are objects, which only RocketMQ's own JSON library writes and reads.
-class QueueTable {
- public:
-  void add(const std::string& topic, std::size_t index, const json::value& row) {
-    rows_.push_back(QueueName{topic, static_cast<std::int64_t>(index)}.json() + ":" + json::serialize(row));
-  }
-  [[nodiscard]] Response response() const {
-    return {.body = fmt::format(R"({{"offsetTable":{{{}}}}})", fmt::join(rows_, ","))};
-  }
-
- private:
-  std::vector<std::string> rows_;
-};
-
 // Reads the times of messages, and has all the pages that it lacks loaded together.
 class Times {
  public:

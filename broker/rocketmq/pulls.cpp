@@ -55,17 +55,17 @@ void Pulls::start(const Request& request) {
   refuse_if(wire::check_name("group", pull.group));
   if (pull.subscription && pull.subscription->expression.size() > wire::kMaxFilterBytes)
     pull.subscription->expression = "*";
-  if ((flags & kCommits) != 0) consuming_.store_offset(pull.group, pull.queue, fields.number("commitOffset"));
+  if ((flags & kCommits) != 0) consuming_.commit(pull.group, pull.queue, fields.number("commitOffset"));
 
   const Serial serial{++started_};
   pulls_.emplace(serial, std::move(pull));
-  attempt(serial);
+  woken_.empty() && has_room_() ? attempt(serial) : woken_.push_back(serial);
 }
 
-void Pulls::resume(const std::function<bool()>& has_room) {
+void Pulls::resume() {
   woken_.insert(woken_.end(), loading_.begin(), loading_.end());
   loading_.clear();
-  for (; !woken_.empty() && has_room(); woken_.pop_front()) {
+  for (; !woken_.empty() && has_room_(); woken_.pop_front()) {
     if (pulls_.contains(woken_.front())) attempt(woken_.front());
   }
 }
@@ -101,6 +101,9 @@ void Pulls::attempt(Serial serial) {
     }
     replies_.answer(pull.envelope, later->at_deadline);
   } else {
+    std::get<Answer>(outcome).withhold = [this, group = pull.group](Address address) {
+      consuming_.withhold(group, address);
+    };
     core_.offsets.count_deliveries(std::get<Answer>(outcome).messages.size());
     replies_.answer(pull.envelope, std::get<Answer>(std::move(outcome)));
   }
@@ -136,10 +139,17 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
   const record::Terms filter = filter_of(subscription != nullptr ? subscription->expression : "*");
 
   const Address from = address_in(queue, pull.offset);
-  Offsets::Reading reading{&topic, &filter};
+  record::Terms wanted = filter;
+  Offsets::Reading reading{&topic, &filter, &wanted};
   if (keeps_offsets) {
     Cursor& cursor = consuming_.cursor(pull.group, topic);
-    if (subscription != nullptr) cursor.set_filter(filter);
+    consuming_.note_pull(pull.group, pull.queue);
+    if (subscription != nullptr) {
+      wanted = core_.filters.of_group(cursor.group(), cursor.progress(), filter);
+      cursor.set_filter(wanted);
+    } else if (!core_.filters.is_agreed(cursor.group(), cursor.progress())) {
+      throw Rejection(Status::no_subscription, "the client has sent no heartbeat yet");
+    }
     if (!cursor.may_read_from(queue, from)) return Answer{at(Status::offset_moved, cursor.offset(queue))};
     reading.progress = &cursor.progress();
     reading.offset = cursor.offset(queue);
@@ -156,13 +166,16 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
 
   Scan scan{pull.limits};
   const Address next = core_.offsets.read(reading, queue, from, scan);
+  // The next message is for another member, or for this one once its filter has changed.
+  if (next == from) return Later{Waits::kNothing, host_.now() + kLookAgain, at(Status::nothing_new, from)};
   Answer answer{at(scan.found.empty() ? Status::nothing_matched : Status::ok, next)};
-  for (const Found& found : scan.found) answer.messages.push_back(listing_of(topics, topic, found));
+  for (const Found& found : scan.found) answer.messages.push_back(listing_of(core_.state(), topic, found));
   return answer;
 }
 
 Pulls::Outcome Pulls::read_retries(const Pull& pull) {
   RetryQueue& queue = consuming_.retry_queue(pull.group);
+  consuming_.note_pull(pull.group, {pull.queue.topic, 0});
   queue.refresh(host_.now());
   const auto at = [&](Status status, std::uint64_t next) { return position(status, next, queue.begin(), queue.end()); };
   const auto from = static_cast<std::uint64_t>(pull.offset);
@@ -178,7 +191,7 @@ Pulls::Outcome Pulls::read_retries(const Pull& pull) {
   Answer answer{at(scan.found.empty() ? Status::nothing_matched : Status::ok, next)};
   const Topics& topics = core_.state().topics();
   for (const Found& found : scan.found) {
-    Listing listing = listing_of(topics, *topics.owner_of(found.address), found);
+    Listing listing = listing_of(core_.state(), *topics.owner_of(found.address), found);
     listing.queue = 0;
     listing.offset = offsets[answer.messages.size()];
     listing.properties.emplace(property::kOriginalTopic, listing.topic);

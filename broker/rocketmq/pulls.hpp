@@ -14,15 +14,21 @@ class Pulls {
  public:
   static constexpr std::size_t kMaxParked = 65'536;
 
-  // `changed` asks for a call of resume().
-  Pulls(Core& core, Host& host, Consuming& consuming, Replies& replies, std::function<void()> changed)
-      : core_(core), host_(host), consuming_(consuming), replies_(replies), changed_(std::move(changed)) {}
+  // `changed` asks for a call of resume(). Pulls wait while `has_room` says that the output cannot take messages.
+  Pulls(Core& core, Host& host, Consuming& consuming, Replies& replies, std::function<void()> changed,
+        std::function<bool()> has_room)
+      : core_(core),
+        host_(host),
+        consuming_(consuming),
+        replies_(replies),
+        changed_(std::move(changed)),
+        has_room_(std::move(has_room)) {}
 
   // Answers it, now or later. May throw a Rejection or a Refusal instead.
   void start(const Request& request);
 
-  // Tries again those that have been woken, or whose pages may have come, for as long as `has_room` says.
-  void resume(const std::function<bool()>& has_room);
+  // Tries again those that have been woken, or whose pages may have come.
+  void resume();
   [[nodiscard]] bool awaits_page() const { return !loading_.empty(); }
 
   // Ends the parked pulls of one group, or of all. It is with an error, after which a client pauses: one that pulled
@@ -60,6 +66,7 @@ class Pulls {
   Consuming& consuming_;
   Replies& replies_;
   std::function<void()> changed_;
+  std::function<bool()> has_room_;
   std::map<Serial, Pull> pulls_;
   std::deque<Serial> woken_;
   std::vector<Serial> loading_;

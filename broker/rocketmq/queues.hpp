@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <fmt/ranges.h>
+#include <boost/json/serialize.hpp>
 #include "broker/core/topics.hpp"
 #include "broker/rocketmq/bodies.hpp"
 
@@ -37,5 +39,18 @@ namespace halfmq::broker::rocketmq {
 [[nodiscard]] inline Address address_in(const Queue& queue, std::int64_t offset) {
   return after(queue.begin(), std::min(static_cast<std::uint64_t>(offset), kOffsetLimit - 1));
 }
+
+// A table whose keys are objects, which only RocketMQ's own JSON library writes and reads.
+class QueueTable {
+ public:
+  void add(const std::string& topic, std::size_t index, const boost::json::value& row) {
+    rows_.push_back(QueueName{topic, static_cast<std::int64_t>(index)}.json() + ":" + boost::json::serialize(row));
+  }
+  [[nodiscard]] std::string json() const { return fmt::format(R"({{"offsetTable":{{{}}}}})", fmt::join(rows_, ",")); }
+  [[nodiscard]] Response response() const { return {.body = json()}; }
+
+ private:
+  std::vector<std::string> rows_;
+};
 
 }  // namespace halfmq::broker::rocketmq

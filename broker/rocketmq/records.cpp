@@ -30,6 +30,18 @@ std::string properties_of(const Listing& listing, const wire::Content& content) 
   return writer.finish();
 }
 
+// Removes the body from the front of an encoded content, where an encoder puts it, and returns it.
+std::string_view take_body(std::string_view& encoded) {
+  constexpr std::uint32_t kBodyTag = wire::Content::kBodyFieldNumber << 3U | 2U;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const std::uint8_t*>(encoded.data()),
+                                               static_cast<int>(encoded.size()));
+  std::uint32_t size = 0;
+  if (input.ReadTag() != kBodyTag || !input.ReadVarint32(&size)) return {};
+  const std::string_view rest = encoded.substr(static_cast<std::size_t>(input.CurrentPosition()));
+  encoded = rest.substr(size);
+  return rest.substr(0, size);
+}
+
 void put_site(std::string& out, std::uint32_t ipv4, std::uint32_t port) {
   put<std::uint32_t>(out, ipv4);
   put<std::uint16_t>(out, 0);
@@ -38,16 +50,19 @@ void put_site(std::string& out, std::uint32_t ipv4, std::uint32_t port) {
 
 }  // namespace
 
-Listing listing_of(const Topics& topics, const Topic& topic, const Found& found) {
+Listing listing_of(const State& state, const Topic& topic, const Found& found) {
   Listing listing{.id = found.entry.id(),
                   .content = found.entry.content,
                   .address = found.address,
                   .topic = topic.name,
                   .queue = topic.index_of(queue_of(found.address)),
                   .offset = offset_of(found.address),
-                  .stored_at = found.entry.visible_at,
+                  .stored_at = found.entry.wall_time(state.clock_skew()),
                   .failed_attempts = found.failed_attempts};
-  const Topic* origin = topic.holds_dead_letters() ? topics.owner_of(found.entry.origin) : nullptr;
+  const Topic* origin = topic.holds_dead_letters() ? state.topics().owner_of(found.entry.origin) : nullptr;
+  // Only with this does a consumer's getTransactionId() give the producer's id.
+  if (found.entry.transaction.instance == state.addressed_instance())
+    listing.properties.emplace(property::kHalf, "true");
   if (origin != nullptr) listing.properties.emplace(property::kOriginalTopic, origin->name);
   return listing;
 }
@@ -70,11 +85,27 @@ std::string offset_id(const Site& broker, Address address) {
   return fmt::format("{:08X}{:08X}{:016X}", broker.ipv4, broker.port, raw(address));
 }
 
-void append_record(std::string& out, const Site& broker, const Listing& listing, std::string_view encoded_content) {
+void Records::append_to(HeldOutput& output) const {
+  std::size_t from = 0;
+  const auto copy_up_to = [&](std::size_t end) {
+    output.add([&](std::string& frames) { frames.append(own_, from, end - from); });
+    from = end;
+  };
+  for (const auto& [at, owner, body] : shared_) {
+    copy_up_to(at);
+    output.add_shared(owner, body);
+  }
+  copy_up_to(own_.size());
+}
+
+void Records::add(const Site& broker, const Listing& listing, std::string_view encoded_content,
+                  const SharedBody& owner) {
+  std::string& out = own_;
+  const std::string_view stored_body = take_body(encoded_content);
   thread_local wire::Content content;  // Reused, to keep its buffers.
   wire::decode(encoded_content, content);
-  const bool compressed = content.body().empty();
-  const std::string_view body = compressed ? kDeflatedNothing : content.body();
+  const bool compressed = stored_body.empty();
+  const std::string_view body = compressed ? kDeflatedNothing : stored_body;
   const wire::Birth& birth = content.birth();
   const std::string properties = properties_of(listing, content);
   const std::string_view topic = std::string_view(listing.topic).substr(0, kMaxTopicBytes);
@@ -94,7 +125,13 @@ void append_record(std::string& out, const Site& broker, const Listing& listing,
   put_site(out, broker.ipv4, broker.port);
   put<std::uint32_t>(out, listing.failed_attempts);
   put<std::uint64_t>(out, 0);  // Where its half message was; no client uses it.
-  put_sized<std::uint32_t>(out, body);
+  put<std::uint32_t>(out, body.size());
+  if (owner && body.size() >= Bodies::kWorthSharing) {
+    shared_.push_back({out.size(), owner, body});
+    shared_bytes_ += body.size();
+  } else {
+    out += body;
+  }
   put_sized<std::uint8_t>(out, topic);
   put_sized<std::uint16_t>(out, properties);
 }

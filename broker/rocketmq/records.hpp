@@ -4,8 +4,10 @@
 #include <string>
 
 #include "broker/core/offsets.hpp"
+#include "broker/core/state.hpp"
 #include "broker/rocketmq/properties.hpp"
 #include "broker/rocketmq/site.hpp"
+#include "broker/server/held_output.hpp"
 
 namespace halfmq::broker::rocketmq {
 
@@ -26,13 +28,33 @@ struct Listing {
 };
 
 // A message where it stands in its topic.
-[[nodiscard]] Listing listing_of(const Topics& topics, const Topic& topic, const Found& found);
+[[nodiscard]] Listing listing_of(const State& state, const Topic& topic, const Found& found);
 // A transaction's half message.
 [[nodiscard]] Listing listing_of(TxnId id, const HeldTxn& txn);
 
 // The broker's id for a message: where to ask, and for which address, in hex.
 [[nodiscard]] std::string offset_id(const Site& broker, Address address);
 
-void append_record(std::string& out, const Site& broker, const Listing& listing, std::string_view encoded_content);
+// The records of one frame, back to back. A large body is not copied into them, but stays shared.
+class Records {
+ public:
+  void reserve(std::size_t bytes) { own_.reserve(bytes); }
+  // `owner` holds the encoded content, or is null if that is to be copied.
+  void add(const Site& broker, const Listing& listing, std::string_view encoded_content, const SharedBody& owner);
+
+  [[nodiscard]] std::size_t size() const { return own_.size() + shared_bytes_; }
+  void append_to(HeldOutput& output) const;
+
+ private:
+  struct Shared {
+    std::size_t at;  // Where it belongs among the others.
+    SharedBody owner;
+    std::string_view body;
+  };
+
+  std::string own_;
+  std::vector<Shared> shared_;
+  std::size_t shared_bytes_ = 0;
+};
 
 }  // namespace halfmq::broker::rocketmq

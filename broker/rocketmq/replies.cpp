@@ -4,17 +4,15 @@ namespace halfmq::broker::rocketmq {
 
 void Replies::answer(const Envelope& envelope, Answer answer) {
   if (answer.messages.empty()) return this->answer(envelope, answer.response);
-  fetch(std::move(answer.messages),
-        [this, envelope, response = std::move(answer.response)](const auto& messages, Records records) mutable {
-          if (records.intact == 0) return this->answer(envelope, Response{Status::error, records.damage});
-          // A pull ends before the damage, so that it is never skipped.
-          for (auto& [name, value] : response.fields.all) {
-            if (name == "nextBeginOffset" && !records.damage.empty())
-              value = std::to_string(messages[records.intact].offset);
-          }
-          response.body = std::move(records.bytes);
-          this->answer(envelope, response);
-        });
+  if (envelope.one_way) return;
+  const auto send = [this, envelope, response = std::move(answer.response), is_pull = bool(answer.withhold)](
+                        const Records& records, const std::string& damage) mutable {
+    if (records.size() == 0 && !is_pull) response = {Status::error, damage};
+    if (records.size() == 0 && is_pull) response.status = Status::nothing_matched;
+    output_.add([&](std::string& frames) { append_response(frames, envelope, response, records.size()); });
+    records.append_to(output_);
+  };
+  fetch({.messages = std::move(answer.messages), .withhold = std::move(answer.withhold), .then = send});
 }
 
 void Replies::answer(const Envelope& envelope, const Response& response) {
@@ -31,52 +29,58 @@ void Replies::answer_at_once(const Envelope& envelope, const Response& response)
   changed_();
 }
 
-void Replies::ask(Code code, const Fields& fields) {
-  output_.add([&](std::string& frames) { append_request(frames, code, fields); });
+void Replies::tell(Code code, const Fields& fields, std::string_view body) {
+  output_.add([&](std::string& frames) { append_request(frames, code, fields, body); });
   changed_();
 }
 
 void Replies::ask(Code code, Fields fields, Listing message) {
-  fetch({std::move(message)}, [this, code, fields = std::move(fields)](const auto&, const Records& records) {
-    if (records.intact == 0) return;
-    output_.add([&](std::string& frames) { append_request(frames, code, fields, records.bytes); });
-    changed_();
-  });
+  const auto send = [this, code, fields = std::move(fields)](const Records& records, const std::string&) {
+    if (records.size() == 0) return;
+    output_.add([&](std::string& frames) { append_request(frames, code, fields, {}, records.size()); });
+    records.append_to(output_);
+  };
+  fetch({.messages = {std::move(message)}, .then = send});
 }
 
-void Replies::fetch(std::vector<Listing> messages, Then then) {
+void Replies::fetch(Reading reading) {
   constexpr std::size_t kUsualOverhead = 256;
+  Bodies& bodies = engine_.bodies();
   std::size_t bytes = 0;
-  for (const Listing& message : messages) bytes += message.content.size;
-  const auto is_cached = [this](const Listing& message) { return log_.tail().find(message.content).has_value(); };
-  if (std::ranges::all_of(messages, is_cached)) {
-    Records records{.intact = messages.size()};
-    records.bytes.reserve(bytes + messages.size() * kUsualOverhead);
-    for (const Listing& message : messages) {
-      append_record(records.bytes, broker_, message, log_.tail().find(message.content).value_or(""));
-    }
-    return then(messages, std::move(records));
-  }
+  for (const Listing& message : reading.messages) bytes += message.content.size;
+  changed_();
 
-  std::vector<storage::Extent> extents;
-  extents.reserve(messages.size());
-  for (const Listing& message : messages) extents.push_back(message.content);
-  reading_bytes_ += bytes;
-  log_.read(extents, [weak = weak_from_this(), bytes, messages = std::move(messages),
-                      then = std::move(then)](const std::vector<storage::Content>& contents) {
-    const auto self = weak.lock();
-    if (!self) return;
-    self->reading_bytes_ -= bytes;
+  if (std::ranges::all_of(reading.messages,
+                          [&](const Listing& message) { return bodies.find_small(message.content).has_value(); })) {
     Records records;
-    for (const storage::Content& content : contents) {
-      records.damage = content.damage;
-      if (!records.damage.empty()) break;
-      append_record(records.bytes, self->broker_, messages[records.intact++], content.bytes);
+    records.reserve(bytes + reading.messages.size() * kUsualOverhead);
+    for (const Listing& message : reading.messages)
+      records.add(broker_, message, bodies.find_small(message.content).value_or(""), nullptr);
+    return reading.then(records, "");
+  }
+  for (const Listing& message : reading.messages) reading.bodies.push_back(bodies.want(message.content));
+  reading_bytes_ += bytes;
+  readings_.push_back(std::move(reading));
+}
+
+bool Replies::catch_up() {
+  for (; !readings_.empty() && std::ranges::all_of(readings_.front().bodies, &Body::ready); readings_.pop_front()) {
+    const auto& [messages, bodies, withhold, then] = readings_.front();
+    Records records;
+    std::string damage;
+    for (std::size_t index = 0; index < messages.size(); ++index) {
+      reading_bytes_ -= messages[index].content.size;
+      const storage::Content& content = bodies[index]->content;
+      if (content.damage.empty()) {
+        records.add(broker_, messages[index], content.bytes, bodies[index]);
+        continue;
+      }
+      damage = content.damage;
+      if (withhold) withhold(messages[index].address);
     }
-    if (!records.damage.empty()) self->host_.warn(records.damage + ", and is withheld");
-    then(messages, std::move(records));
-    self->changed_();
-  });
+    then(records, damage);
+  }
+  return !readings_.empty();
 }
 
 }  // namespace halfmq::broker::rocketmq

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "broker/core/host.hpp"
+#include "broker/engine/engine.hpp"
 #include "broker/rocketmq/command.hpp"
 #include "broker/rocketmq/records.hpp"
 #include "broker/server/held_output.hpp"
@@ -15,44 +16,51 @@ namespace halfmq::broker::rocketmq {
 struct Answer {
   Response response;
   std::vector<Listing> messages;
+  // Only a pull has this. It is told of each message that is left out because it is damaged.
+  std::function<void(Address)> withhold;
 };
 
 // Encodes what one connection is sent, and reads the messages in it from the log. Clients take responses in any order.
-// Damaged content is logged and never sent.
-class Replies : public std::enable_shared_from_this<Replies> {
+// Damaged content is never sent.
+class Replies {
  public:
-  // `changed` is called whenever the output has grown.
-  Replies(HeldOutput& output, storage::Log& log, Host& host, Site broker, std::function<void()> changed)
-      : output_(output), log_(log), host_(host), broker_(std::move(broker)), changed_(std::move(changed)) {}
+  // `changed` is called whenever the output has grown, or catch_up() has something to wait for.
+  Replies(HeldOutput& output, Engine& engine, Site broker, std::function<void()> changed)
+      : output_(output), engine_(engine), broker_(std::move(broker)), changed_(std::move(changed)) {}
 
   [[nodiscard]] const Site& broker() const { return broker_; }
   [[nodiscard]] std::size_t bytes_being_read() const { return reading_bytes_; }
-  [[nodiscard]] std::size_t unsent_bytes() const { return output_.bytes() + reading_bytes_; }
+  [[nodiscard]] bool has_room_for_check() const {
+    return output_.bytes() + reading_bytes_ < CheckBack::kMaxUnsentBytes && engine_.budget().output.admits();
+  }
+  // Sends what has been waiting for messages that have now been read. True if more waits.
+  [[nodiscard]] bool catch_up();
 
   void answer(const Envelope& envelope, Answer answer);
   void answer(const Envelope& envelope, const Response& response);
   // It does not wait for the disk, so it must promise nothing.
   void answer_at_once(const Envelope& envelope, const Response& response);
 
-  void ask(Code code, const Fields& fields);
+  void tell(Code code, const Fields& fields, std::string_view body = {});
   void ask(Code code, Fields fields, Listing message);
 
  private:
-  // The records of the first `intact` messages, and what is wrong with the next.
-  struct Records {
-    std::string bytes;
-    std::size_t intact = 0;
-    std::string damage;
+  // Is given the records of the intact messages, and what is wrong with another.
+  using Then = std::function<void(const Records&, const std::string& damage)>;
+  struct Reading {
+    std::vector<Listing> messages;
+    std::vector<SharedBody> bodies;
+    std::function<void(Address)> withhold;
+    Then then;
   };
-  using Then = std::function<void(const std::vector<Listing>&, Records)>;
 
-  void fetch(std::vector<Listing> messages, Then then);
+  void fetch(Reading reading);
 
   HeldOutput& output_;
-  storage::Log& log_;
-  Host& host_;
+  Engine& engine_;
   Site broker_;
   std::function<void()> changed_;
+  std::deque<Reading> readings_;
   std::size_t reading_bytes_ = 0;
 };
 

@@ -19,7 +19,8 @@ void fail(Core& core, Consuming& consuming, const std::string& group, Address ad
           std::int64_t retries) {
   const Topic* topic = core.state().topics().owner_of(address);
   if (topic == nullptr) throw Rejection(Status::error, "the message that was sent back is not in this broker");
-  const std::int64_t failed = consuming.cursor(group, *topic).progress().failed_attempts(address);
+  const Cursor& cursor = consuming.cursor(group, *topic);
+  const std::int64_t failed = core.offsets.failed_attempts(cursor.group(), cursor.progress(), address);
   std::optional<Duration> delay;
   if (level >= 0 && failed < retries) delay = delay_of_level(level > 0 ? level : kFirstRetryLevel + failed);
   RetryQueue& queue = consuming.retry_queue(group);
@@ -51,12 +52,14 @@ void send_back(Core& core, Consuming& consuming, const Fields& fields) {
        fields.number("delayLevel", 0), retries_allowed(fields));
 }
 
-Address send_back_by_copy(Core& core, Consuming& consuming, const Fields& fields, bool group_holds_locks) {
+Address send_back_by_copy(Core& core, Consuming& consuming, const Fields& fields) {
+  const std::string name = fields.text("topic").substr(kRetryPrefix.size());
+  const Group* group = core.state().groups().find(name);
   const Address address = address_of_original(core.state(), parse_properties(fields.text_or_empty("properties")));
   // An orderly consumer retries by itself, so that the queue keeps its order, and comes here only to give up.
-  const bool gives_up = group_holds_locks || fields.number("reconsumeTimes", 0) > retries_allowed(fields);
-  fail(core, consuming, fields.text("topic").substr(kRetryPrefix.size()), address, gives_up ? -1 : 0,
-       retries_allowed(fields));
+  const bool gives_up =
+      (group != nullptr && group->has_locks) || fields.number("reconsumeTimes", 0) > retries_allowed(fields);
+  fail(core, consuming, name, address, gives_up ? -1 : 0, retries_allowed(fields));
   return address;
 }
 

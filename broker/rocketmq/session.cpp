@@ -35,18 +35,20 @@ bool would_misread_refusal(const Request& request, Status status) {
 
 }  // namespace
 
-Session::Presence::Presence(Engine& engine, Gateway& gateway, HeldOutput& output, Site broker, const Changed& changed)
-    : replies(std::make_shared<Replies>(output, engine.log(), engine.host(), std::move(broker), changed)),
-      checkers(engine.core().check_back, *replies),
-      consuming(engine.core(), engine.host(), gateway.consumers, *replies),
-      pulls(engine.core(), engine.host(), consuming, *replies, changed) {}
+Session::Presence::Presence(Engine& engine, Gateway& gateway, HeldOutput& output, Site broker, const Changed& changed,
+                            std::function<bool()> has_room)
+    : replies(output, engine, std::move(broker), changed),
+      checkers(engine.core().check_back, replies),
+      consuming(engine.core(), engine.host(), gateway.consumers, replies),
+      pulls(engine.core(), engine.host(), consuming, replies, changed, std::move(has_room)) {}
 
 Session::Session(Engine& engine, Gateway& gateway, Caller caller, Site broker, Site client, const Changed& changed)
     : Conversation(engine, std::move(caller), changed),
       core_(engine.core()),
       gateway_(gateway),
       client_(std::move(client)),
-      presence_(std::make_unique<Presence>(engine, gateway, output(), std::move(broker), changed)) {}
+      presence_(std::make_unique<Presence>(engine, gateway, output(), std::move(broker), changed,
+                                           [this] { return has_room(); })) {}
 
 void Session::decode(std::string_view frame) {
   request_ = decode_request(frame);
@@ -63,13 +65,20 @@ bool Session::try_to_serve() {
       if (is_send(request_.code)) spell_out_names(request_.fields);
     }
     authorize(caller(), core_, request_);
-    const std::string deed = deed_of(core_.state(), request_);
+    const std::string deed = deed_of(core_.state(), request_, presence_->consuming.is_from_tool(request_));
+    const std::uint64_t records = core_.journal.records();
     if (auto answered = answer()) {
+      if (!answered->messages.empty() && !has_room()) return false;  // Such a request changes nothing.
       audit(deed);
-      Replies& replies = *presence_->replies;
-      is_urgent(request_.code) ? replies.answer_at_once(request_.envelope, answered->response)
-                               : replies.answer(request_.envelope, std::move(*answered));
+      Replies& replies = presence_->replies;
+      // A group's first lock is recorded, and must outlast a crash.
+      is_urgent(request_.code) && core_.journal.records() == records
+          ? replies.answer_at_once(request_.envelope, answered->response)
+          : replies.answer(request_.envelope, std::move(*answered));
     }
+  } catch (const TooSoon& wait) {
+    wake_at(wait.next_chance);
+    return false;
   } catch (const NotLoaded&) {
     return false;
   } catch (const Rejection& rejection) {
@@ -80,7 +89,7 @@ bool Session::try_to_serve() {
     const Status status = is_send(request_.code) ? for_a_send : Status::error;
     decline(refusal.code() == wire::Refusal::FORBIDDEN ? Status::no_permission : status, refusal.what());
   }
-  request_ = {};
+  std::ignore = std::exchange(request_, {});  // Assigning alone would keep the body's buffer.
   return true;
 }
 
@@ -108,8 +117,8 @@ void Session::decline(Status status, const std::string& reason) {
   }
   if (silent) return;
   const Response response{status, reason};
-  is_urgent(request_.code) ? presence_->replies->answer_at_once(request_.envelope, response)
-                           : presence_->replies->answer(request_.envelope, response);
+  is_urgent(request_.code) ? presence_->replies.answer_at_once(request_.envelope, response)
+                           : presence_->replies.answer(request_.envelope, response);
 }
 
 std::optional<Answer> Session::answer() {
@@ -117,9 +126,9 @@ std::optional<Answer> Session::answer() {
   Consuming& consuming = presence_->consuming;
   switch (request_.code) {
     case Code::route:
-      return Answer{route(core_.state().topics(), request_, presence_->replies->broker())};
+      return Answer{route(core_.state().topics(), request_, presence_->replies.broker())};
     case Code::cluster:
-      return Answer{describe_cluster(presence_->replies->broker())};
+      return Answer{describe_cluster(presence_->replies.broker())};
     case Code::list_topics:
       return Answer{list_topics(core_.state())};
     case Code::heartbeat:
@@ -146,14 +155,14 @@ std::optional<Answer> Session::answer() {
     case Code::read_offset:
       return Answer{consuming.read_offset(fields)};
     case Code::store_offset:
-      consuming.store_offset(fields.text("consumerGroup"), queue_named_in(fields), fields.number("commitOffset"));
+      consuming.store_offset(request_);
       break;
     case Code::send_back:
       send_back(core_, consuming, fields);
       break;
     case Code::lock_queues:
     case Code::unlock_queues:
-      return Answer{lock_queues()};
+      return Answer{consuming.lock_queues(request_)};
     case Code::check_filter:
       throw Rejection(Status::error, "HalfMQ does not support SQL92 filters");
 
@@ -164,7 +173,7 @@ std::optional<Answer> Session::answer() {
     case Code::find_by_address:
       return find_by_address(core_, fields);
     case Code::find_by_key:
-      return find_by_key(core_, fields, engine().host().now());
+      return find_by_key(core_, fields, engine().host().wall_time());
     default:
       return Answer{answer_operator(core_, gateway_.consumers.members, request_)};
   }
@@ -172,22 +181,23 @@ std::optional<Answer> Session::answer() {
 }
 
 Response Session::send() {
-  const Site& broker = presence_->replies->broker();
-  if (const std::string& topic = request_.fields.text("topic"); is_retry_topic(topic)) {
-    const bool orderly = gateway_.consumers.locks.any_in(topic.substr(kRetryPrefix.size()), engine().host().now());
-    return receipt(broker, {send_back_by_copy(core_, presence_->consuming, request_.fields, orderly)}, 0);
-  }
+  const Site& broker = presence_->replies.broker();
+  if (is_retry_topic(request_.fields.text("topic")))
+    return receipt(broker, {send_back_by_copy(core_, presence_->consuming, request_.fields)}, 0);
   Incoming incoming = read_send(request_, client_);
   if (incoming.is_half) {
     caller().require(Right::send, Resource::group, incoming.group);
-    presence_->checkers.add(incoming.group);  // Its first heartbeat may be half a minute away.
+    incoming.preparer = presence_->checkers.add(incoming.group);  // Its first heartbeat may be half a minute away.
   }
+  // Nothing says which send is a handler's. So any process that consumes may use the space that is kept back.
+  if (core_.space.is_short() && gateway_.consumers.members.has_process_of(client_id_)) incoming.work = Work::finishes;
   return gateway_.intake.send(request_, std::move(incoming), broker);
 }
 
 void Session::heartbeat() {
   Heartbeat heartbeat = read_heartbeat(request_.body);
   drop_forbidden(caller(), heartbeat);
+  client_id_ = heartbeat.client.substr(0, wire::kKiB);
   presence_->checkers.keep_only(heartbeat.producer_groups);
   for (const std::string& group : presence_->consuming.take_roles(heartbeat, request_, client_)) {
     presence_->pulls.dismiss(&group, "the consumer has left its group");
@@ -206,30 +216,13 @@ void Session::unregister() {
   presence_->pulls.dismiss(&group, "the consumer has left its group");
 }
 
-Response Session::lock_queues() {
-  const auto [group, client, queues] = read_lock_request(request_.body);
-  refuse_if(wire::check_name("group", group));
-  if (client.size() > wire::kKiB) throw Rejection(Status::error, "the client's id is longer than 1 KiB");
-  QueueLocks& locks = gateway_.consumers.locks;
-  std::vector<std::string> locked;
-  for (const QueueName& queue : queues) {
-    const bool exists = queue.topic == retry_topic_of(group) || core_.state().topics().find(queue.topic) != nullptr;
-    if (request_.code == Code::unlock_queues) {
-      locks.unlock(group, queue, client);
-    } else if (exists && locks.lock(group, queue, client, engine().host().now())) {
-      locked.push_back(queue.json());
-    }
-  }
-  return {.body = fmt::format(R"({{"lockOKMQSet":[{}]}})", fmt::join(locked, ","))};
-}
-
 bool Session::follow_up() {
   if (!presence_) return false;
-  presence_->pulls.resume([this] { return !is_backed_up(); });
-  return presence_->pulls.awaits_page();
+  presence_->pulls.resume();
+  return presence_->replies.catch_up() || presence_->pulls.awaits_page();
 }
 
-std::size_t Session::bytes_being_read() const { return presence_ ? presence_->replies->bytes_being_read() : 0; }
+std::size_t Session::bytes_being_read() const { return presence_ ? presence_->replies.bytes_being_read() : 0; }
 
 void Session::withdraw(Ending ending, const std::string& reason) {
   if (ending == Ending::shutdown) presence_->pulls.dismiss(nullptr, reason);

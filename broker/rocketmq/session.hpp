@@ -27,17 +27,24 @@ class Session final : public Conversation {
   // Clients send a heartbeat, or ask for their routes, every 30 s.
   [[nodiscard]] std::chrono::seconds silence_limit() const override { return std::chrono::seconds(120); }
 
+  // Their first request can be a send, and they learn of a wrong key only from the answers.
+  [[nodiscard]] std::chrono::seconds sign_in_limit() const override { return std::chrono::seconds(30); }
+  [[nodiscard]] bool has_signed_in() const override { return caller().is_known(); }
+
  private:
   // All that a live client has registered.
   struct Presence {
-    Presence(Engine& engine, Gateway& gateway, HeldOutput& output, Site broker, const Changed& changed);
+    Presence(Engine& engine, Gateway& gateway, HeldOutput& output, Site broker, const Changed& changed,
+             std::function<bool()> has_room);
 
-    std::shared_ptr<Replies> replies;
+    Replies replies;
     Checkers checkers;
     Consuming consuming;
     Pulls pulls;
   };
 
+  // A signature covers the body, so this has to allow for one send.
+  [[nodiscard]] std::size_t stranger_frame_limit() const override { return wire::kMaxBodyBytes + 256 * wire::kKiB; }
   void decode(std::string_view frame) override;
   [[nodiscard]] bool try_to_serve() override;
   [[nodiscard]] bool follow_up() override;
@@ -50,12 +57,12 @@ class Session final : public Conversation {
   [[nodiscard]] Response send();
   void heartbeat();
   void unregister();
-  [[nodiscard]] Response lock_queues();
   void decline(Status status, const std::string& reason);
 
   Core& core_;
   Gateway& gateway_;
   Site client_;
+  std::string client_id_;               // From its last heartbeat.
   std::unique_ptr<Presence> presence_;  // Null once it has ended.
   Request request_;
   bool is_signed_ = false;  // The request has passed its check, and has its fields' full names.

@@ -41,11 +41,11 @@ void Connection::start(const net::Tls& tls, const Open& open) {
 
 void Connection::begin(const Open& open) {
   session_ = open(stream_, [this] { pump_soon(); });
-  watch_for_silence();
+  await_sign_in();
   read();
 }
 
-void Connection::drain() { session_ ? session_->drain() : close(); }
+void Connection::drain() { session_ ? session_->drain("the broker is shutting down") : close(); }
 
 void Connection::close() {
   if (!socket_.is_open()) return;
@@ -55,6 +55,12 @@ void Connection::close() {
   if (session_) session_->disconnected();
   callbacks_.closed(shared_from_this());
   callbacks_.needs_advance();
+}
+
+void Connection::close_if_hoarding() {
+  if (!session_ || !session_->is_hoarding()) return;
+  spdlog::warn("closing the connection of {}: it has stalled while it holds memory that others wait for", peer_);
+  close();
 }
 
 void Connection::pump_soon() {
@@ -67,12 +73,14 @@ void Connection::pump_soon() {
 
 void Connection::pump() {
   if (!socket_.is_open() || hanging_up_) return;
-  if (sending_.empty() && session_->has_output()) write();
+  if (!writing_ && session_->has_output()) write();
   callbacks_.needs_advance();  // Posted first, so that it runs before any further turn of this connection.
+  const auto start = std::chrono::steady_clock::now();
   session_->poll();
-  if (sending_.empty() && session_->has_output()) write();
+  callbacks_.turn_ended(std::chrono::steady_clock::now() - start);
+  if (!writing_ && session_->has_output()) write();
 
-  if (sending_.empty() && session_->finished()) return hang_up();
+  if (!writing_ && session_->finished()) return hang_up();
   if (!reading_ && session_->wants_input()) read();
 }
 
@@ -89,13 +97,12 @@ void Connection::read() {
 }
 
 void Connection::write() {
-  sending_ = session_->take_output();
+  writing_ = true;
   std::vector<asio::const_buffer> buffers;
-  buffers.reserve(sending_.size());
-  for (const auto& frames : sending_) buffers.push_back(asio::buffer(frames));
-  stream_.write(buffers, [self = shared_from_this()](error_code error, std::size_t) {
-    for (std::string& frames : self->sending_) self->session_->sent(frames);
-    self->sending_.clear();
+  for (const std::string_view part : session_->next_output()) buffers.push_back(asio::buffer(part));
+  stream_.write(buffers, [self = shared_from_this()](error_code error, std::size_t bytes) {
+    self->writing_ = false;
+    self->session_->sent(bytes);
     error ? self->close() : self->pump();
   });
 }
@@ -120,11 +127,25 @@ void Connection::discard_input() {
   });
 }
 
+void Connection::await_sign_in() {
+  timer_.expires_after(session_->sign_in_limit());
+  timer_.async_wait([self = shared_from_this()](error_code cancelled) {
+    if (cancelled || self->hanging_up_ || !self->socket_.is_open()) return;
+    self->watch_for_silence();
+    if (self->session_->has_signed_in()) return;
+    const std::string reason =
+        fmt::format("the client has not signed in within {} s", self->session_->sign_in_limit().count());
+    if (self->session_->minds_silence()) spdlog::warn("closing the connection of {}: {}", self->peer_, reason);
+    self->session_->drain(reason);
+  });
+}
+
 void Connection::watch_for_silence() {
   timer_.expires_after(session_->silence_limit());
   timer_.async_wait([self = shared_from_this()](error_code cancelled) {
     if (cancelled || self->hanging_up_ || !self->socket_.is_open()) return;
-    if (std::exchange(self->heard_, false)) return self->watch_for_silence();
+    // A client that waits for the broker to read on is not silent.
+    if (std::exchange(self->heard_, false) || (!self->reading_ && !self->writing_)) return self->watch_for_silence();
     if (self->session_->minds_silence())
       spdlog::warn("closing the connection of {}: nothing was read from it for {} s", self->peer_,
                    self->session_->silence_limit().count());

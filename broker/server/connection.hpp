@@ -18,6 +18,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   struct Callbacks {
     std::function<void()> needs_advance;
     std::function<void(const std::shared_ptr<Connection>&)> closed;
+    std::function<void(std::chrono::steady_clock::duration)> turn_ended;
   };
 
   Connection(boost::asio::ip::tcp::socket socket, Callbacks callbacks);
@@ -33,6 +34,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Sends the replies that the client is owed, then closes.
   void drain();
   void close();
+  // Closes it if it holds memory that others wait for, and its client has stopped.
+  void close_if_hoarding();
   // The event loop has stopped, and the engine is about to go.
   void abandon() { session_.reset(); }
 
@@ -44,6 +47,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void write();
   void hang_up();
   void discard_input();
+  void await_sign_in();
   void watch_for_silence();
 
   net::Stream stream_;
@@ -52,10 +56,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Callbacks callbacks_;
   std::string peer_;
   std::shared_ptr<Protocol> session_;
-  std::vector<std::string> sending_;
   std::string discarded_;
   bool pump_posted_ = false;
   bool reading_ = false;
+  bool writing_ = false;
   bool heard_ = false;
   bool hanging_up_ = false;
 };

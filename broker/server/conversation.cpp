@@ -5,11 +5,47 @@ namespace {
 
 // Deliveries and checks alone stay below this.
 constexpr std::size_t kMaxUnsentBytes = 48 * wire::kMiB;
+// No more messages are pushed to a client that has this much on its way. They stay in the log, where they cost nothing.
+constexpr std::size_t kWindowBytes = 2 * wire::kMiB;
+// A connection may have this much unsent whatever the others hold, so that replies and heartbeats always pass.
+constexpr std::size_t kOwnBytes = 64 * wire::kKiB;
+// A frame is in memory as it came, and decoded.
+constexpr std::size_t kCopiesOfInput = 2;
 
 // Then other connections have their turn, and the disk starts on these while the next are being decided.
 constexpr int kRequestsPerTurn = 64;
 
 }  // namespace
+
+std::span<char> Conversation::input_space() {
+  const auto space = input_.space(has_signed_in() && engine_.budget().input.is_ample());
+  input_charge_.set(input_.capacity() > wire::FrameReader::kIdleBytes ? kCopiesOfInput * input_.capacity() : 0);
+  return space;
+}
+
+void Conversation::received(std::size_t bytes) {
+  input_.filled(bytes);
+  if ((read_since_ += bytes) < wire::kMiB) return;
+  read_since_ = 0;
+  reading_since_ = engine_.host().now();
+}
+
+std::vector<std::string_view> Conversation::next_output() {
+  writing_since_ = engine_.host().now();
+  return output_.durable();
+}
+
+void Conversation::sent(std::size_t bytes) {
+  writing_since_ = kNever;
+  output_.sent(bytes);
+}
+
+bool Conversation::is_hoarding() const {
+  const Budget& budget = engine_.budget();
+  const Time long_ago = engine_.host().now() - kHoardingTime;
+  if (writing_since_ < long_ago && budget.has_waiters() && unsent_bytes() >= kOwnBytes) return true;
+  return budget.input.has_waiters() && !stalled_ && input_.needed() >= kOwnBytes && reading_since_ < long_ago;
+}
 
 void Conversation::poll() {
   try {
@@ -20,7 +56,8 @@ void Conversation::poll() {
   }
   const bool more_waits = follow_up();
 
-  if ((request_waits_ || more_waits || output_.awaits_sync()) && !std::exchange(awaits_progress_, true)) {
+  if ((std::exchange(awaits_memory_, false) || request_waits_ || more_waits || output_.awaits_sync()) &&
+      !std::exchange(awaits_progress_, true)) {
     engine_.on_progress([weak = weak_from_this()] {
       if (const auto self = weak.lock()) {
         self->awaits_progress_ = false;
@@ -36,24 +73,56 @@ void Conversation::serve_requests() {
   for (int served = 0; !ended_; ++served) {
     if (served == kRequestsPerTurn) return changed_();
     if (request_waits_ || is_backed_up()) return;
-    const auto frame = input_.front();
+    const auto frame = input_.front(has_signed_in() ? wire::kMaxFrameBytes : stranger_frame_limit());
     if (!frame) break;
     decode(*frame);
     input_.pop();
+    input_.release();  // Its charge stays until the request has been served.
+    if (input_.needed() >= kOwnBytes) reading_since_ = engine_.host().now();
     request_waits_ = !try_to_serve();
   }
-  stalled_ = false;
+  stalled_ = !ended_ && !reserve_input();
 }
 
-bool Conversation::is_backed_up() const { return output_.bytes() + bytes_being_read() >= kMaxUnsentBytes; }
+bool Conversation::reserve_input() {
+  if (input_.capacity() == 0) input_charge_.set(0);
+  if (input_.needed() <= std::max(input_.capacity(), wire::FrameReader::kIdleBytes)) return true;
+  const std::size_t needed = kCopiesOfInput * input_.needed();
+  if (input_charge_.bytes() >= needed) return true;
+  input_charge_.set(0);  // Or those that wait could hold all that they wait for.
+  Pool& pool = engine_.budget().input;
+  const bool is_admitted = has_signed_in() ? pool.admits(needed) : pool.is_ample();
+  if (is_admitted) {
+    input_charge_.set(needed);
+    reading_since_ = engine_.host().now();
+  } else {
+    pool.note_waiter();
+    awaits_memory_ = true;
+  }
+  return is_admitted;
+}
 
-void Conversation::drain() {
-  if (end("")) withdraw(Ending::shutdown, "the broker is shutting down");
+bool Conversation::output_pool_admits() {
+  if (engine_.budget().output.admits()) return true;
+  if (!std::exchange(awaits_memory_, true) && !awaits_progress_) changed_();
+  return false;
+}
+
+bool Conversation::has_room() { return unsent_bytes() < kWindowBytes && output_pool_admits(); }
+
+bool Conversation::is_backed_up() {
+  const std::size_t unsent = unsent_bytes();
+  return unsent >= kOwnBytes && (unsent >= kMaxUnsentBytes || !has_signed_in() || !output_pool_admits());
+}
+
+void Conversation::drain(const std::string& reason) {
+  if (end("")) withdraw(Ending::shutdown, reason);
 }
 
 void Conversation::disconnected() {
   ended_ = true;
   request_waits_ = false;
+  alarm_.reset();
   withdraw(Ending::disconnected, "");
 }
 

@@ -14,18 +14,22 @@ namespace halfmq::broker {
 
 // A protocol of length-prefixed frames, which are translated into calls on the core. Requests are served in order; one
 // that has to wait for the disk holds up those behind it.
+//
+// Its buffers count against the engine's budget. A frame that needs a larger buffer is read only once the input pool
+// has room for all of it, and messages are pushed only while the output pool has room.
 class Conversation : public Protocol, public std::enable_shared_from_this<Conversation> {
  public:
   [[nodiscard]] bool wants_input() const final { return !ended_ && !stalled_; }
-  [[nodiscard]] std::span<char> input_space() final { return input_.space(); }
-  void received(std::size_t bytes) final { input_.filled(bytes); }
+  [[nodiscard]] std::span<char> input_space() final;
+  void received(std::size_t bytes) final;
   void poll() final;
 
   [[nodiscard]] bool has_output() const final { return output_.has_durable(); }
-  [[nodiscard]] std::vector<std::string> take_output() final { return output_.take_durable(); }
-  void sent(std::string& buffer) final { output_.reuse(std::move(buffer)); }
+  [[nodiscard]] std::vector<std::string_view> next_output() final;
+  void sent(std::size_t bytes) final;
+  [[nodiscard]] bool is_hoarding() const final;
 
-  void drain() final;
+  void drain(const std::string& reason) final;
   [[nodiscard]] bool finished() const final { return ended_ && output_.empty(); }
   [[nodiscard]] std::string complaint() const final { return complaint_; }
   void disconnected() final;
@@ -35,7 +39,11 @@ class Conversation : public Protocol, public std::enable_shared_from_this<Conver
   enum class Ending : std::uint8_t { shutdown, malformed, disconnected };
 
   Conversation(Engine& engine, Caller caller, Changed changed)
-      : engine_(engine), caller_(std::move(caller)), changed_(std::move(changed)), output_(engine.log()) {}
+      : engine_(engine),
+        caller_(std::move(caller)),
+        changed_(std::move(changed)),
+        output_(engine.log(), engine.budget().output),
+        input_charge_(engine.budget().input) {}
 
   [[nodiscard]] Caller& mutable_caller() { return caller_; }
   // Logs what the caller has done, unless that is empty.
@@ -50,12 +58,18 @@ class Conversation : public Protocol, public std::enable_shared_from_this<Conver
   void notify() const { changed_(); }
 
   // A client that lets too much pile up unread is not served.
-  [[nodiscard]] bool is_backed_up() const;
+  [[nodiscard]] bool is_backed_up();
+  // Whether messages can be added to the output. If the budget is what lacks, poll() is called when that changes.
+  [[nodiscard]] bool has_room();
+  // Has poll() called at that time.
+  void wake_at(Time time) { alarm_ = engine_.core().waits.until(Waits::kNothing, time, changed_); }
 
   // Serves no more requests. False if it had ended already.
   bool end(std::string complaint);
 
  private:
+  // Of a frame, until the client has signed in.
+  [[nodiscard]] virtual std::size_t stranger_frame_limit() const = 0;
   // Makes the frame the current request. Throws MalformedFrame.
   virtual void decode(std::string_view frame) = 0;
   // False if the current request has to wait for the engine's progress.
@@ -68,13 +82,23 @@ class Conversation : public Protocol, public std::enable_shared_from_this<Conver
   virtual void withdraw(Ending ending, const std::string& reason) = 0;
 
   void serve_requests();
+  // False if the next frame has to wait for memory.
+  [[nodiscard]] bool reserve_input();
+  [[nodiscard]] bool output_pool_admits();
+  [[nodiscard]] std::size_t unsent_bytes() const { return output_.bytes() + bytes_being_read(); }
 
   Engine& engine_;
   Caller caller_;
   Changed changed_;
   wire::FrameReader input_;
   HeldOutput output_;
+  Pool::Charge input_charge_;
+  Time reading_since_;  // The last mebibyte of a large frame, or its beginning.
+  std::size_t read_since_ = 0;
+  Time writing_since_ = kNever;
+  Registration alarm_;
   std::string complaint_;
+  bool awaits_memory_ = false;
   bool request_waits_ = false;
   bool stalled_ = false;
   bool awaits_progress_ = false;

@@ -1,77 +1,66 @@
 #pragma once
 
-#include <algorithm>
 #include <deque>
 #include <string>
 #include <vector>
 
+#include "broker/engine/bodies.hpp"
 #include "storage/log.hpp"
 
 namespace halfmq::broker {
 
 // Frames for a client, each held until the log is durable as far as it had been appended to at the time. That one rule
-// keeps a client from learning of anything that a crash could undo.
+// keeps a client from learning of anything that a crash could undo. They count against the pool until they are sent.
 class HeldOutput {
  public:
-  explicit HeldOutput(const storage::Log& log) : log_(log) {}
+  HeldOutput(const storage::Log& log, const Pool& pool) : log_(log), charge_(pool) {}
 
-  // `append` adds a frame to the string that it is given.
+  // `append` adds a frame, or a part of one, to the string that it is given.
   template <class Append>
   void add(Append append) {
-    const storage::Position barrier = log_.tail().barrier();
-    if (chunks_.empty() || chunks_.back().barrier != barrier || chunks_.back().frames.size() >= kChunkBytes) {
-      chunks_.push_back({barrier, std::exchange(spent_, {})});
-    }
-    std::string& frames = chunks_.back().frames;
-    bytes_ -= frames.size();
+    std::string& frames = open_chunk().frames;
+    const std::size_t size = frames.size();
+    const std::size_t capacity = frames.capacity();
     append(frames);
-    bytes_ += frames.size();
+    bytes_ += frames.size() - size;
+    charge_.set(charge_.bytes() + frames.capacity() - capacity);
   }
-
+  // Continues the frame with `part` of the body, without copying that.
+  void add_shared(SharedBody body, std::string_view part);
   // For a frame that promises nothing. It overtakes the others.
-  void add_unheld(std::string frame) {
-    bytes_ += frame.size();
-    const auto held = std::ranges::partition_point(chunks_, [this](const Chunk& chunk) { return is_durable(chunk); });
-    chunks_.insert(held, {storage::Position{}, std::move(frame)});
-  }
+  void add_unheld(std::string frame);
 
-  // Removes and returns the bytes that may leave.
-  [[nodiscard]] std::vector<std::string> take_durable() {
-    std::vector<std::string> frames;
-    for (; has_durable(); chunks_.pop_front()) {
-      bytes_ -= chunks_.front().frames.size();
-      frames.push_back(std::move(chunks_.front().frames));
-    }
-    return frames;
-  }
+  // The next bytes that may leave, up to about a mebibyte. They stay valid until sent() has covered them.
+  [[nodiscard]] std::vector<std::string_view> durable();
+  void sent(std::size_t bytes);
 
-  // Takes back a buffer that has been sent, which saves growing a new one. An idle connection keeps none.
-  void reuse(std::string frames) {
-    if (chunks_.empty()) return std::string().swap(spent_);
-    if (frames.capacity() <= spent_.capacity() || frames.capacity() > 2 * kChunkBytes) return;
-    spent_ = std::move(frames);
-    spent_.clear();
-  }
-
-  [[nodiscard]] bool has_durable() const { return !chunks_.empty() && is_durable(chunks_.front()); }
-  [[nodiscard]] bool awaits_sync() const { return !chunks_.empty() && !is_durable(chunks_.back()); }
-  [[nodiscard]] bool empty() const { return chunks_.empty(); }
+  [[nodiscard]] bool has_durable() const { return !released_.empty() || (!held_.empty() && is_durable(held_.front())); }
+  [[nodiscard]] bool awaits_sync() const { return !held_.empty() && !is_durable(held_.back()); }
+  [[nodiscard]] bool empty() const { return held_.empty() && released_.empty(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
-  static constexpr std::size_t kChunkBytes = std::size_t{256} << 10U;
-
+  // Its own bytes, and then some of a body.
   struct Chunk {
     storage::Position barrier;
     std::string frames;
+    SharedBody body;
+    std::string_view shared;
+
+    [[nodiscard]] std::size_t size() const { return frames.size() + shared.size(); }
   };
 
   [[nodiscard]] bool is_durable(const Chunk& chunk) const { return chunk.barrier <= log_.durable(); }
+  [[nodiscard]] Chunk& open_chunk();
+  void release();
 
   const storage::Log& log_;
-  std::deque<Chunk> chunks_;
-  std::string spent_;
+  std::deque<Chunk> held_;
+  std::deque<Chunk> released_;  // These no longer change, since a write may be reading them.
+  std::size_t sent_of_first_ = 0;
+  std::string spent_;  // A buffer that has been sent, which saves growing a new one. An idle connection keeps none.
   std::size_t bytes_ = 0;
+  Pool::Charge charge_;
 };
 
 }  // namespace halfmq::broker

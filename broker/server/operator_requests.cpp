@@ -1,4 +1,5 @@
 #include "broker/server/operator_requests.hpp"
+#include "broker/core/peek.hpp"
 
 namespace halfmq::broker {
 
@@ -78,6 +79,12 @@ std::vector<storage::Extent> answer_operator(Core& core, Time now, const wire::R
       auto traced = core.tracer.trace(MessageId::from(request.show_message()));
       *response.mutable_trace() = std::move(traced.answer);
       return std::move(traced.contents);
+    }
+    case wire::Request::kPeek: {
+      auto page = peek(core.state().topics(), core.timeline, core.catalog.existing_topic(request.peek().topic()),
+                       request.peek());
+      *response.mutable_peeked() = std::move(page.answer);
+      return std::move(page.contents);
     }
     case wire::Request::kListDeadLetters: {
       auto listed = core.dead_letters.list(request.list_dead_letters());

@@ -1,18 +1,24 @@
 #include "broker/server/outbox.hpp"
 
-#include <boost/container/small_vector.hpp>
+#include <algorithm>
 
 #include "proto/framing.hpp"
 
 namespace halfmq::broker {
+
 namespace {
 
 // The fields of a response that are filled in from the log, in order.
 auto blanks_of(wire::Response& response) {
   boost::container::small_vector<std::string*, 2> blanks;
+  const auto add = [&](wire::Delivery& delivery) {
+    blanks.push_back(delivery.mutable_content());
+    if (delivery.has_failure()) blanks.push_back(delivery.mutable_failure());
+  };
   if (response.has_delivery()) {
-    blanks.push_back(response.mutable_delivery()->mutable_content());
-    if (response.delivery().has_failure()) blanks.push_back(response.mutable_delivery()->mutable_failure());
+    add(*response.mutable_delivery());
+  } else if (response.has_peeked()) {
+    for (auto& message : *response.mutable_peeked()->mutable_messages()) add(message);
   } else if (response.has_check()) {
     for (auto& half : *response.mutable_check()->mutable_messages()) blanks.push_back(half.mutable_content());
   } else if (response.has_dead_letters()) {
@@ -32,63 +38,55 @@ void Outbox::add(const wire::Response& response) {
 void Outbox::add_in_order(wire::Response& response, std::span<const storage::Extent> contents) {
   const auto blanks = blanks_of(response);
   std::size_t filled = 0;
-  for (; cold_.empty() && filled < contents.size(); ++filled) {
-    const auto cached = log_.tail().find(contents[filled]);
+  for (; waiting_.empty() && filled < contents.size(); ++filled) {
+    const auto cached = bodies_.find_small(contents[filled]);
     if (!cached) break;
     *blanks[filled] = *cached;
   }
-  if (cold_.empty() && filled == contents.size()) return add(response);
+  if (waiting_.empty() && filled == contents.size()) return add(response);
 
-  cold_.push_back(std::move(response));
+  Waiting& waiting = waiting_.emplace_back(Waiting{std::move(response)});
   for (const auto& extent : contents) {
-    if (!reservation_) reservation_ = log_.reserve();
-    unread_.push_back(extent);
-    unread_bytes_ += extent.size;
+    waiting.bodies.push_back(bodies_.want(extent));
+    waiting_bytes_ += extent.size;
   }
 }
 
-void Outbox::read_missing_contents() {
-  if (unread_.empty()) return;
-  const std::size_t bytes = std::exchange(unread_bytes_, 0);
-  reading_bytes_ += bytes;
-  reservation_.reset();
-  log_.read(std::exchange(unread_, {}), [weak = weak_from_this(), bytes](std::vector<storage::Content> contents) {
-    if (const auto self = weak.lock(); self && !self->abandoned_) {
-      self->reading_bytes_ -= bytes;
-      self->add_cold(std::move(contents));
+bool Outbox::catch_up() {
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    auto& [response, bodies] = waiting_.front();
+    if (!std::ranges::all_of(bodies, &Body::ready)) return true;
+    for (const SharedBody& body : bodies) waiting_bytes_ -= body->charge.bytes();
+    const auto damaged = std::ranges::find_if(bodies, [](const auto& body) { return !body->content.damage.empty(); });
+    if (damaged == bodies.end()) {
+      add_filled(response, {bodies.data(), bodies.size()});
+    } else if (response.has_delivery()) {
+      withhold_(Address{response.delivery().address()});
+    } else if (response.call() != 0) {
+      describe(Refusal(wire::Refusal::UNAVAILABLE, (*damaged)->content.damage), response);
+      add(response);
     }
-  });
+  }
+  return false;
 }
 
-void Outbox::add_cold(std::vector<storage::Content> contents) {
-  auto content = contents.begin();
-  for (; !cold_.empty() && (content != contents.end() || blanks_of(cold_.front()).empty()); cold_.pop_front()) {
-    wire::Response& response = cold_.front();
-    std::string damage;
-    for (std::string* blank : blanks_of(response)) {
-      *blank = std::move(content->bytes);
-      if (!content->damage.empty()) damage = content->damage;
-      ++content;
-    }
-    if (!damage.empty()) {
-      // It stays unsettled, so that it is neither skipped nor the end of all other work.
-      host_.warn(damage + ", and is withheld");
-      if (response.call() == 0) continue;
-      response.mutable_refusal()->set_code(wire::Refusal::UNAVAILABLE);
-      response.mutable_refusal()->set_reason(damage);
-    }
-    add(response);
-  }
-  changed_();
+void Outbox::add_filled(wire::Response& response, std::span<const SharedBody> bodies) {
+  const bool shares = response.has_delivery() && bodies.front()->content.bytes.size() >= Bodies::kWorthSharing;
+  const auto blanks = blanks_of(response);
+  for (std::size_t index = shares ? 1 : 0; index < bodies.size(); ++index)
+    *blanks[index] = bodies[index]->content.bytes;
+  if (!shares) return add(response);
+  const std::string& content = bodies.front()->content.bytes;
+  response.mutable_delivery()->clear_content();
+  output_.add([&](std::string& frames) { wire::append_up_to_content(frames, response.delivery(), content.size()); });
+  output_.add_shared(bodies.front(), content);
 }
 
 void Outbox::abandon_reads() {
-  for (wire::Response& response : std::exchange(cold_, {})) {
-    if (blanks_of(response).empty()) add(response);
+  for (const auto& [response, bodies] : std::exchange(waiting_, {})) {
+    if (bodies.empty()) add(response);
   }
-  abandoned_ = true;
-  unread_.clear();
-  reservation_.reset();
+  waiting_bytes_ = 0;
 }
 
 }  // namespace halfmq::broker

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
 #include "broker/core/host.hpp"
 #include "broker/core/refusal.hpp"
 #include "broker/server/held_output.hpp"
@@ -19,41 +20,40 @@ inline void describe(const Refusal& refusal, wire::Response& response) {
 }
 
 // Encodes the responses of one native connection, and fills in their contents from the log.
-class Outbox : public std::enable_shared_from_this<Outbox> {
+class Outbox {
  public:
-  // `changed` is called when contents that were read from disk have been added.
-  Outbox(HeldOutput& output, storage::Log& log, Host& host, std::function<void()> changed)
-      : output_(output), log_(log), host_(host), changed_(std::move(changed)) {}
+  // `withhold` is told of each delivery whose bytes are damaged.
+  Outbox(HeldOutput& output, Bodies& bodies, std::function<void(Address)> withhold)
+      : output_(output), bodies_(bodies), withhold_(std::move(withhold)) {}
 
   void add(const wire::Response& response);
 
   // Adds a response whose blanks are to be filled in from the log, such as a delivery, or one that must not
   // overtake those. One given to add() may, while they wait for the disk. May empty `response`.
-  // Damaged content is logged and never sent.
+  // Damaged content is never sent.
   void add_in_order(wire::Response& response, std::span<const storage::Extent> contents = {});
 
-  // Starts reading the contents that were not in memory, all with one job.
-  void read_missing_contents();
+  // Adds the responses whose contents have come. True if others still wait.
+  [[nodiscard]] bool catch_up();
 
   // Drops the deliveries and checks that still wait for their contents.
   void abandon_reads();
 
-  [[nodiscard]] std::size_t bytes_being_read() const { return unread_bytes_ + reading_bytes_; }
+  [[nodiscard]] std::size_t bytes_being_read() const { return waiting_bytes_; }
 
  private:
-  void add_cold(std::vector<storage::Content> contents);
+  struct Waiting {
+    wire::Response response;
+    boost::container::small_vector<SharedBody, 2> bodies;  // One for each blank.
+  };
+
+  void add_filled(wire::Response& response, std::span<const SharedBody> bodies);
 
   HeldOutput& output_;
-  storage::Log& log_;
-  Host& host_;
-  std::function<void()> changed_;
-
-  std::deque<wire::Response> cold_;      // Waiting for their contents.
-  std::vector<storage::Extent> unread_;  // Of those, the ones that no job is reading yet.
-  Registration reservation_;             // Of their segments.
-  std::size_t unread_bytes_ = 0;
-  std::size_t reading_bytes_ = 0;
-  bool abandoned_ = false;
+  Bodies& bodies_;
+  std::function<void(Address)> withhold_;
+  std::deque<Waiting> waiting_;
+  std::size_t waiting_bytes_ = 0;
 };
 
 }  // namespace halfmq::broker

@@ -19,23 +19,28 @@ class Protocol {
   // Asks the owner to call poll() soon. It must not call it directly.
   using Changed = std::function<void()>;
 
+  // While others wait for memory, a client has this long for each mebibyte that it reads or sends.
+  static constexpr Duration kHoardingTime = std::chrono::seconds(5);
+
   virtual ~Protocol() = default;
 
   [[nodiscard]] virtual bool wants_input() const = 0;
   [[nodiscard]] virtual std::span<char> input_space() = 0;
   virtual void received(std::size_t bytes) = 0;
 
-  // Serves what requests it can. Call it after received() and take_output(), and when asked. The engine must advance
+  // Serves what requests it can. Call it after received() and sent(), and when asked. The engine must advance
   // afterwards.
   virtual void poll() = 0;
 
   [[nodiscard]] virtual bool has_output() const = 0;
-  [[nodiscard]] virtual std::vector<std::string> take_output() = 0;
-  // Offers a buffer of the output back.
-  virtual void sent(std::string& /*buffer*/) {}
+  // The next bytes to write. They stay valid until sent() says that they have been.
+  [[nodiscard]] virtual std::vector<std::string_view> next_output() = 0;
+  virtual void sent(std::size_t bytes) = 0;
+  // It holds memory that others are waiting for, and its client has stopped reading or sending.
+  [[nodiscard]] virtual bool is_hoarding() const { return false; }
 
-  // The broker is stopping. The client still gets the replies that it is owed.
-  virtual void drain() = 0;
+  // Sends the client away, which still gets the replies that it is owed.
+  virtual void drain(const std::string& reason) = 0;
   // It has ended and has nothing left to say: close the connection.
   [[nodiscard]] virtual bool finished() const = 0;
   // Why it ended, if that is worth logging.
@@ -45,6 +50,9 @@ class Protocol {
   [[nodiscard]] virtual std::chrono::seconds silence_limit() const = 0;
   // Whether a client that reaches that limit is worth a line in the log.
   [[nodiscard]] virtual bool minds_silence() const { return true; }
+  // A client that has not signed in this long after connecting is sent away.
+  [[nodiscard]] virtual std::chrono::seconds sign_in_limit() const { return std::chrono::seconds(10); }
+  [[nodiscard]] virtual bool has_signed_in() const = 0;
   [[nodiscard]] virtual const Caller& caller() const = 0;
 };
 

@@ -19,7 +19,6 @@
 #include "broker/server/thread_worker.hpp"
 #include "broker/web/http_session.hpp"
 #include "storage/data_directory.hpp"
-#include "storage/leveldb_index.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -115,10 +114,12 @@ class Server {
  private:
   [[nodiscard]] Caller caller_at(net::Stream& stream, const std::string& protocol) {
     error_code gone;  // The first read will say so too.
+    const tcp::endpoint peer = stream.socket().remote_endpoint(gone);
     return {options_.users ? &*options_.users : nullptr,
-            {protocol, site_of(stream.socket().remote_endpoint(gone)).address, stream.is_encrypted(),
-             options_.tls && !options_.allow_plaintext},
-            engine_.log().id()};
+            {protocol, site_of(peer).address, stream.is_encrypted(), options_.tls && !options_.allow_plaintext,
+             source_of(peer)},
+            engine_.log().id(),
+            &guesses_};
   }
 
   [[nodiscard]] std::vector<const Caller*> clients() const {
@@ -133,8 +134,9 @@ class Server {
     if (listener == nullptr) return;
     const auto accepted = [this, open = std::move(open)](tcp::socket socket) {
       const auto connection = std::make_shared<Connection>(
-          std::move(socket), Connection::Callbacks{[this] { advance_soon(); },
-                                                   [this](const auto& closed) { connections_.erase(closed); }});
+          std::move(socket),
+          Connection::Callbacks{[this] { advance_soon(); }, [this](const auto& closed) { connections_.erase(closed); },
+                                [this](auto took) { engine_.note_turn(took); }});
       connections_.insert(connection);
       connection->start(options_.tls, open);
     };
@@ -152,13 +154,15 @@ class Server {
 
   void advance() {
     if (draining_ && connections_.empty()) engine_.stop();
+    const auto start = std::chrono::steady_clock::now();
     engine_.advance();
+    engine_.note_turn(std::chrono::steady_clock::now() - start);
     if (engine_.stopped()) return loop_.stop();
     // The allocator gives freed memory back only while it is being used, so an idle broker would keep its peak.
     const bool was_idle = std::exchange(idle_, engine_.log().marked());
     if (idle_ && !was_idle) release_memory();
 
-    const Time deadline = engine_.next_deadline();
+    const Time deadline = std::min(engine_.next_deadline(), close_hoarders());
     if (deadline >= alarm_at_) return;
     alarm_at_ = deadline;
     alarm_.expires_after(std::clamp(deadline - host_.now(), Duration::zero(), kLongestSleep));
@@ -167,6 +171,14 @@ class Server {
       alarm_at_ = kNever;
       advance_soon();
     });
+  }
+
+  // Does so once a second while anybody waits for memory. Returns when it will next.
+  Time close_hoarders() {
+    if (!engine_.budget().has_waiters()) return kNever;
+    if (host_.now() < next_hoarding_check_) return next_hoarding_check_;
+    for (const auto& connection : std::set(connections_)) connection->close_if_hoarding();
+    return next_hoarding_check_ = host_.now() + std::chrono::seconds(1);
   }
 
   void drain() {
@@ -193,12 +205,14 @@ class Server {
   asio::steady_timer drain_timer_{loop_};
   asio::steady_timer alarm_{loop_};
   Time alarm_at_ = kNever;
+  Time next_hoarding_check_;
   bool advance_posted_ = false;
   bool idle_ = false;
   bool draining_ = false;
   std::size_t max_connections_ = claim_connection_limit();
 
   SystemHost host_;
+  Guesses guesses_{host_};
   ThreadWorker writer_{loop_, [this] { advance(); }};
   ThreadWorker reader_{loop_, [this] { advance_soon(); }};
   ThreadWorker upkeep_{loop_, [this] { advance_soon(); }};
@@ -213,7 +227,7 @@ class Server {
 void serve(const ServerOptions& options) {
   keep_memory_while_busy();
   storage::DataDirectory directory(options.data_dir);
-  const auto index = storage::open_leveldb_index(directory.index_path());
+  const auto index = directory.open_index(storage::Access::read_write);
   const Disk disk{directory.log(), *index};
 
   auto current = options;

@@ -9,6 +9,7 @@ namespace halfmq::broker {
 namespace {
 
 constexpr int kMaxCheckers = 64;
+constexpr std::size_t kSmallRequestBytes = 16 * wire::kKiB;
 
 Verdict verdict_of(const wire::Decide& decide) {
   if (decide.state() == wire::COMMITTED) return Verdict::commit;
@@ -21,102 +22,136 @@ Verdict verdict_of(const wire::Decide& decide) {
 Session::Session(Engine& engine, Caller caller, Changed changed)
     : Conversation(engine, std::move(caller), changed),
       core_(engine.core()),
-      outbox_(std::make_shared<Outbox>(output(), engine.log(), engine.host(), changed)),
-      workflows_(
-          core_, *outbox_, this->caller(), [this](const std::string& deed) { audit(deed); },
-          [this] { return is_backed_up(); }, std::move(changed),
-          [this](const std::string& reason) { evicted(reason); }) {}
+      outbox_(output(), engine.bodies(), [this](Address address) { core_.dispatcher.withhold(*this, address); }),
+      workflows_(core_, outbox_, this->caller(), engine.budget().input,
+                 {.audit = [this](const std::string& deed) { audit(deed); },
+                  .is_backed_up = [this] { return is_backed_up(); },
+                  .is_ready = [this] { return is_ready(); },
+                  .changed = std::move(changed),
+                  .evicted = [this](const std::string& reason) { evicted(reason); }}),
+      arena_charge_(engine.budget().input) {}
 
 void Session::serve_alone(wire::Request request) {
-  request_ = std::move(request);
-  request_.set_call(1);
+  *request_ = std::move(request);
+  greeted_ = true;
+  request_->set_call(1);
   serve_current();
 }
 
 void Session::decode(std::string_view frame) {
-  wire::decode(frame, request_);
-  if (request_.call() == 0) throw wire::MalformedFrame("malformed frame: the request has no call number");
-  if (greeted_ == request_.has_hello()) throw wire::MalformedFrame("malformed frame: Hello comes first, and once");
+  if (frame.size() <= kSmallRequestBytes) {
+    wire::decode(frame, *request_);
+  } else {
+    request_ = google::protobuf::Arena::CreateMessage<wire::Request>(&arena_.emplace());
+    wire::decode_within_limits(frame, *request_);
+    arena_charge_.set(arena_->SpaceAllocated());
+  }
+  if (request_->call() == 0) throw wire::MalformedFrame("malformed frame: the request has no call number");
+  if (greeted_ == request_->has_hello()) throw wire::MalformedFrame("malformed frame: Hello comes first, and once");
 }
 
 bool Session::follow_up() {
-  outbox_->read_missing_contents();
-  return workflows_.catch_up();
+  const bool reads_wait = outbox_.catch_up();
+  if (passed_over_ && has_room()) {
+    passed_over_ = false;
+    core_.dispatcher.resume(*this);
+    core_.courier.resume(workflows_);
+  }
+  return workflows_.catch_up() || reads_wait;
+}
+
+bool Session::is_ready() {
+  if (has_room()) return true;
+  passed_over_ = true;
+  return false;
 }
 
 bool Session::try_to_serve() {
-  if ((request_.has_send() || request_.has_prepare() || request_.has_workflow()) && engine().congested()) return false;
-  if (request_.has_workflow()) return workflows_.take(request_);
+  if ((request_->has_send() || request_->has_prepare() || request_->has_workflow()) && engine().congested())
+    return false;
+  if (!(request_->has_workflow() ? workflows_.take(*request_) : try_to_answer())) return false;
+  request_ = &small_request_;
+  request_->Clear();
+  arena_.reset();
+  arena_charge_.set(0);
+  return true;
+}
+
+bool Session::try_to_answer() {
   wire::Response response;
-  response.set_call(request_.call());
+  response.set_call(request_->call());
   std::vector<storage::Extent> contents;
   try {
-    if (request_.has_hello()) mutable_caller().sign_in(request_.hello().user(), request_.hello().password());
-    authorize(caller(), core_.state(), request_);
-    const bool repeats_verdict = request_.decide().decider() == wire::OPERATOR &&
-                                 core_.state().ledger().outcome(TxnId::from(request_.decide().id())).state ==
-                                     static_cast<TxnState>(request_.decide().state());
+    if (request_->has_hello()) mutable_caller().sign_in(request_->hello().user(), request_->hello().password());
+    authorize(caller(), core_.state(), *request_);
+    const bool repeats_verdict = request_->decide().decider() == wire::OPERATOR &&
+                                 core_.state().ledger().outcome(TxnId::from(request_->decide().id())).state ==
+                                     static_cast<TxnState>(request_->decide().state());
     answer(response, contents);
-    if (!repeats_verdict) audit(deed_of(request_, response));
+    if (!contents.empty() && !has_room()) return false;  // Such a request changes nothing.
+    if (!repeats_verdict) audit(deed_of(*request_, response));
     if (response.kind_case() == wire::Response::KIND_NOT_SET) response.mutable_done();
+  } catch (const TooSoon& wait) {
+    wake_at(wait.next_chance);
+    return false;
   } catch (const NotLoaded&) {
     return false;
   } catch (const Refusal& refusal) {
     describe(refusal, response);
     // So that each guess costs a connection, and is logged.
-    if (request_.has_hello() && refusal.code() == wire::Refusal::FORBIDDEN) end(refusal.what());
+    if (request_->has_hello() && refusal.code() == wire::Refusal::FORBIDDEN) end(refusal.what());
   }
   // Once it has the reply, a consumer takes any delivery of that message for a new one.
-  const bool in_order = request_.has_acknowledge() || request_.has_fail() || !contents.empty();
-  in_order ? outbox_->add_in_order(response, contents) : outbox_->add(response);
-  request_.Clear();
+  const bool in_order = request_->has_acknowledge() || request_->has_fail() || !contents.empty();
+  in_order ? outbox_.add_in_order(response, contents) : outbox_.add(response);
   return true;
 }
 
 void Session::answer(wire::Response& response, std::vector<storage::Extent>& contents) {
-  switch (request_.kind_case()) {
+  switch (request_->kind_case()) {
     case wire::Request::kHello:
-      return greet(request_.hello(), *response.mutable_welcome());
+      return greet(request_->hello(), *response.mutable_welcome());
     case wire::Request::kHeartbeat:
       core_.courier.renew(workflows_);
       return core_.dispatcher.renew(*this);
     case wire::Request::kSend:
-      return void(core_.publisher.send(request_.send()));
+      return void(core_.publisher.send(request_->send()));
     case wire::Request::kPrepare:
-      return core_.publisher.prepare(request_.prepare());
+      return core_.publisher.prepare(request_->prepare());
     case wire::Request::kDecide:
-      return core_.publisher.decide(TxnId::from(request_.decide().id()), verdict_of(request_.decide()),
-                                    request_.decide().decider() == wire::OPERATOR ? Decider::human : Decider::producer);
+      return core_.publisher.decide(
+          TxnId::from(request_->decide().id()), verdict_of(request_->decide()),
+          request_->decide().decider() == wire::OPERATOR ? Decider::human : Decider::producer);
     case wire::Request::kCheckAnswer:
-      return take_check_answer(request_.check_answer());
+      return take_check_answer(request_->check_answer());
     case wire::Request::kSubscribe:
-      response.mutable_subscribed()->set_group_id(raw(core_.dispatcher.join(*this, request_.subscribe())));
-      mutable_caller().roles.consumes = {request_.subscribe().group()};
+      response.mutable_subscribed()->set_group_id(raw(core_.dispatcher.join(*this, request_->subscribe())));
+      mutable_caller().roles.consumes = {request_->subscribe().group()};
       return;
     case wire::Request::kUnsubscribe:
       core_.coordinator.dismiss(workflows_, false);
       return core_.dispatcher.leave(*this, Dispatcher::Parting::for_good);
     case wire::Request::kAcknowledge: {
       auto& lost = *response.mutable_acknowledged()->mutable_lost();
-      for (const Address address : core_.dispatcher.acknowledge(*this, request_.acknowledge())) lost.Add(raw(address));
+      for (const Address address : core_.dispatcher.acknowledge(*this, request_->acknowledge())) lost.Add(raw(address));
       return;
     }
     case wire::Request::kFail:
-      return core_.dispatcher.fail(*this, request_.fail());
+      return core_.dispatcher.fail(*this, request_->fail());
     case wire::Request::kServe:
-      core_.courier.attach(workflows_, request_.serve());
-      mutable_caller().roles.serves = {request_.serve().service()};
+      core_.courier.attach(workflows_, request_->serve());
+      mutable_caller().roles.serves = {request_->serve().service()};
       return;
     case wire::Request::kReports:
-      for (const auto& report : request_.reports().items())
-        core_.coordinator.take_report(workflows_, report, request_.reports().database());
+      for (const auto& report : request_->reports().items())
+        core_.coordinator.take_report(workflows_, report, request_->reports().database());
       return;
     case wire::Request::kClaim:
-      return core_.publisher.claim(InstanceId{request_.claim().instance()}, request_.claim().transactional_id());
+      return core_.publisher.claim(InstanceId{request_->claim().instance()}, request_->claim().transactional_id());
     case wire::Request::kCancel:
-      return core_.releaser.cancel(MessageId::from(request_.cancel()));
+      return core_.releaser.cancel(MessageId::from(request_->cancel()));
     default:
-      contents = answer_operator(core_, engine().host().now(), request_, response);
+      contents = answer_operator(core_, engine().host().wall_time(), *request_, response);
   }
 }
 
@@ -172,22 +207,16 @@ void Session::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
     check.add_messages()->set_topic(half.topic);
     contents.push_back(half.content);
   }
-  if (output().bytes() + bytes_being_read() >= CheckBack::kMaxUnsentBytes) return;
-  outbox_->add_in_order(push, contents);
+  if (output().bytes() + bytes_being_read() >= CheckBack::kMaxUnsentBytes || !engine().budget().output.admits()) return;
+  outbox_.add_in_order(push, contents);
   notify();
 }
 
 void Session::deliver(const Delivery& delivery, std::uint32_t source) {
-  auto& pushed = *delivery_.mutable_delivery();
-  delivery.entry.transaction.copy_to(*pushed.mutable_transaction());
-  pushed.set_index(delivery.entry.index);
-  pushed.set_address(raw(delivery.address));
-  pushed.set_attempt(delivery.attempt);
-  pushed.set_visible_at(unix_ms(delivery.entry.visible_at));
-  pushed.set_source(source);
-  delivery.failure ? void(pushed.mutable_failure()) : pushed.clear_failure();
+  describe(delivery, *delivery_.mutable_delivery());
+  delivery_.mutable_delivery()->set_source(source);
   const std::array contents{delivery.entry.content, delivery.failure.value_or(storage::Extent{})};
-  outbox_->add_in_order(delivery_, {contents.data(), delivery.failure ? 2U : 1U});
+  outbox_.add_in_order(delivery_, {contents.data(), delivery.failure ? 2U : 1U});
   notify();
 }
 
@@ -201,15 +230,15 @@ void Session::withdraw(Ending ending, const std::string& reason) {
   core_.check_back.detach(*this);
   workflows_.close(!shutdown);
   core_.dispatcher.leave(*this, shutdown ? Dispatcher::Parting::sent_away : Dispatcher::Parting::lost);
-  if (ending == Ending::disconnected) return outbox_->abandon_reads();
+  if (ending == Ending::disconnected) return outbox_.abandon_reads();
   say_goodbye(Refusal(shutdown ? wire::Refusal::UNAVAILABLE : wire::Refusal::INVALID, reason));
 }
 
 void Session::say_goodbye(const Refusal& reason) {
-  outbox_->abandon_reads();
+  outbox_.abandon_reads();
   wire::Response goodbye;
   describe(reason, goodbye);
-  outbox_->add(goodbye);
+  outbox_.add(goodbye);
 }
 
 }  // namespace halfmq::broker

@@ -6,6 +6,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
+#include <boost/asio/ip/network_v6.hpp>
 #include "broker/rocketmq/site.hpp"
 #include "proto/endpoint.hpp"
 
@@ -17,6 +18,13 @@ namespace halfmq::broker {
   if (address.is_v6() && address.to_v6().is_v4_mapped()) address = ip::make_address_v4(ip::v4_mapped, address.to_v6());
   return {wire::to_string({address.to_string(), endpoint.port()}), address.is_v4() ? address.to_v4().to_uint() : 0,
           endpoint.port()};
+}
+
+// What failed sign-ins are counted by. With IPv6, one host has a whole network of addresses to choose from.
+[[nodiscard]] inline std::string source_of(const boost::asio::ip::tcp::endpoint& peer) {
+  const std::uint32_t ipv4 = site_of(peer).ipv4;
+  if (ipv4 != 0 || !peer.address().is_v6()) return std::to_string(ipv4);
+  return boost::asio::ip::make_network_v6(peer.address().to_v6(), 64).network().to_string();
 }
 
 // Routes give the name as it is. Message ids have room only for an IPv4 address, so it is resolved for them.

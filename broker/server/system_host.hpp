@@ -10,7 +10,9 @@ namespace halfmq::broker {
 
 class SystemHost final : public Host {
  public:
-  [[nodiscard]] Time now() const override { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+  [[nodiscard]] Time wall_time() const override {
+    return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  }
   [[nodiscard]] Duration elapsed() const override {
     return std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch());
   }

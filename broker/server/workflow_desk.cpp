@@ -14,23 +14,23 @@ constexpr std::size_t kMaxWaitingCalls = 100'000;
 }  // namespace
 
 bool WorkflowDesk::take(wire::Request& request) {
-  const auto is_full = [this] { return queue_.size() >= kMaxQueuedCalls || queued_bytes_ >= kMaxQueuedBytes; };
+  const auto is_full = [this] { return queue_.size() >= kMaxQueuedCalls || queued_.bytes() >= kMaxQueuedBytes; };
   if (is_full()) std::ignore = catch_up();
   if (is_full()) return false;
   wire::WorkflowCall& call = *request.mutable_workflow();
   core_.state().workflows().is_loading(call.id());
   const std::size_t bytes = call.ByteSizeLong();
-  queued_bytes_ += bytes;
+  queued_.set(queued_.bytes() + bytes);
   queue_.push_back({request.call(), bytes, std::move(call)});
   return true;
 }
 
 bool WorkflowDesk::catch_up() {
-  for (; !queue_.empty() && !is_backed_up_(); queue_.pop_front()) {
+  for (; !queue_.empty() && !session_.is_backed_up(); queue_.pop_front()) {
     const auto& [number, bytes, call] = queue_.front();
     if (core_.state().workflows().is_loading(call.id())) return true;
     serve(number, call);
-    queued_bytes_ -= bytes;
+    queued_.set(queued_.bytes() - bytes);
   }
   return false;
 }
@@ -45,7 +45,7 @@ void WorkflowDesk::serve(std::uint64_t number, const wire::WorkflowCall& call) {
     refuse_if(wire::check_workflow_call(call));
     authorize(caller_, core_.state(), call);
     auto standing = core_.coordinator.serve(call, caller_.name());
-    audit_(deed_of(call));
+    session_.audit(deed_of(call));
     const Serial* open = std::get_if<Serial>(&standing);
     const bool joins = call.has_join() || call.has_vote();
     if (open != nullptr && call.wait_ms() > 0 && !joins) {
@@ -55,7 +55,8 @@ void WorkflowDesk::serve(std::uint64_t number, const wire::WorkflowCall& call) {
     *response.mutable_workflow() =
         open != nullptr ? core_.overview.describe(*open) : std::get<wire::Workflow>(std::move(standing));
     if (!call.has_show()) drop_inputs(*response.mutable_workflow());
-    // Anybody who has the id can join, and learns no other service's results by that.
+    to_wall_time(*response.mutable_workflow(), core_.state().clock_skew());
+    // A service learns no other service's results by joining.
     for (auto& step : *response.mutable_workflow()->mutable_steps()) {
       if (joins && !caller_.may(Right::consume, Resource::group, step.service())) step.clear_result();
     }
@@ -67,29 +68,33 @@ void WorkflowDesk::serve(std::uint64_t number, const wire::WorkflowCall& call) {
 
 void WorkflowDesk::close(bool lost) {
   queue_.clear();
-  queued_bytes_ = 0;
+  queued_.set(0);
   if (std::exchange(waiting_, 0) > 0) core_.audience.remove(*this);
   core_.coordinator.dismiss(*this, lost);
 }
 
 void WorkflowDesk::command(const wire::Command& command) {
   *command_.mutable_command() = command;
-  outbox_.add(command_);
-  changed_();
+  push(command_);
 }
 
 void WorkflowDesk::answer(std::uint64_t call, const wire::Workflow& workflow) {
   --waiting_;
-  if (is_backed_up_()) {
+  if (session_.is_backed_up()) {
     wire::WorkflowCall later;
     later.set_id(workflow.id());
     later.mutable_query();
     return queue_.push_back({call, 0, std::move(later)});
   }
   answer_.set_call(call);
-  *answer_.mutable_workflow() = workflow;
-  outbox_.add(answer_);
-  changed_();
+  to_wall_time(*answer_.mutable_workflow() = workflow, core_.state().clock_skew());
+  push(answer_);
+}
+
+void WorkflowDesk::push(wire::Response& reused) {
+  outbox_.add(reused);
+  if (std::cmp_greater(reused.GetCachedSize(), Bodies::kWorthSharing)) reused.Clear();  // It would keep that much.
+  session_.changed();
 }
 
 }  // namespace halfmq::broker

@@ -14,16 +14,17 @@ namespace halfmq::broker {
 // Each start has to look its id up in the index. So that those reads overlap, calls queue here and not in the socket.
 class WorkflowDesk final : public Participant, private Spectator {
  public:
-  WorkflowDesk(Core& core, Outbox& outbox, const Caller& caller, std::function<void(const std::string&)> audit,
-               std::function<bool()> is_backed_up, std::function<void()> changed,
-               std::function<void(const std::string&)> evicted)
-      : core_(core),
-        outbox_(outbox),
-        caller_(caller),
-        audit_(std::move(audit)),
-        is_backed_up_(std::move(is_backed_up)),
-        changed_(std::move(changed)),
-        evicted_(std::move(evicted)) {}
+  // What it needs of its session.
+  struct Hooks {
+    std::function<void(const std::string&)> audit;
+    std::function<bool()> is_backed_up;  // The client is not reading, and an answer can have megabytes.
+    std::function<bool()> is_ready;
+    std::function<void()> changed;
+    std::function<void(const std::string&)> evicted;
+  };
+
+  WorkflowDesk(Core& core, Outbox& outbox, const Caller& caller, const Pool& pool, Hooks hooks)
+      : core_(core), outbox_(outbox), caller_(caller), session_(std::move(hooks)), queued_(pool) {}
 
   // Takes the request's WorkflowCall, to answer it sooner or later. False if too many are queued.
   [[nodiscard]] bool take(wire::Request& request);
@@ -41,19 +42,18 @@ class WorkflowDesk final : public Participant, private Spectator {
 
   void serve(std::uint64_t number, const wire::WorkflowCall& call);
 
+  void push(wire::Response& reused);
+  [[nodiscard]] bool is_ready() override { return session_.is_ready(); }
   void command(const wire::Command& command) override;
-  void evicted(const std::string& reason) override { evicted_(reason); }
+  void evicted(const std::string& reason) override { session_.evicted(reason); }
   void answer(std::uint64_t call, const wire::Workflow& workflow) override;
 
   Core& core_;
   Outbox& outbox_;
   const Caller& caller_;
-  std::function<void(const std::string&)> audit_;
-  std::function<bool()> is_backed_up_;  // The client is not reading, and an answer can have megabytes.
-  std::function<void()> changed_;
-  std::function<void(const std::string&)> evicted_;
+  Hooks session_;
   std::deque<Queued> queue_;
-  std::size_t queued_bytes_ = 0;
+  Pool::Charge queued_;
   std::size_t waiting_ = 0;  // Calls in the audience.
   // Reused, to keep their buffers.
   wire::Response command_;

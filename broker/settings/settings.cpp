@@ -12,6 +12,7 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::uint64_t kSmallestQuota = 16'000'000;
+constexpr std::uint64_t kSmallestBudget = 64'000'000;
 
 CLI::Option* add_endpoint(CLI::App& app, const std::string& name, std::optional<wire::Endpoint>& endpoint,
                           const std::string& description) {
@@ -45,6 +46,24 @@ net::Tls read_tls(const std::string& certificate, const std::string& key) try {
   return tls;
 } catch (const std::runtime_error& error) {
   throw flags::BadUsage(error.what());
+}
+
+// The size of the file system that the directory is on, or will be on.
+std::uint64_t volume_of(std::filesystem::path directory) {
+  directory = absolute(directory);
+  while (!exists(directory)) directory = directory.parent_path();
+  const std::uint64_t bytes = space(directory).capacity;
+  return bytes > 0 ? bytes : UINT64_MAX;  // Some do not say.
+}
+
+// Space is freed a segment at a time, and a checkpoint needs some too, so both must be small beside it.
+void fit_to_space(EngineOptions& engine, std::uint64_t volume, bool min_free_is_set) {
+  SpaceLimits& limits = engine.core.space;
+  limits.volume_bytes = volume;
+  if (!min_free_is_set) limits.min_free_bytes = std::min(limits.min_free_bytes, volume / 4);
+  const std::uint64_t room = limits.max_log_bytes > 0 ? std::min(limits.max_log_bytes, volume) : volume;
+  engine.log.segment_bytes = std::min(engine.log.segment_bytes, room / 16);
+  engine.checkpoints.log_bytes = std::min(engine.checkpoints.log_bytes, volume / 64);
 }
 
 void require_sound_listeners(const ServerOptions& options) {
@@ -112,7 +131,11 @@ Settings::Settings(CLI::App& app) {
                           "How long outcomes, finished workflows and idle producers are known, at least"),
       flags::add_size(app, "--max-log-size", core.space.max_log_bytes,
                       "A quota; new messages are refused at 80% of it"),
-      flags::add_size(app, "--min-free-disk", core.space.min_free_bytes, "New messages are refused when less is free"),
+      min_free_ =
+          flags::add_size(app, "--min-free-disk", core.space.min_free_bytes,
+                          "New messages are refused when less is free; by default, at most a quarter of the disk"),
+      flags::add_size(app, "--memory-budget", server_.engine.buffer_bytes,
+                      "What all buffers may take together; past it, clients are slowed"),
   };
   for (CLI::Option* option : options_) flags::from_environment(option);
 }
@@ -166,12 +189,10 @@ ServerOptions Settings::resolve() {
   require(tls_cert_.empty() == tls_key_.empty(), "--tls-cert", "goes together with --tls-key");
   require(users_file_.empty() || !server_.allow_anonymous, "--allow-anonymous", "contradicts --users-file");
 
-  if (const std::uint64_t quota = server_.engine.core.space.max_log_bytes; quota > 0) {
-    require(quota >= kSmallestQuota, "--max-log-size", "must be at least 16MB");
-    // Space is freed a segment at a time.
-    std::size_t& segment = server_.engine.log.segment_bytes;
-    segment = std::min(segment, quota / 16);
-  }
+  const std::uint64_t quota = server_.engine.core.space.max_log_bytes;
+  require(quota == 0 || quota >= kSmallestQuota, "--max-log-size", "must be at least 16MB");
+  require(server_.engine.buffer_bytes >= kSmallestBudget, "--memory-budget", "must be at least 64MB");
+  fit_to_space(server_.engine, volume_of(server_.data_dir), min_free_->count() > 0);
   if (!users_file_.empty()) server_.users = read_users(users_file_);
   if (!tls_cert_.empty()) server_.tls = read_tls(tls_cert_, tls_key_);
   require_sound_listeners(server_);

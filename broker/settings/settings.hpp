@@ -26,6 +26,7 @@ class Settings {
   [[nodiscard]] std::vector<std::string> names() const;
 
   std::vector<CLI::Option*> options_;
+  CLI::Option* min_free_ = nullptr;
   ServerOptions server_;
   std::string config_;
   std::string users_file_;

@@ -5,22 +5,14 @@ namespace halfmq::broker::web {
 std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
   const Core& core = engine.core();
   const State& state = core.state();
-  const Time now = engine.host().now();
   const storage::Log& log = engine.log();
 
-  std::uint64_t stuck = 0;
-  Time oldest = now;
-  for (const auto& [id, txn] : state.ledger().open()) {
-    if (core.check_back.is_stuck(txn.outcome)) ++stuck;
-    oldest = std::min(oldest, txn.outcome.prepared_at);
-  }
   const auto stuck_workflows = std::ranges::count_if(state.workflows().open(), [&](const auto& open) {
     return core.overview.stuck_step(open.second.workflow).has_value();
   });
   std::uint64_t lag = 0;
   for (const auto& [name, group] : state.groups().all()) {
-    for (const auto& [topic, progress] : group.progress)
-      lag += state.topics().at(topic).backlog_beyond(progress.settled);
+    for (const auto& [topic, progress] : group.progress) lag += progress.backlog();
   }
   std::uint64_t letters = 0;
   for (const auto& [name, topic] : state.topics().all()) letters += topic.holds_dead_letters() ? topic.kept() : 0;
@@ -38,15 +30,21 @@ std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
   add("verdict_conflicts_total", counts.conflicts, "Verdicts that contradicted an earlier one.");
   add("checks_total", core.check_back.checks_sent(), "Checks that were sent to producers.");
   add("transactions_open", state.ledger().open().size(), "Undecided transactions.");
-  add("transactions_stuck", stuck, "Undecided transactions that are older than --stuck-after.");
-  add("oldest_open_transaction_seconds", std::chrono::duration<double>(now - oldest).count(),
+  add("transactions_stuck", core.check_back.stuck(), "Undecided transactions that are older than --stuck-after.");
+  add("oldest_open_transaction_seconds", std::chrono::duration<double>(core.check_back.oldest_age()).count(),
       "The age of the oldest undecided transaction.");
   add("workflows_open", state.workflows().open().size(), "Unfinished workflows.");
   add("workflows_stuck", stuck_workflows, "Workflows that need a person.");
   add("delayed_messages", state.schedule().size(), "Committed messages that are not due yet.");
   add("lag_messages", lag, "Unsettled messages, summed over all groups.");
   add("dead_letters", letters, "Dead letters of all groups.");
+  add("filter_mismatches", core.filters.mismatches(), "Pairs of group and topic whose consumers want different tags.");
   add("connections", connections, "Open connections, on all listeners.");
+  add("buffer_bytes", engine.budget().input.used() + engine.budget().output.used(),
+      "What the connections' buffers take.");
+  add("damaged_reads_total", log.damage_found(), "Reads of the log that found damaged bytes.");
+  add("longest_turn_seconds", engine.longest_turn().count(),
+      "The longest that one piece of work has held up all clients.");
   add("log_bytes", core.space.log_bytes(), "The size of the log.");
   add("disk_free_bytes", core.space.free_bytes(), "Free space on the log's file system.");
   add("space_short", core.space.is_short(), "1 if the disk or the quota is running out.");

@@ -51,7 +51,8 @@ json::object of_group(const wire::Groups::Group& group) {
             {"retrying", of.retrying()},
             {"blocking", of.blocking()},
             {"consumers", of.consumers()},
-            {"tags", array_of(of.tags(), as_text)}};
+            {"tags", array_of(of.tags(), as_text)},
+            {"filters_differ", of.filters_differ()}};
   };
   return {{"name", group.name()},
           {"paused", group.settings().paused()},

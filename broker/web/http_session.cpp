@@ -37,19 +37,34 @@ class HttpSession final : public Protocol {
   }
 
   [[nodiscard]] bool has_output() const override { return !output_.empty(); }
-  [[nodiscard]] std::vector<std::string> take_output() override { return std::exchange(output_, {}); }
+  [[nodiscard]] std::vector<std::string_view> next_output() override {
+    writing_since_ = engine_.host().now();
+    return {std::string_view(output_).substr(sent_, wire::kMiB)};
+  }
+  void sent(std::size_t bytes) override {
+    if ((sent_ += bytes) < output_.size()) return;
+    std::string().swap(output_);
+    sent_ = 0;
+    charge_.set(0);
+  }
+  [[nodiscard]] bool is_hoarding() const override {
+    return has_output() && engine_.budget().output.has_waiters() &&
+           writing_since_ < engine_.host().now() - kHoardingTime;
+  }
 
-  void drain() override {
+  void drain(const std::string&) override {
     ended_ = true;
     changed_();
   }
   [[nodiscard]] bool finished() const override { return ended_ && is_idle(); }
   [[nodiscard]] std::string complaint() const override { return ""; }
   void disconnected() override {
+    alarm_.reset();
     if (native_) std::exchange(native_, nullptr)->disconnected();
   }
   [[nodiscard]] std::chrono::seconds silence_limit() const override { return wire::kSilenceLimit; }
   [[nodiscard]] bool minds_silence() const override { return false; }
+  [[nodiscard]] bool has_signed_in() const override { return has_asked_ && caller_.is_known(); }
   [[nodiscard]] const Caller& caller() const override { return caller_; }
 
  private:
@@ -72,25 +87,35 @@ class HttpSession final : public Protocol {
     return !error && parser_->is_done();
   }
 
-  void serve() {
-    const auto request = parser_->release();
-    parser_.reset();
-    ended_ = !request.keep_alive();
-    head_only_ = request.method() == http::verb::head;
-    auto answer = site_.answer({head_only_ ? "GET" : request.method_string(), request.target(),
+  void serve() try {
+    const auto& request = parser_->get();
+    const bool head_only = request.method() == http::verb::head;
+    auto answer = site_.answer({head_only ? "GET" : request.method_string(), request.target(),
                                 request[http::field::host], request[http::field::origin], request["Sec-Fetch-Site"],
                                 request[http::field::authorization], !request.body().empty()},
                                caller_);
+    has_asked_ = true;
+    ended_ = !request.keep_alive();
+    head_only_ = head_only;
+    parser_.reset();
     if (const Page* page = std::get_if<Page>(&answer)) return respond(*page);
     native_ = std::make_shared<Session>(engine_, caller_, changed_);
     native_->serve_alone(std::get<wire::Request>(std::move(answer)));
+  } catch (const TooSoon& wait) {
+    alarm_ = engine_.core().waits.until(Waits::kNothing, wait.next_chance, changed_);
   }
 
   void await_native() {
     native_->poll();
     if (!native_->has_output()) return;
+    std::string frame;
+    while (native_->has_output()) {
+      const std::size_t before = frame.size();
+      for (const std::string_view part : native_->next_output()) frame += part;
+      native_->sent(frame.size() - before);
+    }
     wire::Response response;
-    wire::decode(std::string_view(native_->take_output().front()).substr(sizeof(std::uint32_t)), response);
+    wire::decode(std::string_view(frame).substr(sizeof(std::uint32_t)), response);
     disconnected();
     respond(page_of(response));
   }
@@ -109,7 +134,8 @@ class HttpSession final : public Protocol {
     response.keep_alive(!ended_);
     response.prepare_payload();
     if (std::exchange(head_only_, false)) response.body().clear();
-    output_.push_back((std::ostringstream() << response).str());
+    output_ = (std::ostringstream() << response).str();
+    charge_.set(output_.size());
   }
 
   Engine& engine_;
@@ -119,7 +145,12 @@ class HttpSession final : public Protocol {
   boost::beast::flat_buffer input_;
   std::unique_ptr<http::request_parser<http::string_body>> parser_;
   std::shared_ptr<Session> native_;
-  std::vector<std::string> output_;
+  std::string output_;
+  std::size_t sent_ = 0;
+  Pool::Charge charge_{engine_.budget().output};
+  Time writing_since_ = kNever;
+  Registration alarm_;
+  bool has_asked_ = false;
   bool head_only_ = false;
   bool starved_ = true;
   bool ended_ = false;

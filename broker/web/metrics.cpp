@@ -46,8 +46,7 @@ void add_groups(Exposition& out, const State& state) {
   each_group([&](const Group& group) {
     for (const auto& [id, progress] : group.progress) {
       const Topic& topic = state.topics().at(id);
-      out.sample(fmt::format(R"({{group="{}",topic="{}"}})", group.name, topic.name),
-                 topic.backlog_beyond(progress.settled));
+      out.sample(fmt::format(R"({{group="{}",topic="{}"}})", group.name, topic.name), progress.backlog());
     }
   });
   out.family("group_dead_letters", "A group's dead letters.");

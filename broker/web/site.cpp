@@ -97,7 +97,7 @@ std::optional<Page> Site::report(std::string_view endpoint, const Caller& caller
     for (const Caller* client : clients) items.emplace_back(describe(*client));
     return json_page(object);
   }
-  object = {{"version", HALFMQ_VERSION}, {"now", unix_ms(engine_.host().now())}};
+  object = {{"version", HALFMQ_VERSION}, {"now", unix_ms(engine_.host().wall_time())}};
   for (const Figure& figure : take_census(engine_, clients.size())) {
     const auto whole = static_cast<std::int64_t>(figure.value);
     object[figure.name] =

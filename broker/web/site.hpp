@@ -38,7 +38,7 @@ class Site {
   Site(Engine& engine, std::vector<std::string> hosts, Clients clients)
       : engine_(engine), hosts_(std::move(hosts)), clients_(std::move(clients)) {}
 
-  // Signs the caller in. Gives the page, or the native request to make as that caller.
+  // Signs the caller in. Gives the page, or the native request to make as that caller. May throw TooSoon.
   [[nodiscard]] std::variant<Page, wire::Request> answer(const Visit& visit, Caller& caller) const;
 
  private:

@@ -47,7 +47,7 @@ class Attempt {
     }
 
     if (!messages.empty()) {
-      if (Status prepared = prepare(std::move(messages)); !prepared) return prepared;
+      if (Status prepared = prepare(std::move(messages), work.settles_input); !prepared) return prepared;
     }
     Status outcome = commit();
     // The broker is told without waiting: if it does not hear, it asks the marker. So it does if we do not know.
@@ -62,9 +62,12 @@ class Attempt {
     return {local_.met_conflict() ? ErrorCode::conflict : code, "the database rolled back: " + cause};
   }
 
-  Status prepare(std::vector<Message> messages) {
+  Status prepare(std::vector<Message> messages, bool settles_input) {
     auto prepared = sender_.channel().await<Result<Sender::Running>>([&](auto done) {
-      return sender_.prepare({.id = id_, .messages = std::move(messages), .checker = attachment_.checker_name()},
+      return sender_.prepare({.id = id_,
+                              .messages = std::move(messages),
+                              .checker = attachment_.checker_name(),
+                              .settles_input = settles_input},
                              {.deadline = deadline_after(options_.prepare_timeout)}, std::move(done));
     });
     if (prepared) {

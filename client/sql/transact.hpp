@@ -22,6 +22,9 @@ struct Work {
 
   // Write a marker even if there are no messages, so that a COMMIT whose reply is lost still has a known outcome.
   bool always_mark = true;
+
+  // It handles messages or workflow steps, so a broker that is short of space still takes what it publishes.
+  bool settles_input = false;
 };
 
 // Success means that the database has committed, and that the messages will be delivered.

@@ -6,6 +6,41 @@ namespace {
 using Answer = wire::CheckAnswer;
 using Ids = std::vector<TxnId>;
 
+TEST_CASE("a guess from while the preparer is connected is checked once more when that has gone") {
+  SimBroker broker(SimBroker::cramped());
+  const bool committed = GENERATE(true, false);
+  SimProducer preparer(broker, {});
+  SimProducer checker(broker);
+  const TxnId txn = preparer.prepare("orders", "paid");
+  broker.pass(6s);
+  REQUIRE(checker.take_checks() == Ids{txn});
+
+  SECTION("it dies later") {
+    checker.answer(txn, Answer::ROLL_BACK);
+    broker.pass(1h);
+    CHECK(checker.take_checks().empty());
+    preparer.drop();
+  }
+  SECTION("it dies while the checker is looking") {
+    preparer.drop();
+    checker.answer(txn, Answer::ROLL_BACK);
+  }
+  SECTION("the broker restarts") {
+    checker.answer(txn, Answer::ROLL_BACK);
+    broker.restart(EACH_RESTART);
+    checker.reconnect();
+  }
+  broker.pass(5s);
+  REQUIRE(checker.take_checks() == Ids{txn});
+  checker.answer(txn, committed ? Answer::COMMIT : Answer::ROLL_BACK);
+
+  broker.restart(Restart::power_loss);
+  checker.reconnect();
+  broker.pass(1h);
+  CHECK(checker.take_checks().empty());
+  CHECK(broker.visible("orders").size() == (committed ? 1 : 0));
+}
+
 TEST_CASE("the first check comes on time with the messages, and its answer delivers them") {
   SimBroker broker(GENERATE(broker::EngineOptions{}, SimBroker::cramped()));
   SimProducer producer(broker);

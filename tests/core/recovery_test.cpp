@@ -77,7 +77,7 @@ TEST_CASE("the state is the same from a checkpoint, from a replay and from a reb
     SimBroker other;
     SimProducer(other).send("foreign", "x");
     other.lose_power_and_restart();
-    for (const auto& name : other.disk.segments()) other.disk.lose(name);
+    for (const auto& name : other.disk.list()) other.disk.lose(name);
     other.lose_power_and_restart();  // Draws a second log id, unlike the first broker's.
     SimProducer(other).send("foreign", "x");
     other.stop_and_restart();

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "tests/support/sim_rocketmq.hpp"
+#include "tests/support/sim_workflows.hpp"
 
 namespace halfmq::test {
 namespace {
@@ -154,6 +155,86 @@ TEST_CASE("a presumed rollback can be committed for the outcomes' time, and is t
   CHECK(sim.engine().core().state().needed_bytes() == 0);
 }
 
+TEST_CASE("past their limit the oldest presumed rollbacks go, and last those whose producer may be at work") {
+  SimBroker sim({.core = {.retention = {.presumed_messages = 3}}});
+  SimProducer working(sim);
+  const TxnId running = working.prepare("orders", "running");
+  working.answer(running, wire::CheckAnswer::ROLL_BACK);
+  std::vector<TxnId> ended;
+  for (const std::string& body : numbers(1, 5)) {
+    ended.push_back(SimProducer(sim).prepare("orders", body));
+    sim.pass(6s);
+    working.answer(ended.back(), wire::CheckAnswer::ROLL_BACK);
+  }
+  CHECK(sim.engine().core().state().ledger().presumed().size() == 3);
+  CHECK_THAT(working.commit(ended[2]), Mentions("FORGOTTEN"));
+  CHECK(working.commit(ended[3]) == "ok");
+  CHECK(working.commit(running) == "ok");
+}
+
+TEST_CASE("a rollback of an id that was never used makes no other id forgotten") {
+  SimBroker sim(brief());
+  SimRocketMq client(sim);
+  SimProducer producer(sim);
+  client.send_all({"before"});
+  SimConsumer consumer(sim);
+  consumer.take();
+  const TxnId plain = TxnId::from(consumer.last_delivery_of("before").transaction());
+  const TxnId own = producer.send("orders", "before");
+
+  for (const TxnId used : {plain, own}) {
+    wire::Request mistyped = verdict({used.instance, 4711}, wire::ROLLED_BACK);
+    mistyped.mutable_decide()->set_decider(wire::OPERATOR);
+    CHECK_THAT(producer.attempt(mistyped), Mentions("NOT_FOUND"));
+    CHECK(producer.roll_back({used.instance, 4712}) == "ok");
+  }
+  churn(sim, 60);
+  CHECK(client.send("after").code == kOk);
+  CHECK(producer.attempt(SimProducer::send_request(producer.next_id(), {{"orders", "after"}})) == "ok");
+}
+
+TEST_CASE("what segments restate does not grow as groups times dead letters") {
+  SimBroker sim({.core = {.retention = {.messages = 1min}}});
+  SimOperator(sim).create_group("stock", 1);
+  SimProducer producer(sim);
+  SimConsumer consumer(sim, {.credit = 1000});
+  for (const std::string& body : numbers(1, 300)) producer.send_batch({{"orders", body}});
+  for (const std::string& body : consumer.take())
+    std::stoi(body) % 3 == 0 ? void(consumer.fail(body)) : void(consumer.ack({body}));
+  sim.pass(2min);
+  REQUIRE(kept_in(sim, "orders") == 100);
+
+  const auto restated = [&] { return sim.engine().core().state().restate().ByteSizeLong(); };
+  const std::size_t before = restated();
+  SimConsumer(sim, {.group = "newest", .start = broker::kNever}).leave();
+  SimConsumer(sim, {.group = "idle", .credit = 1}).leave();
+  CHECK(SimConsumer(sim, {.group = "oldest"}).drain().size() == 100);
+  CHECK(restated() < before + 600);
+
+  sim.restart(EACH_RESTART);
+  SimOperator admin(sim);
+  CHECK(admin.group("idle").subscriptions(0).backlog() == 100);
+  CHECK(admin.group("newest").subscriptions(0).backlog() == 0);
+  CHECK(admin.rewind("oldest", {}) == "100");
+}
+
+TEST_CASE("what is restated stays a small share of what is written, however many topics there are") {
+  SimBroker sim(brief());
+  SimOperator admin(sim);
+  for (const std::string& name : numbers(1, 400)) admin.create_topic(name);
+  SimProducer producer(sim);
+  sim.pass(1min);
+  const auto end = [&] { return raw(sim.engine().log().durable()); };
+  const std::uint64_t opening = sim.engine().core().state().restate().ByteSizeLong();
+
+  const std::uint64_t before = end();
+  for (int send = 0; send < 40; ++send) {
+    producer.send("1", "short");
+    sim.pass(20s);
+  }
+  CHECK(end() - before < 2 * opening);
+}
+
 TEST_CASE("garbage is freed behind what is needed, however often that has been copied") {
   broker::EngineOptions options = brief();
   options.core.space.max_log_bytes = 200'000;
@@ -265,6 +346,41 @@ TEST_CASE("near the quota or a full disk, new messages are refused, the rest wor
   CHECK(behind.drain().size() == accepted + 1);
   sim.pass(2min);
   CHECK(send() == "ok");
+}
+
+TEST_CASE("when the space is full, what finishes work may still publish") {
+  broker::EngineOptions options = brief();
+  const bool by_quota = GENERATE(true, false);
+  options.core.space = {.max_log_bytes = by_quota ? 100'000U : 0U, .min_free_bytes = 80'000};
+  SimBroker sim(options);
+  if (!by_quota) sim.disk.capacity = 180'000;
+  SimProducer producer(sim);
+  SimConsumer consumer(sim);
+  SimInitiator initiator(sim);
+  initiator.ask(workflow_call::start("open", Workflow::TCC, {}, 1h));
+  const Outgoing filler{"orders", std::string(1000, 'x')};
+  producer.send("orders", "input");
+  while (producer.attempt(SimProducer::send_request(producer.next_id(), {filler})) == "ok") sim.pass(200ms);
+  consumer.take();
+
+  const Outgoing result{"results", filler.body};
+  CHECK(producer.attempt(consumer.with_ack(SimProducer::send_request(producer.next_id(), {result}), "input")) == "ok");
+  CHECK(initiator.attempt(workflow_call::join("open", Workflow::TCC, "stock/hold")) == "ok");
+  CHECK(initiator.attempt(workflow_call::publish("open", "mail", result)) == "ok");
+  CHECK_THAT(initiator.attempt(workflow_call::start("new", Workflow::TCC)), Mentions("no room"));
+
+  SimRocketMq sender(sim, "host@17#1");
+  sender.produce();
+  CHECK(sender.send(result.body).code == kUnavailable);
+  SimRocketMq handler(sim, "host@17#2");
+  consumer.leave();
+  handler.join();
+  CHECK(sender.send(result.body).code == kOk);
+
+  // The reserve has an end too.
+  int sent = 0;
+  while (sent < 100 && sender.send(result.body).code == kOk) ++sent;
+  CHECK(sent < 100);
 }
 
 TEST_CASE("the broker notices by itself when somebody else frees the disk") {

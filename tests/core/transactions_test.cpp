@@ -181,7 +181,7 @@ TEST_CASE("after a wipe, old ids are forgotten and new ones never repeat them") 
   SimBroker broker;
   SimProducer producer(broker);
   const TxnId old = producer.prepare("orders", "before");
-  for (const auto& name : broker.disk.segments()) broker.disk.lose(name);
+  for (const auto& name : broker.disk.list()) broker.disk.lose(name);
   broker.lose_power_and_restart();
 
   producer.reconnect();

@@ -251,6 +251,52 @@ TEST_CASE("an old marker stays for as long as its transaction is open, or is ano
   CHECK(settled(broker) == Strings{"1"});
 }
 
+TEST_CASE("a dead letter whose effect had committed takes effect once, however late it is redriven") {
+  const TestDatabase test(EACH_DIALECT);
+  const BrokerProcess broker;
+  Admin admin = admin_of(broker);
+  admin.create_group("stock", {.retry = {.max_attempts = 1}}).value();
+  send_all(broker, "orders", {"paid"});
+  const DedupOptions brief{.retention = kBrief};
+  {
+    // The effect commits, and yet the message's last attempt is not acknowledged.
+    const auto first = apply_once(broker, test.db);
+    await_no_backlog(broker);
+  }
+  admin.rewind("stock", {}).value();
+  Receiver::subscribe(reading_orders(to(broker)))->receive(kPatience)->fail("its consumer vanished");
+  REQUIRE(wait_until([&] { return admin.group("stock")->dead_letters == 1; }));
+
+  // Once a row from before the message has gone, the cleaner has had its chance.
+  const auto visible_at =
+      admin.trace(admin.dead_letters("stock")->at(0).id)->visible_at.value_or(Timestamp{}).time_since_epoch().count();
+  test.query("UPDATE halfmq_dedup SET expires_at = " + std::to_string(visible_at + 1));
+  test.query(
+      "INSERT INTO halfmq_dedup (consumer_group, dedup_key, expires_at) SELECT consumer_group, consumer_group, 1 FROM "
+      "halfmq_dedup");
+  const auto consumer = apply_once(broker, test.db, brief);
+  REQUIRE(wait_until([&] { return test.count("halfmq_dedup WHERE expires_at = 1") == 0; }));
+
+  CHECK(admin.redrive("stock")->done == 1);
+  await_no_backlog(broker);
+  CHECK(test.notes("effects") == Strings{"paid"});
+}
+
+TEST_CASE("a handler that publishes works off a backlog that has filled the quota") {
+  const TestDatabase test(Dialect::sqlite);
+  const BrokerProcess broker({"--max-log-size", "16MB", "--retention", "200ms"});
+  Receiver::subscribe(reading_orders(to(broker))).value().close().value();
+  auto producer = Producer::connect({.connection = to(broker)}).value();
+  std::int64_t accepted = 0;
+  for (const std::size_t size : {100'000U, 1000U}) {
+    while (producer.send({.topic = "orders", .body = std::string(size, 'x')}).ok()) ++accepted;
+  }
+
+  const auto consumer = apply_once(broker, test.db);
+  await_no_backlog(broker);
+  CHECK(test.count("effects") == accepted);
+}
+
 TEST_CASE("a business key stays for as long as its repeat waits in another of the group's topics") {
   const TestDatabase test(EACH_DIALECT);
   const BrokerProcess broker;

@@ -20,7 +20,7 @@ using broker::rocketmq::put_sized;
 
 class FuzzedBroker final : public broker::Host {
  public:
-  [[nodiscard]] broker::Time now() const override { return broker::time_at(1'900'000'000'000) + elapsed_; }
+  [[nodiscard]] broker::Time wall_time() const override { return broker::time_at(1'900'000'000'000) + elapsed_; }
   [[nodiscard]] broker::Duration elapsed() const override { return elapsed_; }
   std::uint64_t random() override { return 0; }
   void warn(const std::string&) override {}
@@ -35,7 +35,7 @@ class FuzzedBroker final : public broker::Host {
         bytes.remove_prefix(count);
       }
       session.poll();
-      std::ignore = session.take_output();
+      while (session.has_output()) session.sent(session.next_output().front().size());
       engine.advance();
       while (worker_.step()) active = true;
     }

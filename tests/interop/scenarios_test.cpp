@@ -15,7 +15,7 @@ void play(const std::string& release, const Strings& scenarios, const Strings& o
 }
 
 TEST_CASE("Java producers send in every way", "[interop]") {
-  play(EACH_JAVA_RELEASE, {"sends", "delays", "transactions", "refusals"});
+  play(EACH_JAVA_RELEASE, {"sends", "delays", "transactions", "refusals", "reused-message"});
 }
 
 TEST_CASE("Java producers may use other compressors, and the binary header", "[interop]") {
@@ -30,6 +30,14 @@ TEST_CASE("Java consumers filter, rebalance, broadcast and pull", "[interop]") {
 
 TEST_CASE("Java consumers retry and give up, in order too", "[interop]") {
   play(EACH_JAVA_RELEASE, {"retries", "orderly"});
+}
+
+TEST_CASE("Java consumers follow a change of tags, and resets", "[interop]") {
+  play(EACH_JAVA_RELEASE, {"changed-tags", "resets"});
+}
+
+TEST_CASE("a reset frees a Java consumer that is stuck on a message", "[interop]") {
+  play(EACH_JAVA_RELEASE, {"stuck-orderly"});
 }
 
 TEST_CASE("clients sign their requests, and Java's use TLS", "[interop]") {

@@ -1,32 +1,138 @@
-#include "broker/rocketmq/resends.hpp"
 #include "tests/support/sim_rocketmq.hpp"
 
 namespace halfmq::test {
 namespace {
 
+// Answers every check, as a checker would that finds the client's id in its database, until none is left.
+void confirm_all(SimBroker& sim, SimRocketMq& producer) {
+  producer.produce();
+  sim.pass(6s);
+  for (const WireFrame& check : producer.take_requests(39)) producer.end(check.address(), "A1", Ending::commit, true);
+  REQUIRE(SimOperator(sim).open_transactions().empty());
+}
+
 TEST_CASE("RocketMQ: a half send that is retried, even after a restart and to another queue, yields one message") {
-  SimBroker sim;
+  const Restart how = EACH_RESTART;
+  SimBroker sim(SimBroker::cramped());
   SimRocketMq producer(sim);
   const auto first = producer.half("order", "A1");
-  sim.restart(EACH_RESTART);
+  sim.restart(how);
   sim.pass(3s);
   producer.reconnect();
+  const auto second = producer.half("order", "A1", {{"queueId", "1"}});
 
-  CHECK(producer.half("order", "A1", {{"queueId", "1"}}) == first);
-  CHECK(producer.end(first, "A1", Ending::commit) == kOk);
-  sim.pass(2min);
-  CHECK(producer.take_requests(39).empty());
+  SECTION("its producer commits") { producer.end(second, "A1", Ending::commit); }
+  SECTION("its producer does not know") { producer.end(second, "A1", Ending::unknown); }
+  SECTION("its producer dies") {}
+  SECTION("a check of the first overtakes the producer's commit") {
+    if (GENERATE(true, false)) producer.end(second, "A1", Ending::roll_back, true);
+    producer.end(first, "A1", Ending::commit, true);
+    CHECK(producer.end(second, "A1", Ending::commit) == kOk);
+  }
+  SECTION("a check has guessed at the first, and is repeated") {
+    producer.end(first, "A1", Ending::roll_back, true);
+    producer.end(second, "A1", Ending::commit);
+  }
+  sim.restart(how);
+  producer.reconnect();
+  confirm_all(sim, producer);
   CHECK(sim.visible("orders") == Strings{"order"});
 }
 
-TEST_CASE("RocketMQ: a first attempt that arrives after its retry has committed is no second half") {
+TEST_CASE("RocketMQ: a first attempt that arrives after its retry has committed yields no second message") {
   SimBroker sim;
   SimRocketMq producer(sim);
   const Named delayed{{"bornTimestamp", std::to_string(broker::unix_ms(sim.now()))}};
   sim.pass(3s);
   producer.end(producer.half("order", "A1"), "A1", Ending::commit);
+
   SimRocketMq(sim).half("order", "A1", delayed);
-  CHECK(SimOperator(sim).open_transactions().empty());
+  confirm_all(sim, producer);
+  CHECK(sim.visible("orders") == Strings{"order"});
+}
+
+TEST_CASE("RocketMQ: a producer's own commit counts, though its message is used again before the verdicts arrive") {
+  SimBroker sim;
+  SimRocketMq producer(sim);
+  const std::array halves{producer.half("order", "A1"), producer.half("order", "A1"), producer.half("order", "A1")};
+  CHECK(producer.end(halves[0], "A1", Ending::roll_back) == kOk);
+  CHECK(producer.end(halves[2], "A1", Ending::commit) == kOk);
+
+  std::size_t expected = 2;
+  SECTION("it rolls back") {
+    CHECK(producer.end(halves[1], "A1", Ending::roll_back) == kOk);
+    expected = 1;
+  }
+  SECTION("it commits") { CHECK(producer.end(halves[1], "A1", Ending::commit) == kOk); }
+  SECTION("it commits after a check has taken it for a resend") {
+    producer.end(halves[1], "A1", Ending::commit, true);
+    CHECK(producer.end(halves[1], "A1", Ending::commit) == kOk);
+  }
+  SECTION("it leaves the verdict to a check") {
+    if (GENERATE(true, false)) producer.end(halves[1], "A1", Ending::commit, true);
+    producer.end(halves[1], "A1", Ending::unknown);
+    sim.restart(EACH_RESTART);
+    producer.reconnect();
+    confirm_all(sim, producer);
+  }
+  CHECK(sim.visible("orders").size() == expected);
+}
+
+TEST_CASE("RocketMQ: a guess from while the local transaction may be running is checked once more") {
+  SimBroker sim(SimBroker::cramped());
+  SimRocketMq preparer(sim);
+  const auto half = preparer.half("order", "A1");
+  sim.pass(6s);
+  preparer.end(preparer.take_requests(39).at(0).address(), "A1", Ending::roll_back, true);
+  SimRocketMq other(sim);
+  other.produce();
+  sim.pass(10min);
+  REQUIRE(other.take_requests(39).size() + preparer.take_requests(39).size() == 0);
+
+  SECTION("its producer dies") { preparer.drop(); }
+  SECTION("its producer reports no verdict") {
+    preparer.end(half, "A1", Ending::unknown);
+    preparer.produce("other");
+  }
+  SECTION("the broker restarts") {
+    sim.restart(EACH_RESTART);
+    other.reconnect();
+    other.produce();
+  }
+  sim.pass(5s);
+  other.end(other.take_requests(39).at(0).address(), "A1", Ending::commit, true);
+  CHECK(sim.visible("orders") == Strings{"order"});
+}
+
+TEST_CASE("RocketMQ: a guess after the producer has reported is the last") {
+  SimBroker sim;
+  SimRocketMq preparer(sim);
+  preparer.end(preparer.half("order", "A1"), "A1", Ending::unknown);
+  sim.pass(6s);
+  preparer.end(preparer.take_requests(39).at(0).address(), "A1", Ending::roll_back, true);
+  sim.restart(EACH_RESTART);
+  preparer.reconnect();
+  preparer.produce();
+  sim.pass(1h);
+  CHECK(preparer.take_requests(39).empty());
+}
+
+TEST_CASE("RocketMQ: a consumer is given the transaction's id, also on a retry, and can send the message on") {
+  SimBroker sim;
+  SimRocketMq client(sim);
+  client.end(client.half("order", "A1"), "A1", Ending::commit);
+  client.send("plain", {{"UNIQ_KEY", "A2"}});
+  client.join();
+  const auto records = client.pull(0).records();
+  CHECK_FALSE(records.at(1).properties.contains("TRAN_MSG"));
+  client.send_back(records[0]);
+  sim.pass(1s);
+
+  for (const WireRecord& record : {records[0], client.pull_retries().records().at(0)}) {
+    CHECK(Strings{record.properties.at("TRAN_MSG"), record.properties.at("UNIQ_KEY")} == Strings{"true", "A1"});
+    CHECK(client.send(record.body, record.properties, {{"topic", "copies"}}).code == kOk);
+  }
+  CHECK(sim.visible("copies") == Strings{"order", "order"});
 }
 
 TEST_CASE("RocketMQ: a send is never merged into a half that is rolled back, even if its clock has gone back") {
@@ -65,19 +171,6 @@ TEST_CASE("RocketMQ: a retry that follows a check's rollback is a new half, and 
   CHECK(second != first);
   sim.pass(6s);
   CHECK(producer.take_requests(39).at(0).address() == second);
-}
-
-TEST_CASE("RocketMQ: an open half is recognised however many others have come since") {
-  broker::Ledger ledger;
-  const TxnId open{broker::InstanceId{1}, 1};
-  ledger.hold(open, {.outcome = {.state = broker::TxnState::prepared}, .alias = "open"}, {});
-  broker::rocketmq::Resends resends(ledger);
-  const auto born = broker::time_at(5);
-  for (std::uint64_t other = 2; other < 2 * broker::rocketmq::Resends::kRemembered; ++other) {
-    resends.stored(std::to_string(other), {open.instance, other}, born);
-  }
-  CHECK(resends.original_of("open", born) == open);
-  CHECK(resends.original_of("2", {}) == std::nullopt);
 }
 
 TEST_CASE("RocketMQ: a repeated or late commit yields one message, in the queue that was chosen") {
@@ -150,7 +243,7 @@ TEST_CASE("RocketMQ: a check waits for a producer of its group, and its answer m
   CHECK(other_group.take_requests(39).empty());
 }
 
-TEST_CASE("RocketMQ: a half may set its first check, and a delay, and is delivered as an ordinary message") {
+TEST_CASE("RocketMQ: a half may set its first check, and a delay, and is delivered without them") {
   SimBroker sim;
   SimRocketMq client(sim);
   const auto half = client
@@ -173,7 +266,7 @@ TEST_CASE("RocketMQ: a half may set its first check, and a delay, and is deliver
   sim.pass(1ms);
   Named properties = client.pull(0).records().at(0).properties;
   CHECK(properties.erase("HALFMQ_ID") == 1);
-  CHECK(properties == Named{{"UNIQ_KEY", "A1"}});
+  CHECK(properties == Named{{"TRAN_MSG", "true"}, {"UNIQ_KEY", "A1"}});
   CHECK(client.call(33, {{"offset", std::to_string(half)}}).bodies() == Strings{"order"});
 }
 

@@ -49,21 +49,28 @@ TEST_CASE("RocketMQ: offsets are dense and outlast a restart, and a backlog is r
   CHECK(rest == expected);
 }
 
-TEST_CASE("RocketMQ: a pull stops before a damaged message, and never passes it") {
+TEST_CASE("RocketMQ: a pull leaves out a damaged message, which no offset settles") {
   SimBroker sim;
   SimRocketMq client(sim);
   client.send_all({"intact", "damaged", "behind"});
   sim.stop_and_restart();
   const std::string segment = sim.disk.segments().at(0);
-  sim.disk.flip_bit(segment, sim.disk.contents(segment).find("damaged"));
+  const std::size_t damaged_at = sim.disk.contents(segment).find("damaged");
+  sim.disk.flip_bit(segment, damaged_at);
   client.reconnect();
   client.join();
 
-  const WireFrame before = client.pull(0);
-  CHECK(before.bodies() == Strings{"intact"});
-  CHECK(before.number("nextBeginOffset") == 1);
-  CHECK(client.pull(1).code == kError);
+  const WireFrame pulled = client.pull(0);
+  CHECK(pulled.bodies() == Strings{"intact", "behind"});
   CHECK_THAT(sim.warnings.at(0), Mentions(segment));
+  client.commit(pulled.number("nextBeginOffset"));
+  sim.pass(10min);
+  client.commit(client.pull_retries().number("nextBeginOffset"), SimRocketMq::kRetries);
+  CHECK(backlog_of_stock(sim) == 1);
+
+  sim.disk.flip_bit(segment, damaged_at);  // The disk reads again.
+  sim.pass(10min);
+  CHECK(client.pull_retries().bodies() == Strings{"damaged"});
 }
 
 TEST_CASE("RocketMQ: an offset from past the end settles nothing, and its client is sent to the group's") {
@@ -78,19 +85,69 @@ TEST_CASE("RocketMQ: an offset from past the end settles nothing, and its client
   CHECK(backlog_of_stock(sim) == 3);
 }
 
-TEST_CASE("RocketMQ: each connection has its own filter") {
+TEST_CASE("RocketMQ: a filter comes from the heartbeat or from the pull, and passes over the other tags") {
   SimBroker sim;
-  SimRocketMq java(sim, "java");
-  SimRocketMq go(sim, "go", "GO");
-  for (const std::string tag : {"a", "b", "c", "c"}) java.send(tag, {{"TAGS", tag}});
-  java.join({.filter = " a||b "});
-  go.join({.filter = "c"});
-  CHECK(java.pull(0).bodies() == Strings{"a", "b"});
-  CHECK(go.pull(0).bodies() == Strings{"c", "c"});
-  const WireFrame passed = java.pull(2);
+  SimRocketMq client(sim, "client", GENERATE("JAVA", "GO"));
+  for (const std::string tag : {"a", "b", "c", "c"}) client.send(tag, {{"TAGS", tag}});
+  CHECK(client.commit(0) == kOk);
+  CHECK(client.pull(0, {{"sysFlag", "4"}, {"subscription", "b"}}).bodies() == Strings{"b"});
+  client.join({.filter = " a||b "});
+  CHECK(client.pull(0).bodies() == Strings{"a", "b"});
+  const WireFrame passed = client.pull(2);
   CHECK(passed.code == kNothingMatched);
   CHECK(passed.number("nextBeginOffset") == 4);
-  CHECK(java.pull(0, {{"sysFlag", "4"}, {"subscription", "b"}}).bodies() == Strings{"b"});
+}
+
+TEST_CASE("RocketMQ: while a group's filters differ, nothing that a member wants is passed over") {
+  SimBroker sim;
+  SimRocketMq old(sim, "old");
+  SimRocketMq updated(sim, "updated");
+  for (const std::string tag : {"a", "c", "b", "a"}) old.send(tag, {{"TAGS", tag}});
+  old.join({.filter = "a"});
+  updated.join({.filter = "a || b"});
+  CHECK_THAT(sim.warnings.at(0), Mentions("different filters"));
+  CHECK(SimRocketMq(sim).call(38, {{"consumerGroup", "stock"}}).body == R"({"consumerIdList":["updated"]})");
+
+  const WireFrame pulled = old.pull(0);
+  CHECK(pulled.bodies() == Strings{"a"});
+  CHECK(pulled.number("nextBeginOffset") == 2);
+  CHECK(SimOperator(sim).group("stock").subscriptions(0).filters_differ());
+  old.commit(2);
+
+  SECTION("it has the queue still") {}
+  SECTION("it is back first after a restart") {
+    sim.restart(EACH_RESTART);
+    old.reconnect();
+    CHECK(old.pull(2).code == kNoSubscription);
+    old.join({.filter = "a"});
+  }
+  CHECK(old.pull(2).number("nextBeginOffset") == 2);
+  updated.reconnect();
+  updated.join({.filter = "a || b"});
+  CHECK(updated.pull(updated.offset()).bodies() == Strings{"b", "a"});
+
+  updated.drop();
+  sim.pass(1min);
+  CHECK(old.pull(2).bodies() == Strings{"a"});
+  CHECK_FALSE(SimOperator(sim).group("stock").subscriptions(0).filters_differ());
+}
+
+TEST_CASE("RocketMQ: a known group starts a new queue at its beginning") {
+  SimBroker sim(SimBroker::retentive());
+  SimRocketMq client(sim);
+  const WireRole role{.start = GENERATE("CONSUME_FROM_TIMESTAMP", "CONSUME_FROM_LAST_OFFSET")};
+  client.send_all({"first"});
+  client.join(role);
+  client.pull(0);
+  client.reconnect();
+
+  REQUIRE(client.call(17, {{"topic", "orders"}, {"readQueueNums", "8"}, {"writeQueueNums", "8"}}).code == kOk);
+  client.send("in a new queue", {}, {{"queueId", "7"}});
+  sim.pass(73h);
+  client.join(role);
+  const WireFrame start = client.call(14, {{"consumerGroup", "stock"}, {"topic", "orders"}, {"queueId", "7"}});
+  REQUIRE(start.code == kOk);
+  CHECK(start.number("offset") == 0);
 }
 
 TEST_CASE("RocketMQ: a SQL92 consumer gets nothing, even from Go, whose pulls do not say that it is one") {
@@ -176,14 +233,65 @@ TEST_CASE("RocketMQ: a live consumer follows a rewind or a skip, and its old off
                     {"isForce", "true"}};
   CHECK_THAT(SimRocketMq(sim).call(222, reset).body, Mentions(R"("queueId":0,"topic":"orders"}:3)"));
   CHECK(client.answer_to(parked)->code == kMoved);
-  if (GENERATE(true, false)) client.reconnect();
-  client.commit(6);
+  SECTION("it stays connected") {}
+  SECTION("it reconnects") { client.reconnect(); }
+  SECTION("the broker restarts") {
+    sim.restart(EACH_RESTART);
+    client.reconnect();
+  }
+  client.report(6);
   CHECK(client.pull(position).number("nextBeginOffset") == 3);
   CHECK(backlog_of_stock(sim) == 3);
 
   CHECK(client.pull(client.offset()).bodies() == numbers(3, 5));
   client.commit(6);
   CHECK(backlog_of_stock(sim) == 0);
+}
+
+TEST_CASE("RocketMQ: a tool's offset moves the group either way, and one that is ignored is refused") {
+  SimBroker sim;
+  SimRocketMq client(sim);
+  client.send_all(numbers(0, 9));
+  client.join();
+  client.pull(client.offset());
+  client.report(8);
+
+  for (const std::int64_t offset : {3, 5}) {
+    CHECK(SimRocketMq(sim).commit(offset) == kOk);
+    CHECK(client.commit(8) == kError);
+    CHECK(client.pull(8).number("nextBeginOffset") == offset);
+    CHECK(client.offset() == offset);
+  }
+  CHECK(SimRocketMq(sim).commit(11) == kError);
+  CHECK(backlog_of_stock(sim) == 5);
+}
+
+TEST_CASE("RocketMQ: a group's only pull consumer can go back with its first offset") {
+  SimBroker sim;
+  SimRocketMq client(sim);
+  client.send_all(numbers(0, 9));
+  client.report(8);
+  client.reconnect();
+  client.join({.style = "CONSUME_ACTIVELY"});
+  client.report(2);
+  CHECK(backlog_of_stock(sim) == 8);
+}
+
+TEST_CASE("RocketMQ: a consumer that has stopped pulling is told of a reset, once") {
+  SimBroker sim;
+  SimRocketMq stuck(sim);
+  stuck.send_all(numbers(0, 2));
+  stuck.join();
+  REQUIRE(stuck.lock());
+  stuck.pull(stuck.offset());
+  sim.pass(1s);
+  REQUIRE(SimOperator(sim).skip("stock", sim.now()) == "3");
+
+  const bool by_lock = GENERATE(true, false);
+  for (int round = 0; round < 2; ++round) by_lock ? void(stuck.lock()) : stuck.report(0);
+  const auto told = stuck.take_requests(220);
+  REQUIRE(told.size() == 1);
+  CHECK(told[0].body == R"({"offsetTable":{{"brokerName":"halfmq","queueId":0,"topic":"orders"}:3}})");
 }
 
 TEST_CASE("RocketMQ: after a rewind, the offset that a lite pull consumer goes on reporting settles nothing") {
@@ -295,21 +403,51 @@ TEST_CASE("RocketMQ: members hear of each other, are listed once, and a lock out
   CHECK(first.take_requests(40).size() == 2);
   CHECK(first.call(38, {{"consumerGroup", "stock"}}).body == R"({"consumerIdList":["a","b"]})");
 
-  const auto locks = [](SimRocketMq& client, const std::string& id, int code = 41) {
-    const std::string body =
-        R"({"consumerGroup":"stock","clientId":")" + id + R"(","mqSet":[{"topic":"orders","queueId":0}]})";
-    return client.call(code, {}, body).body.find("orders") != std::string::npos;
-  };
-  CHECK(locks(second, "b"));
+  CHECK(second.lock());
   second.drop();
   CHECK(first.take_requests(40).size() == 1);
-  locks(first, "a", 42);
+  first.lock(42);
   sim.pass(59s);
-  CHECK_FALSE(locks(first, "a"));
+  CHECK_FALSE(first.lock());
   sim.pass(1s);
-  CHECK(locks(first, "a"));
-  locks(first, "a", 42);
-  CHECK(locks(lingering, "b"));
+  CHECK(first.lock());
+  first.lock(42);
+  CHECK(lingering.lock());
+}
+
+TEST_CASE("RocketMQ: of two processes with one client id, one holds the lock, also across a restart") {
+  SimBroker sim(SimBroker::cramped());
+  SimRocketMq holder(sim, "same");
+  SimRocketMq twin(sim, GENERATE("same", "other"));
+  holder.send_all({"order"});
+  REQUIRE(holder.lock());
+  twin.lock(42);
+  CHECK_FALSE(twin.lock());
+
+  SECTION("the holder reconnects") { holder.drop(); }
+  SECTION("the broker restarts") { sim.restart(EACH_RESTART); }
+  twin.reconnect();
+  CHECK_FALSE(twin.lock());
+  holder.reconnect();
+  holder.join();
+  holder.pull(0);
+  CHECK(holder.lock());
+  CHECK_FALSE(twin.lock());
+
+  sim.pass(1min);
+  sim.lose_power_and_restart();
+  twin.reconnect();
+  CHECK(twin.lock());
+}
+
+TEST_CASE("RocketMQ: of two members with one client id, one is given queues") {
+  SimBroker sim;
+  SimRocketMq older(sim, "same");
+  SimRocketMq newer(sim, "same");
+  older.join();
+  newer.join();
+  CHECK(newer.call(38, {{"consumerGroup", "stock"}}).body == R"({"consumerIdList":["same"]})");
+  CHECK_THAT(older.call(38, {{"consumerGroup", "stock"}}).body, !Mentions(R"("same")") && !Mentions("[]"));
 }
 
 }  // namespace

@@ -97,6 +97,26 @@ TEST_CASE(
   CHECK(test.backlog() == 0);
 }
 
+TEST_CASE("RocketMQ: a message that is sent back only after its offset was committed counts up to a dead letter") {
+  Failing test;
+  auto& [sim, client, record] = test;
+  client.commit(2);
+  for (int round = 0; round < 2; ++round) {
+    for (int attempt = 1; attempt <= 3; ++attempt) {
+      CHECK(client.send_back(record, 1, 3) == kOk);
+      sim.restart(attempt == 2 ? Restart::clean : Restart::index_lost);
+      client.reconnect();
+      sim.pass(1s);
+      record = client.pull_retries().records().at(0);
+      CHECK(record.reconsumed == attempt);
+      client.commit(record.offset + 1, SimRocketMq::kRetries);
+    }
+    client.send_back(record, 1, 3);
+    REQUIRE(SimOperator(sim).redrive("stock") == "1");
+    client.commit(client.pull_retries().number("nextBeginOffset"), SimRocketMq::kRetries);
+  }
+}
+
 TEST_CASE("RocketMQ: a copy that is sent to the retry topic stands for its message") {
   Failing test;
   auto& [sim, client, record] = test;

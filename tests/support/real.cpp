@@ -42,6 +42,13 @@ GroupInfo::Subscription progress(const BrokerProcess& broker, const std::string&
   return info && !info->subscriptions.empty() ? info->subscriptions.front() : GroupInfo::Subscription{};
 }
 
+std::string log_with(BrokerProcess& broker, const std::string& text) {
+  std::ignore = wait_until([&] { return broker.process().output().find(text) != std::string::npos; });
+  std::string log = broker.process().output();
+  CHECK_THAT(log, Mentions(text));
+  return log;
+}
+
 Finished run(const std::string& program, Strings arguments, Process::Options options) {
   arguments.insert(arguments.begin(), harness::sibling_program(program));
   Process process(arguments, std::move(options));

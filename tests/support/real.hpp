@@ -46,6 +46,9 @@ void send_all(const BrokerProcess& broker, const std::string& topic, const Strin
 
 [[nodiscard]] GroupInfo::Subscription progress(const BrokerProcess& broker, const std::string& group);
 
+// Waits until the broker has logged `text`, and returns all of its log.
+std::string log_with(BrokerProcess& broker, const std::string& text);
+
 struct Finished {
   int status = 0;
   std::string output;

@@ -16,6 +16,7 @@ void SimLink::open(std::shared_ptr<broker::Conversation> session) {
   drop();
   session_ = std::move(session);
   unsent_.clear();
+  output_ = {};
 }
 
 void SimLink::drop() {
@@ -70,16 +71,14 @@ bool SimLink::pump() {
   if (!active) return false;
 
   session_->poll();
-  for (const std::string& frames : session_->take_output()) {
+  while (reading_ && session_->has_output()) {
     changed_ = true;
-    for (std::size_t copied = 0; copied < frames.size();) {
-      const auto space = output_.space();
-      const std::size_t bytes = frames.copy(space.data(), space.size(), copied);
-      output_.filled(bytes);
-      copied += bytes;
-    }
+    const auto space = output_.space();
+    const std::size_t bytes = session_->next_output().front().copy(space.data(), space.size());
+    output_.filled(bytes);
+    session_->sent(bytes);
+    for (; const auto frame = output_.front(); output_.pop()) take_frame(*frame);
   }
-  for (; const auto frame = output_.front(); output_.pop()) take_frame(*frame);
   return true;
 }
 
@@ -104,6 +103,7 @@ void SimBroker::settle() {
     active = false;
     for (SimLink* connection : connections_) active |= connection->pump();
     engine_->advance();
+    active |= !engine_->stopped() && engine_->next_deadline() <= Host::now();
     for (SimWorker* worker : {&writer, &reader, &upkeep}) active |= worker->step();
     for (const SimLink* connection : connections_) active |= connection->session_ && connection->changed_;
   }
@@ -124,8 +124,9 @@ void SimBroker::pass(Duration time) {
   const broker::Time end = now_ + time;
   settle();
   while (now_ < end) {
-    now_ = std::clamp(engine_->next_deadline(), now_ + 1ms, end);
-    if (now_ >= engine_->next_deadline()) settle();
+    const broker::Time own = Host::now();
+    now_ += std::clamp(engine_->next_deadline(), own + 1ms, own + (end - now_)) - own;
+    if (Host::now() >= engine_->next_deadline()) settle();
   }
 }
 

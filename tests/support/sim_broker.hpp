@@ -33,8 +33,13 @@ class SimLink {
 
   void write(std::string_view bytes) { unsent_ += bytes; }
   void drop();
+  // While it is off, what the broker sends stays with the broker.
+  void set_reading(bool reading) {
+    reading_ = reading;
+    changed_ = true;
+  }
   // As when the broker is told to stop.
-  void send_away() { session_->drain(); }
+  void send_away() { session_->drain("the broker is shutting down"); }
   [[nodiscard]] bool closed() const { return !session_ || session_->finished(); }
 
  protected:
@@ -57,6 +62,7 @@ class SimLink {
   std::string unsent_;
   wire::FrameReader output_;
   bool changed_ = false;
+  bool reading_ = true;
 };
 
 // One in the native protocol.
@@ -119,7 +125,8 @@ class SimBroker final : private broker::Host {
 
   [[nodiscard]] broker::Engine& engine() { return *engine_; }
   [[nodiscard]] broker::rocketmq::Gateway& gateway() { return *gateway_; }
-  [[nodiscard]] broker::Time now() const override { return now_; }
+  // The wall clock.
+  [[nodiscard]] broker::Time now() const { return now_; }
   [[nodiscard]] Duration elapsed() const override { return now_.time_since_epoch() - clock_error_; }
   // Sets the clock, while no time passes.
   void step_clock(Duration by) {
@@ -136,6 +143,7 @@ class SimBroker final : private broker::Host {
  private:
   friend class SimLink;
 
+  [[nodiscard]] broker::Time wall_time() const override { return now_; }
   std::uint64_t random() override { return random_(); }
   void warn(const std::string& line) override { warnings.push_back(line); }
 

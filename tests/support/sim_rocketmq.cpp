@@ -87,13 +87,13 @@ void SimRocketMq::reconnect(broker::Caller caller) {
   requests_.clear();
 }
 
-int SimRocketMq::post(int code, const Named& fields, const std::string& body) {
+int SimRocketMq::post(int code, const Named& fields, const std::string& body, bool one_way) {
   const std::string header =
       boost::json::serialize(boost::json::object{{"code", code},
                                                  {"language", language_},
                                                  {"version", 409},
                                                  {"opaque", ++last_request_},
-                                                 {"flag", 0},
+                                                 {"flag", one_way ? 2 : 0},
                                                  {"extFields", boost::json::value_from(fields)}});
   write(big_endian(4 + header.size() + body.size(), 4) + big_endian(header.size(), 4) + header + body);
   return last_request_;
@@ -196,6 +196,22 @@ int SimRocketMq::commit(std::int64_t offset, const std::string& topic) {
              15,
              {{"consumerGroup", "stock"}, {"topic", topic}, {"queueId", "0"}, {"commitOffset", std::to_string(offset)}})
       .code;
+}
+
+void SimRocketMq::report(std::int64_t offset, int queue) {
+  post(15,
+       {{"consumerGroup", "stock"},
+        {"topic", "orders"},
+        {"queueId", std::to_string(queue)},
+        {"commitOffset", std::to_string(offset)}},
+       "", true);
+  sim().settle();
+}
+
+bool SimRocketMq::lock(int code) {
+  const std::string body =
+      R"({"consumerGroup":"stock","clientId":")" + id_ + R"(","mqSet":[{"topic":"orders","queueId":0}]})";
+  return call(code, {}, body).body.find("orders") != std::string::npos;
 }
 
 Named SimRocketMq::send_back_fields(const WireRecord& record, int level, int retries) {

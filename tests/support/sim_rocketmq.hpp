@@ -70,7 +70,7 @@ class SimRocketMq final : public SimLink {
   void reconnect(broker::Caller caller = {});
 
   // Returns the request's number. The broker does not run.
-  int post(int code, const Named& fields, const std::string& body = "");
+  int post(int code, const Named& fields, const std::string& body = "", bool one_way = false);
   [[nodiscard]] const WireFrame* answer_to(int request) const;
   WireFrame call(int code, const Named& fields, const std::string& body = "");
 
@@ -89,6 +89,10 @@ class SimRocketMq final : public SimLink {
   int post_pull(std::int64_t offset, const Named& more = {});
   std::int64_t offset(const std::string& topic = "orders");
   int commit(std::int64_t offset, const std::string& topic = "orders");
+  // Commits as Java's consumers do, with no answer.
+  void report(std::int64_t offset, int queue = 0);
+  // Whether it is given the lock. Code 42 gives it up instead.
+  bool lock(int code = 41);
   [[nodiscard]] static Named send_back_fields(const WireRecord& record, int level = 1, int retries = 16);
   int send_back(const WireRecord& record, int level = 1, int retries = 16) {
     return call(36, send_back_fields(record, level, retries)).code;

@@ -32,7 +32,8 @@ TEST_CASE_METHOD(Guarded, "a client needs TLS, a certificate that it trusts, and
   CHECK_THAT(attempt([](auto& with) { with.tls_ca = "", with.tls = true; }), Mentions("certificate is not trusted"));
   CHECK_THAT(attempt([](auto& with) { with.tls_ca = "/absent.pem"; }), Mentions("/absent.pem: No such file"));
   CHECK_THAT(attempt([](auto& with) { with.server.replace(0, 9, "localhost"); }), Mentions("hostname mismatch"));
-  CHECK_THAT(broker.process().output(), Mentions("password is wrong") && !Mentions("hunter2") && !Mentions("密码"));
+  CHECK_THAT(log_with(broker, "requires TLS"),
+             Mentions("password is wrong") && !Mentions("hunter2") && !Mentions("密码"));
 }
 
 TEST_CASE_METHOD(Guarded, "a user sends, consumes and administers only what it has the right to") {
@@ -57,8 +58,7 @@ TEST_CASE_METHOD(Guarded, "a user sends, consumes and administers only what it h
   CHECK_THAT(error_of(admin("shop").topics()), Mentions("monitor"));
   CHECK(admin("watcher").topics().ok());
   admin("root").delete_topic("order-results").value();
-  CHECK_THAT(broker.process().output(),
-             Mentions("audit: user root at 127.0.0.1:") && Mentions("(native) deleted topic 'order-results'"));
+  CHECK_THAT(log_with(broker, "(native) deleted topic 'order-results'"), Mentions("audit: user root at 127.0.0.1:"));
 }
 
 TEST_CASE_METHOD(Guarded, "only a transaction's own group or an admin decides it, or is asked about it") {
@@ -86,7 +86,7 @@ TEST_CASE_METHOD(Guarded, "only a transaction's own group or an admin decides it
   CHECK(visit("root", commit, "POST").status == 200);
   CHECK(visit("watcher", commit, "POST").status == 403);
   CHECK(shop.outcome(open.id())->decided_by == DecidedBy::human);
-  CHECK_THAT(broker.process().output(), Mentions("(HTTP) committed transaction " + to_string(open.id())));
+  log_with(broker, "(HTTP) committed transaction " + to_string(open.id()));
 }
 
 TEST_CASE_METHOD(Guarded, "a workflow is its starter's, and a service's steps are its participants'") {
@@ -104,7 +104,10 @@ TEST_CASE_METHOD(Guarded, "a workflow is its starter's, and a service's steps ar
   CHECK_THAT(error_of(rival.roll_back("w")), Mentions("another user's workflow"));
   CHECK_THAT(error_of(rival.show("w")), Mentions("another user's workflow"));
   CHECK_THAT(error_of(rival.publish("w", "m", {{.topic = "secret"}})), Mentions("send right on topic"));
-  auto service = Participant::serve({.connection = as("rival"), .service = "rival"}, test.db, steps).value();
+  CHECK_THAT(error_of(rival.publish("w", "m", {{.topic = "rival"}})), Mentions("cannot join"));
+  auto intruder = Participant::serve({.connection = as("rival"), .service = "rival"}, test.db, steps).value();
+  CHECK_THAT(error_of(intruder.try_branch({"w", "hold"})), Mentions("forbidden") && Mentions("group 'rival'"));
+  auto service = Participant::serve({.connection = as("shop"), .service = "orders"}, test.db, steps).value();
   service.try_branch({"w", "hold"}).value();
   shop.commit("w").value();
   CHECK(shop.wait("w")->committed());

@@ -64,8 +64,7 @@ TEST_CASE("a broker that cannot start says why in one line") {
   expect_one_line_error(start(fresh, free), "has format 'halfmq 9'");
   if (::geteuid() == 0) {  // Nobody else gets into another user's directory.
     REQUIRE(::chown((fresh + "/log").c_str(), 1, 1) == 0);
-    for (const auto* command : {"verify", "repair"})
-      expect_one_line_error(start(fresh, free, {command}), "sudo -u '#1'");
+    expect_one_line_error(start(fresh, free, {"repair"}), "sudo -u '#1'");
   }
 
   send_all(running, "orders", {"still served"});

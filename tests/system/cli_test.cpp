@@ -120,7 +120,7 @@ TEST_CASE("topics and groups are created, shown and deleted, but not without ask
 TEST_CASE("the exit status tells bad usage from a refusal") {
   BrokerProcess broker;
   expect_failure(cli(broker, {}), 2, "needs a command");
-  expect_failure(cli(broker, {"topic"}), 2, "list, show, create, limit, delete");
+  expect_failure(cli(broker, {"topic"}), 2, "list, show, peek, create, limit, delete");
   expect_failure(cli(broker, {"consume", "orders"}), 2, "--group");
   expect_failure(cli(broker, {"consume", "orders", "--gruop", "g"}), 2, "did you mean '--group'?");
   CHECK_THAT(cli(broker, {"topic", "list", "postgresql://u:hunter2@h/db"}).errors,

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include <unistd.h>
 #include "tests/support/cli.hpp"
 
 namespace halfmq::test {
@@ -85,6 +86,60 @@ TEST_CASE("verify finds damage, and repair keeps the old bytes and reports the o
   CHECK(visible(broker, "orders") == Strings{"first", "third", "fourth"});
   CHECK_THAT(run("halfmq-broker", {"verify", "--data-dir", broker.data_dir() / "absent"}).errors,
              Mentions("not a data directory"));
+}
+
+// Every file below `directory`, with its bytes.
+std::map<fs::path, std::string> files_in(const fs::path& directory) {
+  std::map<fs::path, std::string> files;
+  for (const auto& file : fs::recursive_directory_iterator(directory)) {
+    if (file.is_regular_file()) files[file.path()] = harness::read_file(file.path());
+  }
+  return files;
+}
+
+TEST_CASE("verify changes nothing, and reads a directory that it cannot write") {
+  BrokerProcess broker;
+  send_all(broker, "orders", {"first"});
+  broker.stop(GENERATE(SIGTERM, SIGKILL));
+  const auto before = files_in(broker.data_dir());
+
+  // Root could write it anyway, but not without this capability.
+  REQUIRE(Process({"chmod", "-R", "a-w", broker.data_dir()}).wait() == 0);
+  Strings command{harness::sibling_program("halfmq-broker"), "verify", "--data-dir", broker.data_dir()};
+  if (::geteuid() == 0) command.insert(command.begin(), {"setpriv", "--bounding-set=-dac_override"});
+  Process verify(command);
+  CHECK(verify.wait() == 0);
+  CHECK_THAT(verify.output(), Mentions("no damage"));
+  REQUIRE(Process({"chmod", "-R", "u+w", broker.data_dir()}).wait() == 0);
+  CHECK((files_in(broker.data_dir()) == before));
+}
+
+TEST_CASE("a repair that is killed or fails at any rename can be repeated, and costs only the damaged message") {
+  const std::string fault = GENERATE("signal=KILL", "error=EIO");
+  // The C library and LevelDB rename with the first, the log with the second, and only the exchange takes the third.
+  const std::string call = GENERATE("rename", "renameat", "renameat2", "unlinkat");
+  for (int nth = 1;; ++nth) {
+    CAPTURE(fault, call, nth);
+    BrokerProcess broker;
+    succeed(broker, {"batch"}, "orders first\norders second\norders third\n");
+    broker.stop(SIGTERM);
+    const fs::path segment = broker.data_dir() / "log/00000000000000000000.log";
+    std::string bytes = harness::read_file(segment);
+    bytes.at(bytes.find("second")) = 'S';
+    std::ofstream(segment, std::ios::binary) << bytes;
+
+    Process repair({"strace", "-o", "/dev/null", "-e", "inject=?" + call + ":" + fault + ":when=" + std::to_string(nth),
+                    harness::sibling_program("halfmq-broker"), "repair", "--data-dir", broker.data_dir()});
+    const bool was_whole = repair.wait() == 0;
+    // A start finishes a repair whose new log is in place.
+    if (nth % 2 == 0 || offline(broker, "verify").status != 0) CHECK(offline(broker, "repair").status == 0);
+    broker.start();
+    CHECK(visible(broker, "orders") == Strings{"first", "third"});
+    CHECK(harness::read_file(broker.data_dir() / "damaged-1/log/00000000000000000000.log") == bytes);
+    CHECK_THAT(harness::read_file(broker.data_dir() / "damaged-1/lost.txt"), Mentions("lost: message"));
+    if (was_whole) break;
+    REQUIRE(nth < 50);
+  }
 }
 
 // tests/fixtures/README.md says what it holds.

@@ -37,7 +37,7 @@ TEST_CASE("RocketMQ: the broker logs a malformed frame, and stops cleanly with a
   BrokerProcess broker;
   const Socket healthy(broker.rocketmq_address());
   CHECK(exchange(Socket(broker.rocketmq_address()), "{", "never").empty());
-  CHECK_THAT(broker.process().output(), Mentions("malformed RocketMQ frame"));
+  log_with(broker, "malformed RocketMQ frame");
   CHECK_THAT(route(healthy, 409), Mentions("brokerDatas"));
   CHECK(broker.stop(SIGTERM) == 0);
 }

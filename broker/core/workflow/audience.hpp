@@ -35,7 +35,9 @@ class Audience {
   }
 
   void advance() {
-    while (const auto seat = timers_.due(host_.now())) {
+    for (int done = 0; done < kDuePerTurn; ++done) {
+      const auto seat = timers_.due(host_.now());
+      if (!seat) break;
       const auto wait = waits_.extract(*seat);
       wire::Workflow workflow = overview_.describe(seat->first);
       drop_inputs(workflow);

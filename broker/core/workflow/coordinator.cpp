@@ -123,13 +123,13 @@ Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call, const s
   return Serial{workflows_.find(call.id())->workflow.serial()};
 }
 
-void Coordinator::require_room(std::size_t bytes) {
+void Coordinator::require_room(std::size_t bytes, Work work) {
   if (workflows_.open_bytes() + bytes > limits_.open_bytes) {
     throw Refusal(
         wire::Refusal::UNAVAILABLE,
         fmt::format("open workflows hold their limit of {} bytes; see 'halfmq workflow list'", limits_.open_bytes));
   }
-  parts_.space.require_room(bytes);
+  parts_.space.require_room(bytes, work);
 }
 
 void Coordinator::start(const wire::WorkflowCall& call, const std::string& user) {
@@ -139,7 +139,7 @@ void Coordinator::start(const wire::WorkflowCall& call, const std::string& user)
         fmt::format("the broker holds its limit of {} open workflows; see 'halfmq workflow list'", limits_.open));
   }
   Workflow workflow = rules::started(call.start(), host_.now());
-  require_room(workflow.ByteSizeLong());
+  require_room(workflow.ByteSizeLong(), Work::starts);
   if (!workflow.outcome_topic().empty()) catalog_.topic_to_send_to(workflow.outcome_topic());
   workflow.set_id(call.id());
   workflow.set_owner(user);
@@ -178,13 +178,13 @@ rules::Change Coordinator::decide(const Workflow& workflow, const wire::Workflow
 rules::Change Coordinator::join(const Workflow& workflow, const wire::WorkflowCall::Join& join) {
   const bool has_messages = join.step().service().empty();
   rules::Change change =
-      rules::joined(join.step(), has_messages ? std::optional(next_transaction_id()) : std::nullopt, host_.now());
+      rules::joined(join.step(), has_messages ? std::optional(ids_.next()) : std::nullopt, host_.now());
   change.mutable_added()->set_checksum(checksum_of(join));
   if (wire::find_branch(workflow, change.added())) return {};
   if (workflow.standing().state() != Workflow::RUNNING) return {};
   if (std::cmp_greater_equal(workflow.steps_size(), wire::kMaxSteps))
     throw Refusal(wire::Refusal::TOO_LARGE, fmt::format("a workflow can have at most {} branches", wire::kMaxSteps));
-  require_room(change.ByteSizeLong());
+  require_room(change.ByteSizeLong(), Work::finishes);
   if (has_messages) parts_.publisher.hold_branch(TxnId::from(change.added().halves()), workflow.id(), join.messages());
   return change;
 }
@@ -258,7 +258,7 @@ void Coordinator::finish(Workflow workflow, const rules::Change& change) {
   record.mutable_workflow_stated()->set_serial(workflow.serial());
   record.mutable_workflow_stated()->set_cohort(workflow.cohort());
   journal_.write(record, std::array<const google::protobuf::MessageLite*, 1>{&workflow});
-  if (!workflow.outcome_topic().empty()) parts_.publisher.announce(next_transaction_id(), announcement_of(workflow));
+  if (!workflow.outcome_topic().empty()) parts_.publisher.announce(ids_.next(), announcement_of(workflow));
   parts_.audience.finished(workflow);
 }
 
@@ -272,20 +272,7 @@ void Coordinator::take_up(const Workflow& workflow) {
 void Coordinator::offer(const Workflow& workflow, rules::StepIndex index, std::optional<Time> due) {
   const Workflow::Step& step = *rules::step_at(workflow, index);
   if (!rules::awaits_command(workflow, step)) return;
-  // The clock may have been set back since the failure.
-  const Time latest = host_.now() + millis(workflow.retry().max_delay_ms());
-  parts_.courier.offer(task_of(workflow, index), due.value_or(std::min(time_at(step.progress().retry_at()), latest)));
-}
-
-TxnId Coordinator::next_transaction_id() {
-  // Clients see the instance, and nothing keeps one from using its ids.
-  const Producer* known = journal_.state().ledger().producer(last_transaction_.instance);
-  if (known == nullptr || known->highest_sequence > last_transaction_.sequence) {
-    last_transaction_ = {parts_.publisher.register_instance({}), 0};
-    attendance_ = parts_.reviewer.attend(last_transaction_.instance);
-  }
-  ++last_transaction_.sequence;
-  return last_transaction_;
+  parts_.courier.offer(task_of(workflow, index), due.value_or(time_at(step.progress().retry_at())));
 }
 
 Duration Coordinator::next_cohort() const {
@@ -310,7 +297,9 @@ void Coordinator::advance() {
     dismiss(*participant, true);
     participant->evicted("the participant's lease expired");
   }
-  while (const auto serial = deadlines_.due(host_.now())) {
+  for (int done = 0; done < kDuePerTurn; ++done) {
+    const auto serial = deadlines_.due(host_.now());
+    if (!serial) break;
     const Workflow& workflow = workflows_.open().at(*serial).workflow;
     enact(workflow, rules::timed_out(workflow, host_.now()));
   }

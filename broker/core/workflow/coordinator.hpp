@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "broker/core/own_ids.hpp"
 #include "broker/core/publisher.hpp"
 #include "broker/core/reviewer.hpp"
 #include "broker/core/workflow/audience.hpp"
@@ -48,7 +49,7 @@ class Coordinator {
   void start(const wire::WorkflowCall& call, const std::string& user);
   [[nodiscard]] rules::Change decide(const wire::Workflow& workflow, const wire::WorkflowCall& call);
   [[nodiscard]] rules::Change join(const wire::Workflow& workflow, const wire::WorkflowCall::Join& join);
-  void require_room(std::size_t bytes);
+  void require_room(std::size_t bytes, Work work);
   void fail(const wire::Workflow& workflow, Task task, std::string_view error);
 
   // The workflow may be gone afterwards.
@@ -57,7 +58,6 @@ class Coordinator {
   void finish(wire::Workflow workflow, const rules::Change& change);
   void take_up(const wire::Workflow& workflow);
   void offer(const wire::Workflow& workflow, rules::StepIndex index, std::optional<Time> due = {});
-  [[nodiscard]] TxnId next_transaction_id();
 
   [[nodiscard]] Duration next_cohort() const;
   void close_cohort();
@@ -71,8 +71,7 @@ class Coordinator {
   Retention retention_;
   Timers<Serial> deadlines_;
   boost::unordered_flat_map<Serial, Timers<Serial>::Timer> running_;
-  TxnId last_transaction_;
-  Registration attendance_;
+  OwnIds ids_{journal_.state(), parts_.publisher, parts_.reviewer};
 };
 
 }  // namespace halfmq::broker

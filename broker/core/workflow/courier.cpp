@@ -76,6 +76,11 @@ void Courier::renew(Participant& participant) {
     member->second.lease = leases_.start(host_.now() + millis(member->second.terms.lease_ms()), &participant);
 }
 
+void Courier::resume(Participant& participant) {
+  if (const auto member = members_.find(&participant); member != members_.end())
+    to_serve_.insert(member->second.terms.service());
+}
+
 std::vector<Task> Courier::detach(Participant& participant) {
   const auto node = members_.extract(&participant);
   if (!node) return {};
@@ -116,7 +121,11 @@ bool Courier::is_served(const std::string& service) const {
 }
 
 void Courier::advance() {
-  while (const auto task = retries_.due(host_.now())) line_up(*task, offers_.at(*task));
+  for (int done = 0; done < kDuePerTurn; ++done) {
+    const auto task = retries_.due(host_.now());
+    if (!task) break;
+    line_up(*task, offers_.at(*task));
+  }
   for (const std::string& name : std::exchange(to_serve_, {})) {
     const auto found = services_.find(name);
     if (found == services_.end()) continue;
@@ -139,7 +148,9 @@ void Courier::serve(Service& service) {
 
 bool Courier::hand_out(Line& line, Member& member, Hands& hands) {
   const auto task = line.due({});
-  if (!task || hands.held.size() >= member.terms.credit() || hands.bytes >= kMaxCommandBytesOut) return false;
+  if (!task || hands.held.size() >= member.terms.credit() || hands.bytes >= kMaxCommandBytesOut ||
+      !member.participant->is_ready())
+    return false;
   offers_.at(*task) = {.holder = &member};
   describe(workflow_of(*task), *task, command_);
   member.participant->command(command_);

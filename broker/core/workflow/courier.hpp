@@ -16,6 +16,8 @@ namespace halfmq::broker {
 class Participant {
  public:
   virtual ~Participant() = default;
+  // Whether it can take a command now. After saying no, it has the courier's resume() called once it can.
+  [[nodiscard]] virtual bool is_ready() = 0;
   virtual void command(const wire::Command& command) = 0;
   virtual void evicted(const std::string& reason) = 0;
 };
@@ -48,6 +50,7 @@ class Courier {
   void attach(Participant& participant, const wire::Serve& serve);
   // These do nothing for one that is not attached. The tasks that it had out must be offered again.
   void renew(Participant& participant);
+  void resume(Participant& participant);
   [[nodiscard]] std::vector<Task> detach(Participant& participant);
   // Frees its credit. True if the task was out with it.
   bool release(Participant& participant, Task task);

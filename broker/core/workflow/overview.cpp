@@ -19,6 +19,20 @@ void drop_inputs(wire::Workflow& workflow) {
   for (auto& step : *workflow.mutable_steps()) step.clear_input();
 }
 
+void to_wall_time(wire::Workflow& workflow, Duration skew) {
+  if (skew == Duration::zero()) return;
+  const auto shifted = [skew](std::int64_t time) { return time == 0 ? 0 : time - skew.count(); };
+  workflow.set_started_at(shifted(workflow.started_at()));
+  workflow.set_deadline(shifted(workflow.deadline()));
+  auto& standing = *workflow.mutable_standing();
+  standing.set_decided_at(shifted(standing.decided_at()));
+  standing.set_finished_at(shifted(standing.finished_at()));
+  for (auto& step : *workflow.mutable_steps()) {
+    step.mutable_progress()->set_since(shifted(step.progress().since()));
+    step.mutable_progress()->set_retry_at(shifted(step.progress().retry_at()));
+  }
+}
+
 std::optional<rules::StepIndex> Overview::stuck_step(const wire::Workflow& open) const {
   for (rules::StepIndex index = 0; const auto& step : open.steps()) {
     const auto& progress = step.progress();
@@ -50,6 +64,7 @@ wire::Workflows Overview::list(const wire::ListWorkflows& request) const {
     if (request.only_stuck() && !stuck_step(open->second.workflow)) continue;
     auto& item = *page.add_items() = describe(open->first);
     drop_inputs(item);
+    to_wall_time(item, state_.clock_skew());
     for (auto& step : *item.mutable_steps()) step.clear_result();
     bytes += open->second.bytes;
   }

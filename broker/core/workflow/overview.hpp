@@ -6,6 +6,8 @@
 namespace halfmq::broker {
 
 void drop_inputs(wire::Workflow& workflow);
+// A workflow's times are kept by the broker's clock, which is `skew` ahead of the wall clock that users go by.
+void to_wall_time(wire::Workflow& workflow, Duration skew);
 
 // Answers questions about workflows. Every call may throw a Refusal.
 class Overview {

@@ -59,7 +59,7 @@ class Workflows {
   void save(storage::RowChanges& changes);
   void load(storage::Index& index);
   [[nodiscard]] storage::CachedTable& finished_rows() { return finished_; }
-  [[nodiscard]] std::size_t unsaved_rows() const { return finished_.unsaved_rows(); }
+  [[nodiscard]] std::size_t unsaved_rows() const { return unsaved_.size() + finished_.unsaved_rows(); }
 
  private:
   void insert(wire::Workflow workflow, storage::Position position);

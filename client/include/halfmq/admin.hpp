@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "halfmq/connection.hpp"
 #include "halfmq/result.hpp"
 #include "halfmq/trace.hpp"
@@ -57,6 +58,11 @@ struct SeekOptions {
   bool force = false;  // Allows a rewind to messages that are older than the consumers' dedup retention.
 };
 
+struct PeekOptions {
+  std::uint64_t last = 10;
+  std::optional<Timestamp> from;  // If set, all messages from then on instead.
+};
+
 struct GroupInfo {
   struct Subscription {
     std::string topic;
@@ -66,6 +72,7 @@ struct GroupInfo {
     std::uint64_t blocking = 0;  // Dead letters that hold up others.
     std::uint32_t consumers = 0;
     std::vector<std::string> tags;
+    bool filters_differ = false;  // Its RocketMQ consumers want different tags.
   };
 
   std::string name;
@@ -121,6 +128,10 @@ class Admin {
   // The newest 100 messages that have `key` among their keys, newest first, in any topic and any state.
   Result<std::vector<MessageId>> find(const std::string& key);
   Result<MessageTrace> trace(const MessageId& id);
+
+  // Shows `visit` some of the messages that a topic holds now, oldest first. It makes no group and settles nothing.
+  Status peek(const std::string& topic, const PeekOptions& options,
+              const std::function<void(const ReceivedMessage&)>& visit);
 
   // As Producer::cancel().
   Status cancel(const MessageId& id);

@@ -37,6 +37,10 @@ struct TransactionInfo {
   std::string group;
   std::string checker;
   std::vector<std::string> topics;
+  std::uint32_t checkers = 0;  // The connected producers that could be asked about it.
+
+  // Whether `transact`, a handler or a step has prepared it, so that its database knows the outcome.
+  [[nodiscard]] bool has_database() const { return checker.starts_with("database:"); }
 };
 
 }  // namespace halfmq

@@ -3,6 +3,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
@@ -120,6 +121,42 @@ final class Producing {
       Stage.expect("the body in a check", Stage.body(check), ids.get(check.getTransactionId()));
       Stage.expect("the topic in a check", check.getTopic(), stage.name);
     }
+  }
+
+  /** Each order's local transaction fails twice, and is tried again with the same message. */
+  static void reusedMessage(Stage stage) throws Exception {
+    Set<String> committedIds = ConcurrentHashMap.newKeySet();
+    TransactionMQProducer producer = new TransactionMQProducer(stage.name);
+    producer.setTransactionListener(new TransactionListener() {
+      @Override
+      public LocalTransactionState executeLocalTransaction(Message message, Object succeeds) {
+        if (!(boolean) succeeds) {
+          return LocalTransactionState.ROLLBACK_MESSAGE;
+        }
+        committedIds.add(message.getTransactionId());
+        return LocalTransactionState.COMMIT_MESSAGE;
+      }
+
+      @Override
+      public LocalTransactionState checkLocalTransaction(MessageExt message) {
+        return LocalTransactionState.UNKNOW;
+      }
+    });
+    stage.started(producer);
+    List<String> orders = Stage.numbers(0, 100);
+    for (String order : orders) {
+      Message message = stage.message(order);
+      for (boolean succeeds : List.of(false, false, true)) {
+        producer.sendMessageInTransaction(message, succeeds);
+      }
+    }
+
+    List<MessageExt> seen = Stage.awaitSize(Stage.collect(stage.consumer()), orders.size());
+    Stage.expect("the bodies", Stage.bodies(seen), orders);
+    Stage.expect("the consumer's transaction ids",
+        seen.stream().map(MessageExt::getTransactionId).collect(Collectors.toSet()), committedIds);
+    stage.producer().send(seen.get(0));
+    Stage.expect("the topic's size, with one sent on", stage.stored(producer), 101L);
   }
 
   static void refusals(Stage stage) throws Exception {

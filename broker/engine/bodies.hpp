@@ -1,0 +1,54 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "broker/core/host.hpp"
+#include "broker/engine/budget.hpp"
+#include "storage/log.hpp"
+
+namespace halfmq::broker {
+
+// Stored bytes on their way to clients. They count against the budget from the moment that they are asked for.
+struct Body {
+  explicit Body(const Pool& pool) : charge(pool) {}
+
+  bool ready = false;
+  storage::Content content;
+  Pool::Charge charge;
+};
+using SharedBody = std::shared_ptr<const Body>;
+
+// Fetches what connections send from the log. A large body is in memory once, however many connections are sending it.
+class Bodies {
+ public:
+  // Anything smaller is cheaper to copy than to share.
+  static constexpr std::size_t kWorthSharing = std::size_t{32} << 10U;
+
+  // `arrived` is called whenever some have become ready.
+  Bodies(storage::Log& log, Pool& pool, Host& host, std::function<void()> arrived)
+      : log_(log), pool_(pool), host_(host), arrived_(std::move(arrived)) {}
+
+  // The bytes, if they are to be copied and are in memory. Valid until the log next changes.
+  [[nodiscard]] std::optional<std::string_view> find_small(const storage::Extent& extent) const {
+    return extent.size < kWorthSharing ? log_.tail().find(extent) : std::nullopt;
+  }
+  // The result is ready at once, or after a later read_wanted(). Damage is logged.
+  [[nodiscard]] SharedBody want(const storage::Extent& extent);
+  // Starts one read for all that has been asked for. Call it before any segment is deleted.
+  void read_wanted();
+
+ private:
+  storage::Log& log_;
+  Pool& pool_;
+  Host& host_;
+  std::function<void()> arrived_;
+  std::vector<storage::Extent> wanted_;
+  std::vector<std::shared_ptr<Body>> unread_;  // One for each of those.
+  boost::unordered_flat_map<storage::Position, std::weak_ptr<Body>> shared_;
+  std::size_t prune_at_ = 0;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,69 @@
+// The memory that the buffers of all connections may take together.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+
+namespace halfmq::broker {
+
+// Counts bytes against a limit. It refuses nothing by itself: whoever is about to take more asks first, and waits.
+class Pool {
+ public:
+  // Bytes that count for as long as this lives. It may outlive its pool.
+  class Charge {
+   public:
+    explicit Charge(const Pool& pool) : used_(pool.used_) {}
+    Charge(const Charge&) = delete;
+    Charge& operator=(const Charge&) = delete;
+    ~Charge() { set(0); }
+
+    void set(std::size_t bytes) { *used_ += bytes - std::exchange(bytes_, bytes); }
+    [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+   private:
+    std::shared_ptr<std::size_t> used_;
+    std::size_t bytes_ = 0;
+  };
+
+  explicit Pool(std::size_t limit) : limit_(limit) {}
+
+  [[nodiscard]] std::size_t used() const { return *used_; }
+  // While at least half is free, memory may be spent on speed, or on a stranger.
+  [[nodiscard]] bool is_ample() const { return used() <= limit_ / 2; }
+
+  // Whether that much more fits. If not, the asker counts as waiting until take_relief().
+  [[nodiscard]] bool admits(std::size_t bytes = 0) {
+    if (used() + bytes <= limit_ || is_ample()) return true;
+    note_waiter();
+    return false;
+  }
+  void note_waiter() { used_when_refused_ = used(); }
+  [[nodiscard]] bool has_waiters() const { return used_when_refused_.has_value(); }
+
+  // True once if somebody waits and memory has been given back since, so that it is worth asking again.
+  [[nodiscard]] bool take_relief() {
+    if (!used_when_refused_ || used() >= *used_when_refused_) return false;
+    used_when_refused_.reset();
+    return true;
+  }
+
+ private:
+  std::size_t limit_;
+  std::shared_ptr<std::size_t> used_ = std::make_shared<std::size_t>();
+  std::optional<std::size_t> used_when_refused_;
+};
+
+// There are two pools, so that consumers which do not read cannot stop producers, nor the reverse. What they leave is
+// for the end of the log, and for the request that is being served.
+struct Budget {
+  explicit Budget(std::size_t bytes) : input(bytes / 4), output(bytes / 2) {}
+
+  [[nodiscard]] bool has_waiters() const { return input.has_waiters() || output.has_waiters(); }
+
+  Pool input;
+  Pool output;
+};
+
+}  // namespace halfmq::broker

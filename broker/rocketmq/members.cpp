@@ -1,0 +1,51 @@
+#include "broker/rocketmq/members.hpp"
+
+#include <algorithm>
+
+#include "broker/core/filters.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+namespace {
+
+// Whether the first takes all that the second does, and more of some topic that both read.
+bool outdoes(const Role& wide, const Role& narrow) {
+  bool takes_more = false;
+  for (const auto& [topic, subscription] : narrow.topics) {
+    const auto other = wide.topics.find(topic);
+    if (other == wide.topics.end() || !other->second.by_tag) return false;
+    const record::Terms mine = filter_of(subscription.expression);
+    const record::Terms theirs = filter_of(other->second.expression);
+    if (!covers(theirs, mine)) return false;
+    takes_more = takes_more || !covers(mine, theirs);
+  }
+  return takes_more;
+}
+
+}  // namespace
+
+std::set<std::string> Members::owners(const std::list<Member>& members, const void* asker) {
+  std::vector<const Role*> roles;
+  for (const Member& member : members) {
+    if (std::ranges::none_of(roles, [&](const Role* role) { return *role == member.role; }))
+      roles.push_back(&member.role);
+  }
+  // A queue would stop at the first message that its owner does not want and another member does.
+  const auto is_outdone = [&](const Member& member) {
+    return std::ranges::any_of(roles,
+                               [&](const Role* role) { return *role != member.role && outdoes(*role, member.role); });
+  };
+  std::map<std::string, const Member*> newest;
+  for (const Member& member : members) {
+    if (!is_outdone(member)) newest[member.client] = &member;
+  }
+  // Members with the same id would read the same queues. Only the newest finds that id in the list, since an older
+  // connection may be a dead one of the same client.
+  const auto own = std::ranges::find(members, asker, &Member::connection);
+  std::set<std::string> clients;
+  for (const auto& [client, member] : newest)
+    clients.insert(own != members.end() && own->client == client && member != &*own ? client + " (another)" : client);
+  return clients;
+}
+
+}  // namespace halfmq::broker::rocketmq
