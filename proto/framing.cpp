@@ -41,7 +41,8 @@ class MeteredInput final : public google::protobuf::io::ZeroCopyInputStream {
   const google::protobuf::Arena& arena_;
 };
 
-// The tag and the length of a field that holds bytes or a message.
+}  // namespace
+
 std::string field_head(int number, std::size_t bytes) {
   using google::protobuf::io::CodedOutputStream;
   constexpr std::uint32_t kLengthDelimited = 2;
@@ -50,8 +51,6 @@ std::string field_head(int number, std::size_t bytes) {
       CodedOutputStream::WriteTagToArray(static_cast<std::uint32_t>(number) << 3U | kLengthDelimited, head.data());
   return {head.data(), CodedOutputStream::WriteVarint32ToArray(static_cast<std::uint32_t>(bytes), end)};
 }
-
-}  // namespace
 
 void append_up_to_content(std::string& out, const Delivery& delivery, std::size_t content_bytes) {
   const std::string inner = delivery.SerializeAsString() + field_head(Delivery::kContentFieldNumber, content_bytes);

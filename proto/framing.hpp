@@ -23,6 +23,9 @@ class MalformedFrame : public std::runtime_error {
 
 void append_frame(std::string& out, const google::protobuf::MessageLite& message);
 
+// The tag and the length of a field that holds bytes or a message.
+[[nodiscard]] std::string field_head(int number, std::size_t bytes);
+
 // Appends the frame of a delivery that has no content yet, up to where `content_bytes` of content are to end it.
 void append_up_to_content(std::string& out, const Delivery& delivery, std::size_t content_bytes);
 

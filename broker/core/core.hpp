@@ -57,8 +57,8 @@ class Core {
         releaser(journal, host),
         expirer(journal, dispatcher, host, options.retention),
         reviewer(journal, check_back, options.retention),
-        courier(state.workflows(), host),
-        overview(state, courier, host, options.checks.stuck_after),
+        courier(state.workflows(), host, options.checks.stuck_after),
+        overview(state, courier),
         audience(overview, host),
         coordinator(journal, {publisher, space, reviewer, courier, audience}, catalog, host, options.workflows,
                     options.retention),
@@ -68,11 +68,12 @@ class Core {
         tracer(state, admin, dispatcher) {}
 
   // Acts on the requests so far, on loaded pages and on the time. Call it after any of them, and by next_deadline().
-  void advance() {
+  // While the disk is far behind, no delayed message is released: millions can fall due together.
+  void advance(bool is_congested) {
     journal.mind_clock();
     check_back.advance();
     coordinator.advance();
-    releaser.advance();
+    if (!is_congested) releaser.advance();
     expirer.advance();
     reviewer.advance();
     locks.advance();
@@ -82,10 +83,10 @@ class Core {
     waits.advance(grown, host_.now());
   }
 
-  [[nodiscard]] Time next_deadline() const {
-    return std::min({check_back.next_deadline(), releaser.next_deadline(), expirer.next_deadline(),
-                     reviewer.next_deadline(), dispatcher.next_deadline(), waits.next_deadline(),
-                     coordinator.next_deadline(), locks.next_deadline()});
+  [[nodiscard]] Time next_deadline(bool is_congested) const {
+    return std::min({check_back.next_deadline(), is_congested ? kNever : releaser.next_deadline(),
+                     expirer.next_deadline(), reviewer.next_deadline(), dispatcher.next_deadline(),
+                     waits.next_deadline(), coordinator.next_deadline(), locks.next_deadline()});
   }
 
   [[nodiscard]] const State& state() const { return state_; }

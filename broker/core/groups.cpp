@@ -193,8 +193,10 @@ void Groups::forget_topic(TopicId topic) {
   for (const Group* reader : readers_of(topic)) unsubscribe(reader->id, topic);
 }
 
-void Groups::restate(record::Opening& opening) const {
+void Groups::restate(std::string& encoded) const {
+  record::Opening opening;
   for (const auto& [name, group] : by_name_) {
+    opening.Clear();
     auto& restated = *opening.add_groups();
     restated.set_id(raw(group.id));
     restated.set_name(name);
@@ -202,6 +204,7 @@ void Groups::restate(record::Opening& opening) const {
     restated.set_broadcast_of(group.broadcast_of);
     restated.set_has_locks(group.has_locks);
     for (const auto& [topic, progress] : group.progress) encode(topic, progress, *restated.add_progress());
+    opening.AppendToString(&encoded);
   }
 }
 

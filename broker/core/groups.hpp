@@ -117,7 +117,8 @@ class Groups {
   void forget_topic(TopicId topic);
   [[nodiscard]] Progress& progress(GroupId id, TopicId topic) { return by_id_.at(id)->progress.at(topic); }
 
-  void restate(record::Opening& opening) const;
+  // Appends to an encoded record::Opening.
+  void restate(std::string& encoded) const;
 
  private:
   ByName by_name_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "proto/framing.hpp"
 #include "storage/log_format.hpp"
 
 namespace halfmq::broker {
@@ -33,19 +34,19 @@ void Journal::mind_clock() {
 }
 
 template <class Fill>
-void Journal::append_and_apply(record::Record& record, std::size_t payload, Fill fill) {
+void Journal::append_and_apply(record::Record& record, std::size_t payload, Fill fill, std::string_view more_fields) {
   const Time wall_time = host_.wall_time();
   record.set_time(unix_ms(wall_time));
   if (const Duration skew = host_.now() - wall_time; has_stepped(skew)) record.set_clock_skew_ms(skew.count());
   if (const Duration now = uptime(); now >= state_.uptime() + kUptimeStep || record.has_opening())
     record.set_uptime_ms(to_millis(now));
-  const std::size_t encoded = record.ByteSizeLong();
+  const std::size_t encoded = record.ByteSizeLong() + more_fields.size();
   const std::size_t head = sizeof(EncodedLength) + encoded;
 
   const auto slot = tail_.append(head + payload);
   storage::store(EncodedLength(static_cast<std::uint32_t>(encoded)), slot.bytes);
-  fill(record.SerializeWithCachedSizesToArray(
-      reinterpret_cast<std::uint8_t*>(slot.bytes.data() + sizeof(EncodedLength))));
+  auto* const start = reinterpret_cast<std::uint8_t*>(slot.bytes.data() + sizeof(EncodedLength));
+  fill(std::ranges::copy(more_fields, record.SerializeWithCachedSizesToArray(start)).out);
   ++records_;
   state_.apply(record, {slot.position + head, {slot.bytes.data() + head, payload}});
 }
@@ -71,9 +72,13 @@ void Journal::open_segment() {
 
 void Journal::begin_segment_if_due() {
   if (!tail_.at_new_segment()) return;
-  record::Record opening;
-  *opening.mutable_opening() = state_.restate();
-  append_and_apply(opening, 0, [](std::uint8_t*) {});
+  // What is restated is encoded already, and only a replay needs it decoded.
+  const std::string restated = state_.restate();
+  record::Record record;
+  record.mutable_opening()->set_encoded_bytes(restated.size());
+  append_and_apply(
+      record, 0, [](std::uint8_t*) {},
+      wire::field_head(record::Record::kOpeningFieldNumber, restated.size()) + restated);
   tail_.opens_with(state_.opening_bytes());
 }
 

@@ -56,9 +56,9 @@ class Journal {
  private:
   void begin_segment_if_due();
   [[nodiscard]] bool has_stepped(Duration skew) const;
-  // `fill` writes the payload.
+  // `fill` writes the payload. `more_fields` are stored as part of the record, and not applied.
   template <class Fill>
-  void append_and_apply(record::Record& record, std::size_t payload, Fill fill);
+  void append_and_apply(record::Record& record, std::size_t payload, Fill fill, std::string_view more_fields = {});
 
   State& state_;
   storage::LogTail& tail_;

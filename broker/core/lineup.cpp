@@ -55,11 +55,11 @@ void Lineup::wait(Address ticket, std::vector<Pending> messages, Turn turn) {
 }
 
 void Lineup::leave(Address ticket) {
-  const auto found = turns_.find(ticket);
-  if (found == turns_.end()) return;
-  const Turn turn = found->second;
+  const Turn* found = parties_.empty() ? nullptr : turns_.find(ticket);
+  if (found == nullptr) return;
+  const Turn turn = *found;
   const Party party = std::move(parties_.extract(turn).mapped());
-  turns_.erase(found);
+  turns_.erase(ticket);
   ready_.erase(turn);
   waiting_messages_ -= party.messages.size();
   unsaved_.erased(turn);

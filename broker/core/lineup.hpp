@@ -1,11 +1,11 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <map>
 #include <set>
 #include <vector>
 
 #include "broker/core/rows.hpp"
+#include "broker/core/sharded_map.hpp"
 #include "broker/core/types.hpp"
 #include "proto/record.pb.h"
 
@@ -19,7 +19,7 @@ namespace halfmq::broker {
 // one.
 class Lineup {
  public:
-  [[nodiscard]] bool has(Address ticket) const { return turns_.contains(ticket); }
+  [[nodiscard]] bool has(Address ticket) const { return turns_.find(ticket) != nullptr; }
   [[nodiscard]] bool is_taken(Digest key) const;
   // Whether an earlier party stands in one of its lines. It must be here.
   [[nodiscard]] bool is_behind(Address ticket) const { return parties_.at(turns_.at(ticket)).behind > 0; }
@@ -60,7 +60,7 @@ class Lineup {
   void enter(const record::Party& row);
 
   std::map<Turn, Party> parties_;
-  boost::unordered_flat_map<Address, Turn> turns_;
+  ShardedMap<Address, Turn> turns_;
   std::set<std::pair<Digest, Turn>> lines_;
   std::set<Turn> ready_;
   std::size_t waiting_messages_ = 0;

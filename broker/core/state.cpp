@@ -49,7 +49,7 @@ void State::apply(const record::Record& record, Payload payload) {
     case record::Record::kTopicLeft:
       return groups_.unsubscribe(GroupId{record.topic_left().group_id()}, TopicId{record.topic_left().topic_id()});
     case record::Record::kOpening:
-      opening_bytes_ = record.opening().ByteSizeLong();
+      opening_bytes_ = std::max(record.opening().encoded_bytes(), record.opening().ByteSizeLong());
       segment_opened_ = uptime_ = std::max(uptime_, millis(record.uptime_ms()));
       return;
     case record::Record::kExpired:
@@ -101,7 +101,7 @@ void State::apply(const record::Record& record, Payload payload) {
   throw std::runtime_error("the log holds a record of an unknown kind; a newer broker has written it");
 }
 
-record::Opening State::restate() const {
+std::string State::restate() const {
   record::Opening opening;
   opening.set_last_issued_id(last_issued_id_);
   opening.set_halves_stored(halves_stored_);
@@ -117,10 +117,15 @@ record::Opening State::restate() const {
     claim.set_transactional_id(transactional_id);
     claim.set_instance(raw(owner));
   }
-  topics_.restate(opening);
-  groups_.restate(opening);
   workflows_.restate(opening);
-  return opening;
+
+  // Encoded messages merge when they follow each other. Building all topics and groups as one would take thrice as
+  // long.
+  std::string encoded = opening.SerializeAsString();
+  encoded.reserve(opening_bytes_ * 9 / 8);
+  topics_.restate(encoded);
+  groups_.restate(encoded);
+  return encoded;
 }
 
 void State::restore(const record::Opening& opening) {
@@ -147,7 +152,7 @@ void State::catch_up(const record::Opening& opening) {
 }
 
 void State::save(storage::RowChanges& changes) {
-  changes.push_back({storage::row_key(kOpeningRow), restate().SerializeAsString()});
+  changes.push_back({storage::row_key(kOpeningRow), restate()});
   ledger_.save(changes);
   lineup_.save(changes);
   schedule_.save(changes);

@@ -77,7 +77,8 @@ class State {
   [[nodiscard]] std::vector<TopicId> take_grown_topics() { return topics_.take_grown(); }
 
   // The small, long-lived part, which opens every segment and is a row of every checkpoint.
-  [[nodiscard]] record::Opening restate() const;
+  // It is an encoded record::Opening.
+  [[nodiscard]] std::string restate() const;
 
   // Adds the rows that changed since the last checkpoint, but for the cached tables.
   void save(storage::RowChanges& changes);

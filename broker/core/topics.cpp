@@ -168,10 +168,13 @@ void Topics::leave_gap(Address first, Address end) {
 
 void Topics::restate(Address address, const Entry& entry) { entries_.put(slot_of(address), entry); }
 
-void Topics::restate(record::Opening& opening) const {
+void Topics::restate(std::string& encoded) const {
+  record::Opening opening;
   opening.set_pending_stored(pending_stored_);
   opening.set_next_queue_number(raw(next_queue_number_));
+  opening.AppendToString(&encoded);
   for (const auto& [name, topic] : by_name_) {
+    opening.Clear();
     auto& restated = *opening.add_topics();
     restated.set_name(name);
     restated.set_pending(topic.pending);
@@ -186,6 +189,7 @@ void Topics::restate(record::Opening& opening) const {
       restated_queue.set_number(raw(queue.number));
       restated_queue.set_size(queue.size);
     }
+    opening.AppendToString(&encoded);
   }
 }
 

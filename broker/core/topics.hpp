@@ -125,7 +125,8 @@ class Topics {
   // The topics that were appended to since the last call, perhaps with repeats.
   [[nodiscard]] std::vector<TopicId> take_grown() { return std::exchange(grown_, {}); }
 
-  void restate(record::Opening& opening) const;
+  // Appends to an encoded record::Opening.
+  void restate(std::string& encoded) const;
   void restore(const record::Opening& opening);
   void catch_up(const record::Opening& opening);
   [[nodiscard]] storage::Pages& pages() { return entries_; }

@@ -6,6 +6,7 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::size_t kCongestedBytes = std::size_t{8} << 20U;
+constexpr std::size_t kCongestedRows = 32'768;
 
 // Long enough that a mark seldom stands in the way of the next request.
 constexpr Duration kIdleBeforeMark{200};
@@ -25,7 +26,7 @@ Engine::Engine(Disk disk, storage::Workers workers, Host& host, const EngineOpti
       log_(
           disk.log, recovered.log, workers, [&host] { return host.random(); }, options.log),
       budget_(options.buffer_bytes),
-      bodies_(log_, budget_.output, host, [this] { loaded_ = true; }),
+      bodies_(log_, budget_.output, host, [this] { has_progressed_ = true; }),
       core_(*state_, log_.tail(), host, options.core),
       cleaner_(core_, log_, host, options.core.retention),
       sweeper_(index_, workers.upkeep),
@@ -43,7 +44,7 @@ void Engine::advance() {
   // Timers that keep falling due would keep the log from ending.
   if (!stopping_) {
     mind_space();
-    core_.advance();
+    core_.advance(congested());
     cleaner_.advance(!congested());
   }
   write_log();
@@ -57,10 +58,14 @@ Time Engine::next_deadline() const {
   const Time mark = log_.writing() || log_.marked() ? kNever : mark_at_;
   if (stopping_) return mark;
   const Time measure = core_.space.is_short() ? core_.journal.time_of(measure_at_) : kNever;
-  return std::min({mark, measure, core_.next_deadline(), cleaner_.next_deadline()});
+  return std::min({mark, measure, core_.next_deadline(congested()), cleaner_.next_deadline()});
 }
 
-bool Engine::congested() const { return log_.tail().unsealed_bytes() >= kCongestedBytes; }
+bool Engine::congested() const {
+  // Rows that pile up behind a slow checkpoint would take memory without bound, and the next one a long turn.
+  return log_.tail().unsealed_bytes() >= kCongestedBytes ||
+         (checkpointing_ && state_->unsaved_rows() >= kCongestedRows);
+}
 
 bool Engine::disk_is_stalled() const { return log_.writing() && host_.elapsed() > written_at_ + kLongestWrite; }
 
@@ -72,7 +77,7 @@ void Engine::resume_waiters() {
   const bool synced = std::exchange(seen_durable_, log_.durable()) != log_.durable();
   const bool input_freed = budget_.input.take_relief();
   const bool output_freed = budget_.output.take_relief();
-  if (std::exchange(loaded_, false) || synced || input_freed || output_freed) {
+  if (std::exchange(has_progressed_, false) || synced || input_freed || output_freed) {
     for (const auto& resume : std::exchange(waiters_, {})) resume();
   }
 }
@@ -115,7 +120,7 @@ void Engine::load_pages() {
         },
         [this, table, rows, pages = std::move(pages)] {
           for (std::size_t i = 0; i < pages.size(); ++i) table->fill(pages[i], (*rows)[i]);
-          loaded_ = true;
+          has_progressed_ = true;
         });
   }
 }
@@ -140,6 +145,7 @@ void Engine::checkpoint() {
                         [this, start = pending_->log_start] {
                           saved_start_ = start;
                           checkpoint_written(*state_);
+                          has_progressed_ = has_progressed_ || congested();
                           checkpointing_ = false;
                         });
     pending_.reset();

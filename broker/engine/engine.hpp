@@ -90,7 +90,7 @@ class Engine {
 
   std::vector<std::function<void()>> waiters_;
   storage::Position seen_durable_{};
-  bool loaded_ = false;
+  bool has_progressed_ = false;
   Time mark_at_;
   Duration written_at_{};
   storage::Position began_at_;  // Where the log ended when this broker started.

@@ -2,6 +2,7 @@
 
 #include "broker/core/journal.hpp"
 #include "broker/engine/checkpoint.hpp"
+#include "proto/framing.hpp"
 #include "storage/log.hpp"
 
 namespace halfmq::broker {
@@ -10,12 +11,12 @@ namespace halfmq::broker {
 class FreshLog {
  public:
   FreshLog(storage::Directory& directory, Host& host, std::uint64_t id, storage::Position start,
-           record::Opening opening)
+           std::string_view opening)
       : host_(host),
         begun_{.end = start, .id = id},
         tail_(begun_, storage::LogOptions{}.segment_bytes),
         writer_(directory, begun_),
-        journal_(opened(state_, std::move(opening), start), tail_, host) {
+        journal_(opened(state_, opening, start), tail_, host) {
     journal_.open_segment();
   }
 
@@ -35,11 +36,12 @@ class FreshLog {
  private:
   static constexpr std::size_t kBatchBytes = std::size_t{4} << 20U;
 
-  static State& opened(State& state, record::Opening opening, storage::Position start) {
+  static State& opened(State& state, std::string_view encoded, storage::Position start) {
+    record::Record record;
+    record::Opening& opening = *record.mutable_opening();
+    wire::decode(encoded, opening);
     opening.clear_trims();
     opening.add_trims()->set_start(raw(start));
-    record::Record record;
-    *record.mutable_opening() = std::move(opening);
     state.apply(record, {});
     return state;
   }

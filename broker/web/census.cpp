@@ -7,9 +7,6 @@ std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
   const State& state = core.state();
   const storage::Log& log = engine.log();
 
-  const auto stuck_workflows = std::ranges::count_if(state.workflows().open(), [&](const auto& open) {
-    return core.overview.stuck_step(open.second.workflow).has_value();
-  });
   std::uint64_t lag = 0;
   for (const auto& [name, group] : state.groups().all()) {
     for (const auto& [topic, progress] : group.progress) lag += progress.backlog();
@@ -34,7 +31,7 @@ std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
   add("oldest_open_transaction_seconds", std::chrono::duration<double>(core.check_back.oldest_age()).count(),
       "The age of the oldest undecided transaction.");
   add("workflows_open", state.workflows().open().size(), "Unfinished workflows.");
-  add("workflows_stuck", stuck_workflows, "Workflows that need a person.");
+  add("workflows_stuck", core.courier.stuck().size(), "Workflows that need a person.");
   add("delayed_messages", state.schedule().size(), "Committed messages that are not due yet.");
   add("lag_messages", lag, "Unsettled messages, summed over all groups.");
   add("dead_letters", letters, "Dead letters of all groups.");

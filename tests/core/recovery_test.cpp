@@ -108,7 +108,7 @@ TEST_CASE("each segment opens by restating the topics and groups as they stood")
       broker::replay(replayed, position, bytes);
       broker::State fresh;
       broker::replay(fresh, position, bytes);
-      CHECK(fresh.restate().SerializeAsString() == replayed.restate().SerializeAsString());
+      CHECK(fresh.restate() == replayed.restate());
     }
     broker::replay(replayed, position, bytes);
   };

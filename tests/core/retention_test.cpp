@@ -204,7 +204,7 @@ TEST_CASE("what segments restate does not grow as groups times dead letters") {
   sim.pass(2min);
   REQUIRE(kept_in(sim, "orders") == 100);
 
-  const auto restated = [&] { return sim.engine().core().state().restate().ByteSizeLong(); };
+  const auto restated = [&] { return sim.engine().core().state().restate().size(); };
   const std::size_t before = restated();
   SimConsumer(sim, {.group = "newest", .start = broker::kNever}).leave();
   SimConsumer(sim, {.group = "idle", .credit = 1}).leave();
@@ -225,7 +225,7 @@ TEST_CASE("what is restated stays a small share of what is written, however many
   SimProducer producer(sim);
   sim.pass(1min);
   const auto end = [&] { return raw(sim.engine().log().durable()); };
-  const std::uint64_t opening = sim.engine().core().state().restate().ByteSizeLong();
+  const std::uint64_t opening = sim.engine().core().state().restate().size();
 
   const std::uint64_t before = end();
   for (int send = 0; send < 40; ++send) {

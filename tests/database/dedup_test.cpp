@@ -271,9 +271,8 @@ TEST_CASE("a dead letter whose effect had committed takes effect once, however l
   const auto visible_at =
       admin.trace(admin.dead_letters("stock")->at(0).id)->visible_at.value_or(Timestamp{}).time_since_epoch().count();
   test.query("UPDATE halfmq_dedup SET expires_at = " + std::to_string(visible_at + 1));
-  test.query(
-      "INSERT INTO halfmq_dedup (consumer_group, dedup_key, expires_at) SELECT consumer_group, consumer_group, 1 FROM "
-      "halfmq_dedup");
+  test.borrow()->query("INSERT INTO halfmq_dedup (consumer_group, dedup_key, expires_at) VALUES ('stock', ?, 1)",
+                       Bytes{"older"});
   const auto consumer = apply_once(broker, test.db, brief);
   REQUIRE(wait_until([&] { return test.count("halfmq_dedup WHERE expires_at = 1") == 0; }));
 

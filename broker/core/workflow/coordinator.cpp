@@ -226,7 +226,7 @@ void Coordinator::fail(const Workflow& workflow, Task task, std::string_view err
 void Coordinator::enact(const Workflow& workflow, rules::Change change) {
   if (rules::is_empty(change)) return;
   for (const auto& step : change.steps()) parts_.courier.withdraw(task_of(workflow, step.index()));
-  if (change.has_standing() && running_.erase(Serial{workflow.serial()}) > 0)
+  if (change.has_standing() && running_.erase(Serial{workflow.serial()}))
     decide_halves(workflow, change.standing().state());
   if (rules::is_finished(change.standing())) return finish(workflow, change);
 

@@ -5,6 +5,7 @@
 #include "broker/core/own_ids.hpp"
 #include "broker/core/publisher.hpp"
 #include "broker/core/reviewer.hpp"
+#include "broker/core/sharded_map.hpp"
 #include "broker/core/workflow/audience.hpp"
 #include "broker/core/workflow/courier.hpp"
 
@@ -70,7 +71,7 @@ class Coordinator {
   WorkflowLimits limits_;
   Retention retention_;
   Timers<Serial> deadlines_;
-  boost::unordered_flat_map<Serial, Timers<Serial>::Timer> running_;
+  ShardedMap<Serial, Timers<Serial>::Timer> running_;
   OwnIds ids_{journal_.state(), parts_.publisher, parts_.reviewer};
 };
 

@@ -30,11 +30,22 @@ void describe(const wire::Workflow& workflow, Task task, wire::Command& command)
 
 void Courier::offer(Task task, Time due) {
   Offer& offer = offers_[task] = {};
+  const wire::Workflow& workflow = workflow_of(task);
+  const auto& progress = rules::step_at(workflow, task.step)->progress();
+  if (const Time stuck_at = time_at(progress.since()) + stuck_after_;
+      progress.failures() >= workflow.retry().max_attempts() || stuck_at <= host_.now()) {
+    stuck_[task.serial].insert(task.step);
+  } else {
+    offer.stuck_timer = becoming_stuck_.start(stuck_at, task);
+  }
   due <= host_.now() ? line_up(task, offer) : void(offer.place = retries_.start(due, task));
 }
 
 void Courier::withdraw(Task task) {
-  if (offers_.erase(task) > 0) to_serve_.insert(rules::step_at(workflow_of(task), task.step)->service());
+  if (!offers_.erase(task)) return;
+  to_serve_.insert(rules::step_at(workflow_of(task), task.step)->service());
+  const auto stuck = stuck_.find(task.serial);
+  if (stuck != stuck_.end() && stuck->second.erase(task.step) > 0 && stuck->second.empty()) stuck_.erase(stuck);
 }
 
 void Courier::line_up(Task task, Offer& offer) {
@@ -92,8 +103,7 @@ std::vector<Task> Courier::detach(Participant& participant) {
   std::vector<Task> out;
   for (const Hands* hands : {&member.work, &member.phase_two}) {
     for (const auto& [task, bytes] : hands->held) {
-      if (const auto offer = offers_.find(task); offer != offers_.end() && offer->second.holder == &member)
-        out.push_back(task);
+      if (const Offer* offer = offers_.find(task); offer != nullptr && offer->holder == &member) out.push_back(task);
     }
   }
   std::ranges::sort(out);
@@ -111,8 +121,8 @@ bool Courier::release(Participant& participant, Task task) {
     hands->held.erase(held);
     to_serve_.insert(member.terms.service());
   }
-  const auto offer = offers_.find(task);
-  return offer != offers_.end() && offer->second.holder == &member;
+  const Offer* offer = offers_.find(task);
+  return offer != nullptr && offer->holder == &member;
 }
 
 bool Courier::is_served(const std::string& service) const {
@@ -125,6 +135,12 @@ void Courier::advance() {
     const auto task = retries_.due(host_.now());
     if (!task) break;
     line_up(*task, offers_.at(*task));
+  }
+  for (int done = 0; done < kDuePerTurn; ++done) {
+    const auto task = becoming_stuck_.due(host_.now());
+    if (!task) break;
+    offers_.at(*task).stuck_timer = {};
+    stuck_[task->serial].insert(task->step);
   }
   for (const std::string& name : std::exchange(to_serve_, {})) {
     const auto found = services_.find(name);
@@ -151,7 +167,9 @@ bool Courier::hand_out(Line& line, Member& member, Hands& hands) {
   if (!task || hands.held.size() >= member.terms.credit() || hands.bytes >= kMaxCommandBytesOut ||
       !member.participant->is_ready())
     return false;
-  offers_.at(*task) = {.holder = &member};
+  Offer& offer = offers_.at(*task);
+  offer.place = {};
+  offer.holder = &member;
   describe(workflow_of(*task), *task, command_);
   member.participant->command(command_);
   if (const auto [held, is_new] = hands.held.emplace(*task, command_.ByteSizeLong()); is_new)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "broker/core/host.hpp"
+#include "broker/core/sharded_map.hpp"
 #include "broker/core/timers.hpp"
 #include "broker/core/workflow/rules.hpp"
 #include "broker/core/workflow/workflows.hpp"
@@ -39,7 +40,8 @@ struct Task {
 // A task waits for its retry, or is in line for a participant, or is out. Each service has its own lines.
 class Courier {
  public:
-  Courier(const Workflows& workflows, Host& host) : workflows_(workflows), host_(host) {}
+  Courier(const Workflows& workflows, Host& host, Duration stuck_after)
+      : workflows_(workflows), host_(host), stuck_after_(stuck_after) {}
 
   // Takes the place of an earlier offer, also of one that is out.
   void offer(Task task, Time due);
@@ -57,10 +59,14 @@ class Courier {
 
   // One whose lease has run out, to be detached.
   [[nodiscard]] Participant* lapsed() const { return leases_.due(host_.now()).value_or(nullptr); }
+  // The workflows that need a person, with their steps that have failed too often or waited too long.
+  [[nodiscard]] const std::map<Serial, std::set<rules::StepIndex>>& stuck() const { return stuck_; }
   [[nodiscard]] bool is_served(const std::string& service) const;
 
   void advance();
-  [[nodiscard]] Time next_deadline() const { return std::min(retries_.next(), leases_.next()); }
+  [[nodiscard]] Time next_deadline() const {
+    return std::min({retries_.next(), leases_.next(), becoming_stuck_.next()});
+  }
 
  private:
   using Line = Timers<Task>;
@@ -89,6 +95,7 @@ class Courier {
   struct Offer {
     Line::Timer place;  // In retries_, or in a line.
     const Member* holder = nullptr;
+    Line::Timer stuck_timer;
   };
 
   [[nodiscard]] const wire::Workflow& workflow_of(Task task) const {
@@ -100,12 +107,15 @@ class Courier {
 
   const Workflows& workflows_;
   Host& host_;
+  Duration stuck_after_;
   Line retries_;
+  Line becoming_stuck_;
+  std::map<Serial, std::set<rules::StepIndex>> stuck_;
   Timers<Participant*> leases_;
   std::map<std::string, Service, std::less<>> services_;
   std::map<Participant*, Member> members_;
   std::set<std::string, std::less<>> to_serve_;
-  boost::unordered_flat_map<Task, Offer> offers_;
+  ShardedMap<Task, Offer> offers_;
   wire::Command command_;  // Reused, to keep its buffers.
 };
 

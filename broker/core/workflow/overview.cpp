@@ -33,20 +33,10 @@ void to_wall_time(wire::Workflow& workflow, Duration skew) {
   }
 }
 
-std::optional<rules::StepIndex> Overview::stuck_step(const wire::Workflow& open) const {
-  for (rules::StepIndex index = 0; const auto& step : open.steps()) {
-    const auto& progress = step.progress();
-    if (rules::awaits_command(open, step) &&
-        (progress.failures() >= open.retry().max_attempts() || host_.now() >= time_at(progress.since()) + stuck_after_))
-      return index;
-    ++index;
-  }
-  return std::nullopt;
-}
-
 wire::Workflow Overview::describe(Serial open) const {
   wire::Workflow workflow = state_.workflows().open().at(open).workflow;
-  if (const auto stuck = stuck_step(workflow)) workflow.set_stuck_step(*stuck);
+  if (const auto stuck = courier_.stuck().find(open); stuck != courier_.stuck().end())
+    workflow.set_stuck_step(*stuck->second.begin());
   for (auto& step : *workflow.mutable_steps()) {
     if (!rules::awaits_command(workflow, step) || courier_.is_served(step.service())) continue;
     const std::string& error = step.progress().error();
@@ -58,16 +48,18 @@ wire::Workflow Overview::describe(Serial open) const {
 
 wire::Workflows Overview::list(const wire::ListWorkflows& request) const {
   wire::Workflows page;
-  const auto& all = state_.workflows().open();
-  std::size_t bytes = 0;
-  for (auto open = all.upper_bound(Serial{request.after()}); open != all.end() && bytes < kWorkflowPageBytes; ++open) {
-    if (request.only_stuck() && !stuck_step(open->second.workflow)) continue;
-    auto& item = *page.add_items() = describe(open->first);
-    drop_inputs(item);
-    to_wall_time(item, state_.clock_skew());
-    for (auto& step : *item.mutable_steps()) step.clear_result();
-    bytes += open->second.bytes;
-  }
+  const auto fill_from = [&](const auto& all) {
+    std::size_t bytes = 0;
+    for (auto open = all.upper_bound(Serial{request.after()}); open != all.end() && bytes < kWorkflowPageBytes;
+         ++open) {
+      auto& item = *page.add_items() = describe(open->first);
+      drop_inputs(item);
+      to_wall_time(item, state_.clock_skew());
+      for (auto& step : *item.mutable_steps()) step.clear_result();
+      bytes += state_.workflows().open().at(open->first).bytes;
+    }
+  };
+  request.only_stuck() ? fill_from(courier_.stuck()) : fill_from(state_.workflows().open());
   return page;
 }
 

@@ -12,11 +12,7 @@ void to_wall_time(wire::Workflow& workflow, Duration skew);
 // Answers questions about workflows. Every call may throw a Refusal.
 class Overview {
  public:
-  Overview(const State& state, const Courier& courier, const Host& host, Duration stuck_after)
-      : state_(state), courier_(courier), host_(host), stuck_after_(stuck_after) {}
-
-  // A step that has used up its attempts, or has waited too long for any.
-  [[nodiscard]] std::optional<rules::StepIndex> stuck_step(const wire::Workflow& open) const;
+  Overview(const State& state, const Courier& courier) : state_(state), courier_(courier) {}
 
   // With its inputs, and what keeps it.
   [[nodiscard]] wire::Workflow describe(Serial open) const;
@@ -30,8 +26,6 @@ class Overview {
  private:
   const State& state_;
   const Courier& courier_;
-  const Host& host_;
-  Duration stuck_after_;
 };
 
 }  // namespace halfmq::broker

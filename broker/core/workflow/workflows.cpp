@@ -18,8 +18,8 @@ const OpenWorkflow* Workflows::find(Serial serial) const {
 }
 
 const OpenWorkflow* Workflows::find(std::string_view id) const {
-  const auto found = by_id_.find(id);
-  return found == by_id_.end() ? nullptr : found->second;
+  const auto* found = by_id_.find(id);
+  return found != nullptr ? *found : nullptr;
 }
 
 std::optional<wire::Workflow> Workflows::finished(const std::string& id, storage::Position log_start) const {
@@ -50,7 +50,7 @@ void Workflows::insert(wire::Workflow workflow, storage::Position position) {
   const std::uint64_t bytes = weight_of(workflow.ByteSizeLong());
   const auto& open =
       open_.emplace_hint(open_.end(), serial, OpenWorkflow{std::move(workflow), position, bytes})->second;
-  by_id_.emplace(open.workflow.id(), &open);
+  by_id_[open.workflow.id()] = &open;
   open_bytes_ += bytes;
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <map>
 #include <optional>
 
 #include "broker/core/rows.hpp"
+#include "broker/core/sharded_map.hpp"
 #include "broker/core/types.hpp"
 #include "proto/record.pb.h"
 #include "storage/named_rows.hpp"
@@ -67,7 +67,7 @@ class Workflows {
   void note_if_committed_by_hand(const wire::Workflow& workflow);
 
   std::map<Serial, OpenWorkflow> open_;
-  boost::unordered_flat_map<std::string_view, const OpenWorkflow*> by_id_;
+  ShardedMap<std::string_view, const OpenWorkflow*> by_id_;
   std::uint64_t open_bytes_ = 0;
   UnsavedRows<Serial> unsaved_;
   storage::NamedRows finished_{kFinishedWorkflowRows};
