@@ -155,10 +155,11 @@ void Groups::add(const record::Group& group, const Topics& topics) {
   }
   for (const auto& [topic, progress] : added.progress) readers_[{topic, added.name}] = &added;
   by_id_[added.id] = &added;
+  restated_.added(added);
 }
 
 void Groups::renumber(GroupId id, GroupId new_id) {
-  Group* group = by_id_.at(id);
+  Group* group = &changing(id);
   by_id_.erase(id);
   group->id = new_id;
   by_id_[new_id] = group;
@@ -172,13 +173,13 @@ void Groups::remove(GroupId id) {
 }
 
 Progress& Groups::subscribe(GroupId id, const Topic& topic) {
-  Group* group = by_id_.at(id);
+  Group* group = &changing(id);
   readers_[{topic.id(), group->name}] = group;
   return group->progress.try_emplace(topic.id(), Progress{.topic = &topic}).first->second;
 }
 
 void Groups::unsubscribe(GroupId id, TopicId topic) {
-  Group* group = by_id_.at(id);
+  Group* group = &changing(id);
   readers_.erase({topic, group->name});
   group->progress.erase(topic);
 }
@@ -186,26 +187,21 @@ void Groups::unsubscribe(GroupId id, TopicId topic) {
 void Groups::forget(TopicId topic, Address first, Address end) {
   for (auto reader = readers_.lower_bound({topic, {}}); reader != readers_.end() && reader->first.first == topic;
        ++reader)
-    reader->second->progress.at(topic).forget_gone(first, end);
+    restated_.changing(*reader->second).progress.at(topic).forget_gone(first, end);
 }
 
 void Groups::forget_topic(TopicId topic) {
   for (const Group* reader : readers_of(topic)) unsubscribe(reader->id, topic);
 }
 
-void Groups::restate(std::string& encoded) const {
-  record::Opening opening;
-  for (const auto& [name, group] : by_name_) {
-    opening.Clear();
-    auto& restated = *opening.add_groups();
-    restated.set_id(raw(group.id));
-    restated.set_name(name);
-    *restated.mutable_settings() = group.settings;
-    restated.set_broadcast_of(group.broadcast_of);
-    restated.set_has_locks(group.has_locks);
-    for (const auto& [topic, progress] : group.progress) encode(topic, progress, *restated.add_progress());
-    opening.AppendToString(&encoded);
-  }
+void restate_group(const Group& group, record::Opening& opening) {
+  auto& restated = *opening.add_groups();
+  restated.set_id(raw(group.id));
+  restated.set_name(group.name);
+  *restated.mutable_settings() = group.settings;
+  restated.set_broadcast_of(group.broadcast_of);
+  restated.set_has_locks(group.has_locks);
+  for (const auto& [topic, progress] : group.progress) encode(topic, progress, *restated.add_progress());
 }
 
 }  // namespace halfmq::broker

@@ -82,12 +82,15 @@ struct Group {
   std::string broadcast_of;  // Set if it serves one broadcast consumer of that group.
   bool has_locks = false;    // Some of its consumers may believe that they have locked a queue.
   std::map<TopicId, Progress> progress;
+  mutable std::string restated;
 
   [[nodiscard]] const Progress* progress_in(TopicId topic) const {
     const auto found = progress.find(topic);
     return found == progress.end() ? nullptr : &found->second;
   }
 };
+
+void restate_group(const Group& group, record::Opening& opening);
 
 // The consumer groups, as far as they outlast a restart. A reference to a group is valid until it is removed.
 class Groups {
@@ -105,8 +108,8 @@ class Groups {
   void revise() { ++revision_; }
 
   void add(const record::Group& group, const Topics& topics);
-  void set_has_locks(GroupId id, bool has_locks) { by_id_.at(id)->has_locks = has_locks; }
-  void configure(GroupId id, const wire::GroupSettings& settings) { by_id_.at(id)->settings = settings; }
+  void set_has_locks(GroupId id, bool has_locks) { changing(id).has_locks = has_locks; }
+  void configure(GroupId id, const wire::GroupSettings& settings) { changing(id).settings = settings; }
   void renumber(GroupId id, GroupId new_id);
   void remove(GroupId id);
 
@@ -115,13 +118,18 @@ class Groups {
   // Some messages between these addresses are gone, for every group.
   void forget(TopicId topic, Address first, Address end);
   void forget_topic(TopicId topic);
-  [[nodiscard]] Progress& progress(GroupId id, TopicId topic) { return by_id_.at(id)->progress.at(topic); }
+  [[nodiscard]] Progress& progress(GroupId id, TopicId topic) { return changing(id).progress.at(topic); }
 
   // Appends to an encoded record::Opening.
-  void restate(std::string& encoded) const;
+  void restate(std::string& encoded) const { restated_.append_all(by_name_, encoded); }
+  void restate_ahead() const { restated_.catch_up(by_name_); }
 
  private:
+  // Every change of a group goes through this or through `restated_`.
+  [[nodiscard]] Group& changing(GroupId id) { return restated_.changing(*by_id_.at(id)); }
+
   ByName by_name_;
+  Restated<Group, restate_group> restated_;
   std::map<GroupId, Group*> by_id_;
   std::map<std::pair<TopicId, std::string_view>, Group*> readers_;
   std::uint64_t revision_ = 0;

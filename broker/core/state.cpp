@@ -119,8 +119,6 @@ std::string State::restate() const {
   }
   workflows_.restate(opening);
 
-  // Encoded messages merge when they follow each other. Building all topics and groups as one would take thrice as
-  // long.
   std::string encoded = opening.SerializeAsString();
   encoded.reserve(opening_bytes_ * 9 / 8);
   topics_.restate(encoded);

@@ -79,6 +79,11 @@ class State {
   // The small, long-lived part, which opens every segment and is a row of every checkpoint.
   // It is an encoded record::Opening.
   [[nodiscard]] std::string restate() const;
+  // Does a bounded part of that work in advance. Call it often.
+  void restate_ahead() const {
+    topics_.restate_ahead();
+    groups_.restate_ahead();
+  }
 
   // Adds the rows that changed since the last checkpoint, but for the cached tables.
   void save(storage::RowChanges& changes);

@@ -67,6 +67,7 @@ void Topics::add(const record::Topic& topic) {
   auto& [name, added] = *by_name_.try_emplace(topic.name()).first;
   hashed_[name] = &added;
   added.name = name;
+  restated_.added(restated_.changing(added));
   added.pending = topic.pending();
   added.limits = topic.limits();
   pending_blocks_ += added.pending_blocks = topic.pending_blocks();
@@ -82,7 +83,7 @@ void Topics::add(const record::Topic& topic) {
 }
 
 void Topics::widen(const record::Topic& more) {
-  Topic& topic = by_name_.at(more.name());
+  Topic& topic = restated_.changing(by_name_.at(more.name()));
   topic.added_queues += static_cast<std::uint32_t>(more.queues_size());
   add_queues(topic, more);
 }
@@ -107,7 +108,7 @@ void Topics::remove(std::string_view name) {
 }
 
 void Topics::append(Address address, Entry entry) {
-  const auto [topic, queue] = places_.at(queue_of(address));
+  const auto [topic, queue] = changing(queue_of(address));
   if (address != queue->end()) throw std::logic_error(fmt::format("a record leaves a gap in topic {}", topic->name));
   entry.ordinal = topic->size++;
   ++queue->size;
@@ -120,7 +121,7 @@ void Topics::append(Address address, Entry entry) {
 void Topics::add_pending(Address address, const Entry& entry) {
   entries_.put(slot_of(address), entry);
   pending_stored_ = raw(address) - raw(address_of(kPendingQueue, 0)) + 1;
-  Topic& topic = *places_.at(QueueNumber{raw(entry.destination)}).topic;
+  Topic& topic = *changing(QueueNumber{raw(entry.destination)}).topic;
   ++topic.pending;
   topic.pending_blocks += entry.blocks;
   pending_blocks_ += entry.blocks;
@@ -130,7 +131,7 @@ void Topics::end_pending(TopicId id, std::uint16_t blocks) {
   const auto place = places_.find(QueueNumber{raw(id)});
   // After a repair, the message may never have been counted.
   if (place == places_.end() || place->second.topic->pending_blocks < blocks) return;
-  --place->second.topic->pending;
+  --restated_.changing(*place->second.topic).pending;
   place->second.topic->pending_blocks -= blocks;
   pending_blocks_ -= blocks;
 }
@@ -138,12 +139,12 @@ void Topics::end_pending(TopicId id, std::uint16_t blocks) {
 void Topics::append_letter(Address address, Entry entry) {
   entry.blocks = kLetterBlocks;
   append(address, entry);
-  places_.at(queue_of(address)).topic->origins.add(entry.origin);
+  changing(queue_of(address)).topic->origins.add(entry.origin);
   pinned_.add(entry.origin);
 }
 
 void Topics::withdraw(Address dead_letter, Address origin) {
-  Topic& topic = *places_.at(queue_of(dead_letter)).topic;
+  Topic& topic = *changing(queue_of(dead_letter)).topic;
   topic.origins.remove(origin);
   pinned_.remove(origin);
   AddressSet letter;
@@ -152,7 +153,7 @@ void Topics::withdraw(Address dead_letter, Address origin) {
 }
 
 void Topics::expire(TopicId id, const AddressSet& addresses, std::uint64_t blocks) {
-  Topic& topic = *places_.at(QueueNumber{raw(id)}).topic;
+  Topic& topic = *changing(QueueNumber{raw(id)}).topic;
   for (const auto& [first, end] : addresses.ranges()) topic.gone.insert(first, end);
   blocks = std::min(blocks, topic.blocks);  // After a repair, it may count messages that were lost.
   topic.blocks -= blocks;
@@ -160,7 +161,7 @@ void Topics::expire(TopicId id, const AddressSet& addresses, std::uint64_t block
 }
 
 void Topics::leave_gap(Address first, Address end) {
-  const auto [topic, queue] = places_.at(queue_of(first));
+  const auto [topic, queue] = changing(queue_of(first));
   topic->gone.insert(first, end);
   topic->size += raw(end) - raw(first);
   queue->size = offset_of(end);
@@ -173,23 +174,23 @@ void Topics::restate(std::string& encoded) const {
   opening.set_pending_stored(pending_stored_);
   opening.set_next_queue_number(raw(next_queue_number_));
   opening.AppendToString(&encoded);
-  for (const auto& [name, topic] : by_name_) {
-    opening.Clear();
-    auto& restated = *opening.add_topics();
-    restated.set_name(name);
-    restated.set_pending(topic.pending);
-    restated.set_added_queues(topic.added_queues);
-    restated.set_blocks(topic.blocks);
-    restated.set_pending_blocks(topic.pending_blocks);
-    *restated.mutable_limits() = topic.limits;
-    topic.gone.copy_to(*restated.mutable_gone());
-    topic.origins.copy_to(*restated.mutable_origins());
-    for (const Queue& queue : topic.queues) {
-      auto& restated_queue = *restated.add_queues();
-      restated_queue.set_number(raw(queue.number));
-      restated_queue.set_size(queue.size);
-    }
-    opening.AppendToString(&encoded);
+  restated_.append_all(by_name_, encoded);
+}
+
+void restate_topic(const Topic& topic, record::Opening& opening) {
+  auto& restated = *opening.add_topics();
+  restated.set_name(topic.name);
+  restated.set_pending(topic.pending);
+  restated.set_added_queues(topic.added_queues);
+  restated.set_blocks(topic.blocks);
+  restated.set_pending_blocks(topic.pending_blocks);
+  *restated.mutable_limits() = topic.limits;
+  topic.gone.copy_to(*restated.mutable_gone());
+  topic.origins.copy_to(*restated.mutable_origins());
+  for (const Queue& queue : topic.queues) {
+    auto& restated_queue = *restated.add_queues();
+    restated_queue.set_number(raw(queue.number));
+    restated_queue.set_size(queue.size);
   }
 }
 

@@ -10,6 +10,7 @@
 
 #include "broker/core/address_set.hpp"
 #include "broker/core/pins.hpp"
+#include "broker/core/restated.hpp"
 #include "broker/core/rows.hpp"
 #include "broker/core/types.hpp"
 #include "proto/record.pb.h"
@@ -66,6 +67,8 @@ struct Topic {
   AddressSet gone;  // Expired; or of dead letters, redriven or purged.
   Pins origins;     // Of the dead letters that are not gone.
 
+  mutable std::string restated;
+
   [[nodiscard]] TopicId id() const { return TopicId{raw(queues.front().number)}; }
   [[nodiscard]] std::uint32_t index_of(QueueNumber queue) const {
     return static_cast<std::uint32_t>(std::ranges::lower_bound(queues, queue, {}, &Queue::number) - queues.begin());
@@ -73,6 +76,8 @@ struct Topic {
   [[nodiscard]] std::uint64_t kept() const { return size - gone.size(); }
   [[nodiscard]] bool holds_dead_letters() const { return name.starts_with(kDeadLetterPrefix); }
 };
+
+void restate_topic(const Topic& topic, record::Opening& opening);
 
 // The topics and the entries of their queues. A reference to a topic is valid until it is removed, and one to
 // a queue until its topic is widened.
@@ -104,7 +109,9 @@ class Topics {
   [[nodiscard]] std::uint64_t blocks() const { return visible_blocks_ + pending_blocks_; }
 
   void add(const record::Topic& topic);
-  void limit(const wire::LimitTopic& limited) { by_name_.at(limited.name()).limits = limited.limits(); }
+  void limit(const wire::LimitTopic& limited) {
+    restated_.changing(by_name_.at(limited.name())).limits = limited.limits();
+  }
   void widen(const record::Topic& more);
   void remove(std::string_view name);
 
@@ -127,6 +134,7 @@ class Topics {
 
   // Appends to an encoded record::Opening.
   void restate(std::string& encoded) const;
+  void restate_ahead() const { restated_.catch_up(by_name_); }
   void restore(const record::Opening& opening);
   void catch_up(const record::Opening& opening);
   [[nodiscard]] storage::Pages& pages() { return entries_; }
@@ -137,9 +145,16 @@ class Topics {
     Queue* queue;
   };
 
+  // Every change of a topic goes through this or through `restated_`.
+  [[nodiscard]] Place changing(QueueNumber queue) {
+    const Place place = places_.at(queue);
+    restated_.changing(*place.topic);
+    return place;
+  }
   void add_queues(Topic& topic, const record::Topic& described);
 
   ByName by_name_;
+  Restated<Topic, restate_topic> restated_;
   boost::unordered_flat_map<std::string_view, const Topic*> hashed_;  // Each message looks up its topic's name.
   boost::unordered_flat_map<QueueNumber, Place> places_;
   QueueNumber next_queue_number_ = kFirstUserQueue;

@@ -46,6 +46,7 @@ void Engine::advance() {
     mind_space();
     core_.advance(congested());
     cleaner_.advance(!congested());
+    state_->restate_ahead();
   }
   write_log();
   bodies_.read_wanted();

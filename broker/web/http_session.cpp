@@ -6,6 +6,7 @@
 #include <boost/beast/http/write.hpp>
 #include <sstream>
 
+#include <boost/beast/http/empty_body.hpp>
 #include "broker/server/session.hpp"
 
 namespace halfmq::broker::web {
@@ -34,6 +35,7 @@ class HttpSession final : public Protocol {
   void poll() override {
     if (!ended_ && !starved_ && is_idle()) parse() ? serve() : void(starved_ = true);
     if (native_) await_native();
+    if (scrape_) continue_scrape();
   }
 
   [[nodiscard]] bool has_output() const override { return !output_.empty(); }
@@ -68,7 +70,7 @@ class HttpSession final : public Protocol {
   [[nodiscard]] const Caller& caller() const override { return caller_; }
 
  private:
-  [[nodiscard]] bool is_idle() const { return !native_ && output_.empty(); }
+  [[nodiscard]] bool is_idle() const { return !native_ && !scrape_ && output_.empty(); }
 
   // True once a request is whole.
   bool parse() {
@@ -99,10 +101,17 @@ class HttpSession final : public Protocol {
     head_only_ = head_only;
     parser_.reset();
     if (const Page* page = std::get_if<Page>(&answer)) return respond(*page);
+    if (Scrape* scrape = std::get_if<Scrape>(&answer)) return void(scrape_ = std::move(*scrape));
     native_ = std::make_shared<Session>(engine_, caller_, changed_);
     native_->serve_alone(std::get<wire::Request>(std::move(answer)));
   } catch (const TooSoon& wait) {
     alarm_ = engine_.core().waits.until(Waits::kNothing, wait.next_chance, changed_);
+  }
+
+  void continue_scrape() {
+    if (!scrape_->advance()) return changed_();
+    respond({200, "text/plain; version=0.0.4; charset=utf-8", scrape_->take()});
+    scrape_.reset();
   }
 
   void await_native() {
@@ -121,7 +130,7 @@ class HttpSession final : public Protocol {
   }
 
   void respond(const Page& page) {
-    http::response<http::string_body> response(static_cast<http::status>(page.status), 11, page.body);
+    http::response<http::empty_body> response(static_cast<http::status>(page.status), 11);
     response.set(http::field::content_type, page.type);
     response.set(http::field::cache_control, "no-store");
     response.set("X-Content-Type-Options", "nosniff");
@@ -132,9 +141,9 @@ class HttpSession final : public Protocol {
                  "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
     if (page.status == 401) response.set(http::field::www_authenticate, R"(Basic realm="HalfMQ", charset="UTF-8")");
     response.keep_alive(!ended_);
-    response.prepare_payload();
-    if (std::exchange(head_only_, false)) response.body().clear();
-    output_ = (std::ostringstream() << response).str();
+    response.content_length(page.body.size());
+    output_ = (std::ostringstream() << response.base()).str();
+    if (!std::exchange(head_only_, false)) output_ += page.body;
     charge_.set(output_.size());
   }
 
@@ -145,6 +154,7 @@ class HttpSession final : public Protocol {
   boost::beast::flat_buffer input_;
   std::unique_ptr<http::request_parser<http::string_body>> parser_;
   std::shared_ptr<Session> native_;
+  std::optional<Scrape> scrape_;
   std::string output_;
   std::size_t sent_ = 0;
   Pool::Charge charge_{engine_.budget().output};

@@ -6,7 +6,26 @@
 
 namespace halfmq::broker::web {
 
-// In Prometheus's text format.
-[[nodiscard]] std::string render_metrics(Engine& engine, std::size_t connections);
+// Writes the metrics in Prometheus's text format. Groups and topics come a few at a time, so that clients are served in
+// between.
+class Scrape {
+ public:
+  Scrape(Engine& engine, std::size_t connections);
+
+  // False if there is more to do.
+  [[nodiscard]] bool advance();
+  [[nodiscard]] std::string take() const { return totals_ + lags_ + letters_ + topics_; }
+
+ private:
+  void add_group(const Group& group);
+
+  const State* state_;
+  std::string totals_;
+  std::string lags_;
+  std::string letters_;
+  std::string topics_;
+  std::string last_group_;
+  std::string last_topic_;
+};
 
 }  // namespace halfmq::broker::web

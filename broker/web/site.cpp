@@ -84,12 +84,9 @@ void Site::require_own_site(const Visit& visit, bool is_page) const {
 }
 
 std::optional<Page> Site::report(std::string_view endpoint, const Caller& caller) const {
-  if (endpoint != "GET /metrics" && endpoint != "GET /api/overview" && endpoint != "GET /api/clients")
-    return std::nullopt;
+  if (endpoint != "GET /api/overview" && endpoint != "GET /api/clients") return std::nullopt;
   caller.require_monitor();
   const auto clients = clients_();
-  if (endpoint == "GET /metrics")
-    return Page{200, "text/plain; version=0.0.4; charset=utf-8", render_metrics(engine_, clients.size())};
 
   boost::json::object object;
   if (endpoint == "GET /api/clients") {
@@ -106,7 +103,7 @@ std::optional<Page> Site::report(std::string_view endpoint, const Caller& caller
   return json_page(object);
 }
 
-std::variant<Page, wire::Request> Site::answer(const Visit& visit, Caller& caller) const try {
+std::variant<Page, Scrape, wire::Request> Site::answer(const Visit& visit, Caller& caller) const try {
   const auto url = urls::parse_origin_form(visit.target);
   if (!url) return error_page(400, "the path and the query are not percent-encoded");
   const std::string path = url->path();
@@ -128,6 +125,10 @@ std::variant<Page, wire::Request> Site::answer(const Visit& visit, Caller& calle
   }
 
   if (auto page = visit.method == "GET" ? asset(path) : std::nullopt) return std::move(*page);
+  if (endpoint == "GET /metrics") {
+    caller.require_monitor();
+    return Scrape(engine_, clients_().size());
+  }
   if (auto page = report(endpoint, caller)) return std::move(*page);
   if (visit.has_body) return error_page(400, "parameters go in the address, and not in a body");
   Parameters parameters;

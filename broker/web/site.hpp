@@ -6,6 +6,7 @@
 
 #include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/web/metrics.hpp"
 
 namespace halfmq::broker::web {
 
@@ -38,8 +39,9 @@ class Site {
   Site(Engine& engine, std::vector<std::string> hosts, Clients clients)
       : engine_(engine), hosts_(std::move(hosts)), clients_(std::move(clients)) {}
 
-  // Signs the caller in. Gives the page, or the native request to make as that caller. May throw TooSoon.
-  [[nodiscard]] std::variant<Page, wire::Request> answer(const Visit& visit, Caller& caller) const;
+  // Signs the caller in. Gives the page, a scrape to finish, or the native request to make as that caller. May throw
+  // TooSoon.
+  [[nodiscard]] std::variant<Page, Scrape, wire::Request> answer(const Visit& visit, Caller& caller) const;
 
  private:
   void require_own_site(const Visit& visit, bool is_page) const;
