@@ -53,10 +53,13 @@ std::string field_head(int number, std::size_t bytes) {
 }
 
 void append_up_to_content(std::string& out, const Delivery& delivery, std::size_t content_bytes) {
-  const std::string inner = delivery.SerializeAsString() + field_head(Delivery::kContentFieldNumber, content_bytes);
-  const std::string outer = field_head(Response::kDeliveryFieldNumber, inner.size() + content_bytes) + inner;
-  const Length length(static_cast<std::uint32_t>(outer.size() + content_bytes));
-  out.append(reinterpret_cast<const char*>(&length), sizeof length).append(outer);
+  const std::string inner_head = field_head(Delivery::kContentFieldNumber, content_bytes);
+  const std::size_t inner = delivery.ByteSizeLong() + inner_head.size() + content_bytes;
+  const std::string outer_head = field_head(Response::kDeliveryFieldNumber, inner);
+  const Length length(static_cast<std::uint32_t>(outer_head.size() + inner));
+  out.append(reinterpret_cast<const char*>(&length), sizeof length).append(outer_head);
+  delivery.AppendToString(&out);
+  out += inner_head;
 }
 
 void append_frame(std::string& out, const google::protobuf::MessageLite& message) {

@@ -54,9 +54,8 @@ std::optional<std::string_view> LogTail::find(const Extent& extent) const {
   if (extent.size == 0) return std::string_view{};  // It could lie on the edge between two batches.
   const Batch* batch = &open_;
   if (extent.position < open_.position) {
-    const auto later = std::ranges::upper_bound(sealed_, extent.position, {}, &Batch::position);
-    if (later == sealed_.begin()) return std::nullopt;
-    batch = &*std::prev(later);
+    if (sealed_.empty() || extent.position < sealed_.front().position) return std::nullopt;
+    batch = &*std::prev(std::ranges::upper_bound(sealed_, extent.position, {}, &Batch::position));
   }
   return std::string_view(batch->bytes).substr(extent.position - batch->position, extent.size);
 }

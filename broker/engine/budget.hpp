@@ -1,8 +1,9 @@
 // The memory that the buffers of all connections may take together.
 #pragma once
 
+#include <boost/smart_ptr/local_shared_ptr.hpp>
+#include <boost/smart_ptr/make_local_shared.hpp>
 #include <cstddef>
-#include <memory>
 #include <optional>
 #include <utility>
 
@@ -23,7 +24,7 @@ class Pool {
     [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
    private:
-    std::shared_ptr<std::size_t> used_;
+    boost::local_shared_ptr<std::size_t> used_;
     std::size_t bytes_ = 0;
   };
 
@@ -51,7 +52,7 @@ class Pool {
 
  private:
   std::size_t limit_;
-  std::shared_ptr<std::size_t> used_ = std::make_shared<std::size_t>();
+  boost::local_shared_ptr<std::size_t> used_ = boost::make_local_shared<std::size_t>();
   std::optional<std::size_t> used_when_refused_;
 };
 

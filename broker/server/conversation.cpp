@@ -6,7 +6,8 @@ namespace {
 // Deliveries and checks alone stay below this.
 constexpr std::size_t kMaxUnsentBytes = 48 * wire::kMiB;
 // No more messages are pushed to a client that has this much on its way. They stay in the log, where they cost nothing.
-constexpr std::size_t kWindowBytes = 2 * wire::kMiB;
+constexpr std::size_t kWindowBytes = 16 * wire::kMiB;
+constexpr std::size_t kWindowBytesWhenShort = wire::kMiB;
 // A connection may have this much unsent whatever the others hold, so that replies and heartbeats always pass.
 constexpr std::size_t kOwnBytes = 64 * wire::kKiB;
 // A frame is in memory as it came, and decoded.
@@ -108,7 +109,10 @@ bool Conversation::output_pool_admits() {
   return false;
 }
 
-bool Conversation::has_room() { return unsent_bytes() < kWindowBytes && output_pool_admits(); }
+bool Conversation::has_room() {
+  return unsent_bytes() < (engine_.budget().output.is_ample() ? kWindowBytes : kWindowBytesWhenShort) &&
+         output_pool_admits();
+}
 
 bool Conversation::is_backed_up() {
   const std::size_t unsent = unsent_bytes();

@@ -71,15 +71,19 @@ bool Outbox::catch_up() {
 }
 
 void Outbox::add_filled(wire::Response& response, std::span<const SharedBody> bodies) {
-  const bool shares = response.has_delivery() && bodies.front()->content.bytes.size() >= Bodies::kWorthSharing;
+  // A delivery's content goes straight from its body into the output.
   const auto blanks = blanks_of(response);
-  for (std::size_t index = shares ? 1 : 0; index < bodies.size(); ++index)
+  for (std::size_t index = response.has_delivery() ? 1 : 0; index < bodies.size(); ++index)
     *blanks[index] = bodies[index]->content.bytes;
-  if (!shares) return add(response);
+  if (!response.has_delivery()) return add(response);
   const std::string& content = bodies.front()->content.bytes;
+  const bool shares = content.size() >= Bodies::kWorthSharing;
   response.mutable_delivery()->clear_content();
-  output_.add([&](std::string& frames) { wire::append_up_to_content(frames, response.delivery(), content.size()); });
-  output_.add_shared(bodies.front(), content);
+  output_.add([&](std::string& frames) {
+    wire::append_up_to_content(frames, response.delivery(), content.size());
+    if (!shares) frames += content;
+  });
+  if (shares) output_.add_shared(bodies.front(), content);
 }
 
 void Outbox::abandon_reads() {
