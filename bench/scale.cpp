@@ -7,6 +7,8 @@
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"
 #include "halfmq/producer.hpp"
+#include "bench/socket.hpp"
+#include <boost/json/parse.hpp>
 
 namespace halfmq::bench {
 namespace {
@@ -23,6 +25,14 @@ double seconds_for(Work work) {
   const auto start = Clock::now();
   work();
   return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double longest_turn_ms(const harness::BrokerProcess& broker) {
+  const harness::Socket socket(broker.admin_address());
+  socket.write("GET /api/overview HTTP/1.0\r\nHost: localhost\r\n\r\n");
+  std::string answer;
+  for (std::string more; !(more = socket.read()).empty();) answer += more;
+  return 1000 * boost::json::parse(answer.substr(answer.find('{'))).at("longest_turn_seconds").to_number<double>();
 }
 
 // One message for each, in as many topics as that takes.
@@ -94,11 +104,13 @@ boost::json::object run_scale(harness::BrokerProcess& broker, Dimension dimensio
   boost::json::object result{{"count", count}};
   result["grow_s"] = seconds_for([&] { growth.grow(std::string(body_bytes, 'x')); });
   result["peak_mb"] = broker.process().peak_megabytes();
-  broker.stop(SIGKILL);
+  const double longest_growing = longest_turn_ms(broker);
+broker.stop(SIGKILL);
   result["restart_s"] = seconds_for([&] { broker.start(); });
   result["work_off_s"] = seconds_for([&] { growth.work_off(); });
   result["peak_after_restart_mb"] = broker.process().peak_megabytes();
-  return result;
+  result["longest_turn_ms"] = std::max(longest_growing, longest_turn_ms(broker));
+return result;
 }
 
 }  // namespace halfmq::bench
