@@ -32,7 +32,8 @@ require_packages() {
 
 # The headers of two Boost versions cannot be installed together. Beside another, ours are unpacked into build/boost.
 require_boost() {
-  local headers=(libboost1.81-dev libboost-{container,json,url}1.81-dev) libraries=(libboost-{container,json,url}1.81.0)
+  local headers=(libboost1.81-dev libboost-{container,json,system,url}1.81-dev)
+  local libraries=(libboost-{container,json,system,url}1.81.0)
   local others
   others=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' 'libboost1.*-dev' 2>/dev/null || true)
   if grep -v 1.81 <<<"$others" | grep -q '^installed'; then
