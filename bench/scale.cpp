@@ -3,12 +3,12 @@
 #include <atomic>
 #include <csignal>
 
+#include <boost/json/parse.hpp>
+#include "bench/socket.hpp"
 #include "bench/workloads.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"
 #include "halfmq/producer.hpp"
-#include "bench/socket.hpp"
-#include <boost/json/parse.hpp>
 
 namespace halfmq::bench {
 namespace {
@@ -105,12 +105,12 @@ boost::json::object run_scale(harness::BrokerProcess& broker, Dimension dimensio
   result["grow_s"] = seconds_for([&] { growth.grow(std::string(body_bytes, 'x')); });
   result["peak_mb"] = broker.process().peak_megabytes();
   const double longest_growing = longest_turn_ms(broker);
-broker.stop(SIGKILL);
+  broker.stop(SIGKILL);
   result["restart_s"] = seconds_for([&] { broker.start(); });
   result["work_off_s"] = seconds_for([&] { growth.work_off(); });
   result["peak_after_restart_mb"] = broker.process().peak_megabytes();
   result["longest_turn_ms"] = std::max(longest_growing, longest_turn_ms(broker));
-return result;
+  return result;
 }
 
 }  // namespace halfmq::bench

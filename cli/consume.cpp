@@ -86,6 +86,17 @@ void peek_topic(const Globals& globals, const std::string& name, const PeekOptio
       .value();
 }
 
+namespace {
+
+std::vector<std::string> lines_of(const Globals& globals, const std::vector<Delivery>& deliveries) {
+  std::vector<std::string> lines;
+  lines.reserve(deliveries.size());
+  for (const Delivery& delivery : deliveries) lines.push_back(line_of(globals, delivery.message()));
+  return lines;
+}
+
+}  // namespace
+
 void consume(const Globals& globals, const ConsumeArguments& arguments) {
   std::uint64_t wanted = arguments.count > 0 ? arguments.count : UINT64_MAX;
   auto forwarder = forwarder_of(globals, arguments);
@@ -98,9 +109,7 @@ void consume(const Globals& globals, const ConsumeArguments& arguments) {
   auto last_message = Clock::now();
   LineWriter output([] { return interrupted != 0; });
   const auto hand_over = [&] {
-    std::vector<std::string> lines;
-    lines.reserve(deliveries.size());
-    for (const Delivery& delivery : deliveries) lines.push_back(line_of(globals, delivery.message()));
+    std::vector<std::string> lines = lines_of(globals, deliveries);
     if (forwarder && !forward(*forwarder, arguments.forward_to, deliveries)) lines.clear();
     const bool took_all = output.write(lines, [&](std::size_t index) {
       if (!forwarder) deliveries[index].ack_async();

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include <fmt/ranges.h>
+#include <algorithm>
 #include "cli/output.hpp"
 
 namespace halfmq::cli {
@@ -59,12 +60,12 @@ bool LineWriter::pass_on(std::string_view line) {
 }
 
 bool LineWriter::await_empty_pipe() {
-  constexpr int kPatienceMs = 100;
-  while (unread_in_pipe() > 0) {
+  constexpr long kPatienceNs = 100'000'000;
+  for (long pause = 50'000; unread_in_pipe() > 0; pause = std::min(pause + pause / 4, kPatienceNs)) {
     // It cannot shrink while it holds more than that.
     const bool is_small = ::fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BUF) >= 0;
     pollfd output{.fd = STDOUT_FILENO, .events = is_small ? short{POLLOUT} : short{0}};
-    const timespec wait{.tv_nsec = is_small ? kPatienceMs * 1'000'000L : 50'000L};
+    const timespec wait{.tv_nsec = is_small ? kPatienceNs : pause};
     const bool timed_out = ::ppoll(&output, 1, &wait, nullptr) == 0;
     if ((output.revents & POLLERR) != 0 || (timed_out && is_interrupted_())) return unread_in_pipe() == 0;
   }

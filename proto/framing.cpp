@@ -87,9 +87,9 @@ void decode_within_limits(std::string_view bytes, google::protobuf::MessageLite&
 std::span<char> FrameReader::space(bool read_ahead) {
   const std::size_t unread = end_ - begin_;
   std::size_t wanted = capacity_;
-  if (capacity_ > kBusyBufferBytes || small_reads_ >= kSmallReadsWhenIdle) {
+  if (!read_ahead || capacity_ > kBusyBufferBytes || small_reads_ >= kSmallReadsWhenIdle) {
     wanted = 0;
-  } else if (end_ == capacity_ && read_ahead) {
+  } else if (end_ == capacity_) {
     wanted = std::min(2 * capacity_, kBusyBufferBytes);
   }
   wanted = std::max({wanted, kIdleBytes, std::min(needed(), sizeof(Length) + kMaxFrameBytes), unread + 1});

@@ -42,7 +42,7 @@ class FrameReader {
   static constexpr std::size_t kIdleBytes = 4 * kKiB;
 
   // Where to put the next bytes; never empty. Invalidates earlier views. pop() stays allowed while a read fills it.
-  // Without `read_ahead`, the buffer grows only as far as needed().
+  // Without `read_ahead`, the buffer is no larger than needed().
   [[nodiscard]] std::span<char> space(bool read_ahead = true);
   void filled(std::size_t bytes);
 

@@ -61,7 +61,7 @@ std::unique_ptr<Index> DataDirectory::open_index(Access access) {
 }
 
 fs::path DataDirectory::begin_repair() {
-  PosixDirectory target(path_ / kWorkshop / "log");
+  const PosixDirectory target(path_ / kWorkshop / "log");
   return path_ / kWorkshop;
 }
 

@@ -22,6 +22,8 @@ std::string signature_of(std::string_view key, std::string_view text) {
   return wire::to_base64({reinterpret_cast<const char*>(digest.data()), size});
 }
 
+constexpr auto kWrong = "the user or the password is wrong";
+
 // The time that it takes tells nothing of where they differ.
 bool are_equal(std::string_view one, std::string_view other) {
   return one.size() == other.size() && CRYPTO_memcmp(one.data(), other.data(), one.size()) == 0;
@@ -40,31 +42,36 @@ void Caller::require_fit_transport() const {
 }
 
 template <class Proves>
-void Caller::sign_in_if(std::string_view name, Proves proves) {
+void Caller::sign_in_if(std::string_view name, std::optional<std::size_t> password_hash, Proves proves) {
   user_ = nullptr;
   require_fit_transport();
   if (users_ == nullptr) return;
   if (name.empty()) forbid("this broker requires a user and a password");
   const bool is_repeat = proven_ != nullptr && proven_->name == name;
-  if (guesses_ != nullptr && !is_repeat) guesses_->require_turn(origin_.source);
+  const Guesses::Guess guess{origin_.source, std::hash<std::string_view>{}(name), password_hash};
+  if (guesses_ != nullptr && !is_repeat) {
+    if (guesses_->is_known_wrong(guess)) forbid(kWrong);
+    guesses_->require_turn(guess);
+  }
   const auto found = users_->find(name);
   // An unknown name takes as long, and is not repeated: it may be a password in the wrong place.
   const bool proven = proves(found != users_->end() ? found->second.password : std::string("-"));
   if (!proven || found == users_->end()) {
     if (is_repeat) proven_ = nullptr;
-    if (guesses_ != nullptr) guesses_->failed(origin_.source);
-    forbid("the user or the password is wrong");
+    if (guesses_ != nullptr) guesses_->failed(guess);
+    forbid(kWrong);
   }
   proven_ = user_ = &found->second;
 }
 
 void Caller::sign_in(std::string_view name, std::string_view password) {
-  sign_in_if(
-      name, [&](const std::string& right) { return are_equal(signature_of("-", password), signature_of("-", right)); });
+  sign_in_if(name, std::hash<std::string_view>{}(password), [&](const std::string& right) {
+    return are_equal(signature_of("-", password), signature_of("-", right));
+  });
 }
 
 void Caller::sign_in(std::string_view name, std::string_view signature, std::span<const std::string> texts) {
-  sign_in_if(name, [&](const std::string& key) {
+  sign_in_if(name, std::nullopt, [&](const std::string& key) {
     return std::ranges::any_of(texts, [&](const auto& text) { return are_equal(signature, signature_of(key, text)); });
   });
 }

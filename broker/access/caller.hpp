@@ -95,7 +95,7 @@ class Caller {
 
  private:
   template <class Proves>
-  void sign_in_if(std::string_view name, Proves proves);
+  void sign_in_if(std::string_view name, std::optional<std::size_t> password_hash, Proves proves);
 
   const Users* users_ = nullptr;
   const User* user_ = nullptr;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "broker/core/host.hpp"
@@ -15,34 +16,60 @@ struct TooSoon : std::exception {
 
 // Slows the guessing of passwords, for each address and on all listeners together. An address that has failed too
 // often waits before its next sign-in is looked at. Waiting only after a failure would tell it the result sooner.
+//
+// Many services can share an address, and one with an old password must not lock the others out. So each user's name
+// is counted apart, within a looser limit for the address, and the same wrong password again is no new guess.
 class Guesses {
  public:
-  static constexpr int kFreeFailures = 20;
-  static constexpr Duration kPause{500};  // For each failure after those.
+  struct Guess {
+    std::string source;
+    std::size_t name = 0;                 // These two are hashes.
+    std::optional<std::size_t> password;  // A signature does not show it.
+  };
 
   explicit Guesses(const Host& host) : host_(host) {}
 
+  [[nodiscard]] bool is_known_wrong(const Guess& guess) const {
+    const auto tally = tallies_.find({guess.source, guess.name});
+    return guess.password && tally != tallies_.end() && tally->second.last_password == guess.password;
+  }
+
   // Throws TooSoon.
-  void require_turn(const std::string& source) const {
-    const auto found = forgiven_at_.find(source);
-    if (found == forgiven_at_.end()) return;
-    const Time next = found->second - (kFreeFailures - 1) * kPause;
+  void require_turn(const Guess& guess) const {
+    const Time next = std::max(next_chance({guess.source, guess.name}), next_chance({guess.source, std::nullopt}));
     if (host_.now() < next) throw TooSoon(next);
   }
 
-  void failed(const std::string& source) {
+  void failed(const Guess& guess) {
     const Time now = host_.now();
-    if (forgiven_at_.size() >= prune_at_) {
-      std::erase_if(forgiven_at_, [now](const auto& entry) { return entry.second <= now; });
-      prune_at_ = 2 * forgiven_at_.size() + 64;
+    if (tallies_.size() >= prune_at_) {
+      std::erase_if(tallies_, [now](const auto& tally) { return tally.second.forgiven_at <= now; });
+      prune_at_ = 2 * tallies_.size() + 64;
     }
-    Time& forgiven_at = forgiven_at_[source];
-    forgiven_at = std::max(forgiven_at, now) + kPause;
+    for (const Key& key : {Key{guess.source, guess.name}, Key{guess.source, std::nullopt}}) {
+      Tally& tally = tallies_[key];
+      tally = {std::max(tally.forgiven_at, now) + pause_of(key), guess.password};
+    }
   }
 
  private:
+  using Key = std::pair<std::string, std::optional<std::size_t>>;  // An address, and one name or all.
+  struct Tally {
+    Time forgiven_at;  // When it will have all its free failures again.
+    std::optional<std::size_t> last_password;
+  };
+
+  // Failures are free until their pauses add up to this.
+  static constexpr Duration kAllowance = std::chrono::seconds(10);
+  static Duration pause_of(const Key& key) { return Duration{key.second ? 500 : 50}; }
+
+  [[nodiscard]] Time next_chance(const Key& key) const {
+    const auto tally = tallies_.find(key);
+    return tally == tallies_.end() ? Time{} : tally->second.forgiven_at + pause_of(key) - kAllowance;
+  }
+
   const Host& host_;
-  std::map<std::string, Time> forgiven_at_;  // When each will have all its free failures again.
+  std::map<Key, Tally> tallies_;
   std::size_t prune_at_ = 0;
 };
 

@@ -24,6 +24,7 @@ CheckBack::CheckBack(const Ledger& ledger, Host& host, CheckOptions options)
     if (!txn.notes.ask_again) continue;
     watches_[id] = {.preparer = id.instance, .checks = txn.outcome.checks};
     ask_again(id);
+    watches_[id].asked_again = txn.notes.reported;  // Its preparer may be about to reconnect.
   }
 }
 
@@ -53,8 +54,11 @@ void CheckBack::start_timers(const Young& young, const HeldTxn& txn) {
 
 bool CheckBack::may_have_been_running(TxnId id) {
   if (!watches_.contains(id)) adopt_young();
-  const auto watch = watches_.find(id);
-  return watch != watches_.end() && (!watch->second.asked_in_absence || attached_.contains(watch->second.preparer));
+  const auto found = watches_.find(id);
+  if (found == watches_.end()) return false;
+  const Watch& watch = found->second;
+  return !watch.asked_in_absence || attached_.contains(watch.preparer) ||
+         (watch.preparer != InstanceId{} && !watch.asked_again);
 }
 
 void CheckBack::ask_again(TxnId id) {
@@ -64,10 +68,13 @@ void CheckBack::ask_again(TxnId id) {
   watch.stuck = false;
   watch.stuck_timer = {};
   watch.timer = {};
+  watch.asked_again = true;
   if (attached_.contains(watch.preparer)) {
     on_departure_.emplace(watch.preparer, id);
   } else {
-    watch.timer = timers_.start(host_.now() + options_.interval, id);  // Its last COMMIT may still be under way.
+    // Its last COMMIT may still be under way.
+    const bool may_be_at_work = watch.asked_in_absence && watch.preparer != InstanceId{};
+    watch.timer = timers_.start(host_.now() + (may_be_at_work ? kSlowestPace : options_.interval), id);
   }
 }
 
@@ -116,6 +123,11 @@ void CheckBack::detach(Checker& checker) {
     changed_lines_.insert(route);
   }
   peers_.erase(found);
+}
+
+void CheckBack::resume(Checker& checker) {
+  const auto peer = peers_.find(&checker);
+  if (peer != peers_.end()) changed_lines_.insert(peer->second.routes.begin(), peer->second.routes.end());
 }
 
 void CheckBack::answered(Checker& checker, TxnId id, bool still_running) {
@@ -264,7 +276,8 @@ CheckBack::Peer* CheckBack::choose(Line& line, TxnId id, const Watch& watch) {
   if (watch.prefer_owner) {
     // From the back: after a reconnect, the old connection may linger.
     for (Peer* peer : line.peers | std::views::reverse) {
-      if (peer->instance == id.instance && peer->responsive) return peer->has_room() ? peer : nullptr;
+      if (peer->instance == id.instance && peer->responsive && peer->checker->is_ready())
+        return peer->has_room() ? peer : nullptr;
     }
   }
   for (std::size_t tried = 0; tried < line.peers.size(); ++tried) {

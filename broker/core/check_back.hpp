@@ -22,6 +22,8 @@ struct CheckOptions {
 class Checker {
  public:
   virtual ~Checker() = default;
+  // One that says no is asked nothing until resume().
+  [[nodiscard]] virtual bool is_ready() = 0;
   virtual void check(TxnId id, const HeldTxn& txn, std::uint32_t number) = 0;
 };
 
@@ -32,13 +34,11 @@ class Checker {
 //
 // A checker that guesses "rolled back" while the local transaction may still be running has not had the last word: the
 // producer could commit and then die. Such a transaction is asked about again once its preparer has gone or reported.
+// A preparer that had gone already may only have lost its connection, and is given a minute.
 class CheckBack {
  public:
   static constexpr std::size_t kMaxChecksPerChecker = 64;
   static constexpr std::size_t kMaxCheckBytesPerChecker = std::size_t{8} << 20U;
-  // Unanswered checks are repeated, so they would pile up for a client that does not read. With this much unsent, its
-  // connection drops a check, which then times out.
-  static constexpr std::size_t kMaxUnsentBytes = 2 * kMaxCheckBytesPerChecker;
 
   // Watches the transactions that are open already.
   CheckBack(const Ledger& ledger, Host& host, CheckOptions options);
@@ -61,6 +61,7 @@ class CheckBack {
   void attach(Checker& checker, InstanceId instance, const std::string& group, const std::set<std::string>& names);
   // Those of its transactions that asked for it are checked at once.
   void detach(Checker& checker);
+  void resume(Checker& checker);
 
   // Call this for every answer, after any verdict in it has been applied.
   void answered(Checker& checker, TxnId id, bool still_running);
@@ -91,7 +92,7 @@ class CheckBack {
     bool responsive = true;
 
     [[nodiscard]] bool has_room() const {
-      return asked.size() < kMaxChecksPerChecker && asked_bytes < kMaxCheckBytesPerChecker;
+      return asked.size() < kMaxChecksPerChecker && asked_bytes < kMaxCheckBytesPerChecker && checker->is_ready();
     }
   };
 
@@ -110,6 +111,7 @@ class CheckBack {
     bool in_line = false;
     bool stuck = false;
     bool asked_in_absence = false;  // The preparer had gone when the last check went out.
+    bool asked_again = false;       // After a guess.
     bool prefer_owner = true;       // Only the producer that prepared it knows whether its local work is still running.
   };
 

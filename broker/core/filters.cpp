@@ -28,9 +28,10 @@ Registration Filters::want(const std::string& group, const std::string& topic, c
   const auto [wish, is_new] = wishes->second.try_emplace({filter.tags().begin(), filter.tags().end()});
   ++wish->second;
   if (is_new && wishes->second.size() > 1) {
-    host_.warn(fmt::format(
-        "the consumers of group {} have different filters for topic {}; each message waits for one that wants it",
-        wire::in_quotes(group), wire::in_quotes(topic)));
+    host_.warn(
+        fmt::format("the consumers of group {} have different filters for topic {}; a queue stops at a message that "
+                    "only another of them wants, until it has that owner or the filters agree",
+                    wire::in_quotes(group), wire::in_quotes(topic)));
   }
   return {nullptr, [this, wishes, entry = wish](void*) {
             if (--entry->second == 0) wishes->second.erase(entry);

@@ -27,10 +27,24 @@ struct Retry {
 // the progress only so that it goes when that does.
 struct Uptake {
   std::set<QueueNumber> unstarted;  // The queues that a new group found, in which it may still choose where to start.
-  std::uint64_t moves = 0;          // Behind their backs.
-  std::set<QueueNumber> taken_up;   // Since it began or last moved.
+  std::uint64_t moves = 0;          // Behind their backs, in all queues at once.
+  std::map<QueueNumber, std::uint64_t> single_moves;
+  std::set<QueueNumber> taken_up;  // Since it began or last moved.
 
-  void moved() { *this = {.moves = moves + 1}; }
+  [[nodiscard]] std::uint64_t moves_in(QueueNumber queue) const {
+    const auto single = single_moves.find(queue);
+    return moves + (single != single_moves.end() ? single->second : 0);
+  }
+  void moved() {
+    ++moves;
+    unstarted.clear();
+    taken_up.clear();
+  }
+  void moved(QueueNumber queue) {
+    ++single_moves[queue];
+    unstarted.erase(queue);
+    taken_up.erase(queue);
+  }
 };
 
 // Where a group stands in one topic.

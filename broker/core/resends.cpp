@@ -14,8 +14,12 @@ constexpr std::size_t kCommitsPerGeneration = 100'000;
 bool Resends::is_overtaken(const std::string& alias, Time born) const {
   return !alias.empty() && std::ranges::any_of(committed_, [&](const auto& generation) {
     const auto twin = generation.find(digest_of(alias));
-    return twin != generation.end() && born <= twin->second;
+    return twin != generation.end() && born < twin->second;
   });
+}
+
+bool Resends::is_earlier(TxnId one, TxnId other) const {
+  return std::pair(ledger_.held(one)->born, one) < std::pair(ledger_.held(other)->born, other);
 }
 
 std::optional<TxnId> Resends::better_twin(TxnId id) const {
@@ -27,7 +31,9 @@ std::optional<TxnId> Resends::better_twin(TxnId id) const {
     return std::tuple(held.notes.reported, held.born, twin);
   };
   TxnId best = id;
-  for (const TxnId twin : ledger_.with_alias(txn->alias)) best = rank(twin) > rank(best) ? twin : best;
+  for (const TxnId twin : ledger_.with_alias(txn->alias)) {
+    if (is_earlier(id, twin) && rank(twin) > rank(best)) best = twin;
+  }
   return best != id ? std::optional(best) : std::nullopt;
 }
 
@@ -42,7 +48,7 @@ void Resends::committing(TxnId id, const HeldTxn& txn) {
   committed_[0][digest_of(txn.alias)] = txn.born;
   for (const TxnId twin : ledger_.with_alias(txn.alias)) {
     Notes notes = ledger_.held(twin)->notes;
-    if (twin == id || notes.reported || std::exchange(notes.twin_committed, true)) continue;
+    if (!is_earlier(twin, id) || notes.reported || std::exchange(notes.twin_committed, true)) continue;
     record::Record record = record_of(twin, notes);
     journal_.write(record);
   }

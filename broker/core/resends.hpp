@@ -14,7 +14,8 @@ namespace halfmq::broker {
 // Halves with the same alias are twins. A twin may be a resend, or the application may have used one message for
 // another local transaction, and nothing on the wire tells which. So every half is stored, and a producer's own verdict
 // always counts. But a checker cannot tell twins apart. Its commit of a half that the producer has never reported on
-// goes to the twin that the producer knows of, and counts for nothing once that twin is committed.
+// goes to the later twin that the producer knows of, and counts for nothing once that twin is committed. An earlier
+// twin has no say: a producer that knew of that one had no cause to resend it.
 class Resends {
  public:
   explicit Resends(Journal& journal) : journal_(journal), ledger_(journal.state().ledger()) {}
@@ -29,6 +30,7 @@ class Resends {
   void committing(TxnId id, const HeldTxn& txn);
 
  private:
+  [[nodiscard]] bool is_earlier(TxnId one, TxnId other) const;
   Journal& journal_;
   const Ledger& ledger_;
   // When the latest committed halves were sent, by alias: the present generation, and the one before it. No send

@@ -36,7 +36,7 @@ class Reviewer {
         const auto& [asks, since, id] = *next;
         const bool is_old = now - since >= retention_.outcomes + Journal::kUptimeStep;
         if (asks != ask_again || record.lapsed().ids_size() == kDuePerTurn ||
-            !(is_old || messages > retention_.presumed_messages))
+            (!is_old && messages <= retention_.presumed_messages))
           break;
         messages -= ledger.held(id)->messages.size();
         check_back_.forget(id);

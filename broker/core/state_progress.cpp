@@ -85,7 +85,7 @@ void State::seek(const record::Sought& sought) {
   for (const std::uint64_t number : sought.addresses()) {
     const Address address{number};
     Progress& progress = progress_at(GroupId{sought.group_id()}, address);
-    progress.uptake.moved();
+    progress.uptake.moved(queue_of(address));
     progress.moved_queues.insert(queue_of(address));
     sought.has_new_group_id() ? progress.reopen(address, end_of_queue(address))
                               : progress.skip(begin_of_queue(address), address, sought.keeps_aside());

@@ -4,6 +4,7 @@
 #include <boost/smart_ptr/local_shared_ptr.hpp>
 #include <boost/smart_ptr/make_local_shared.hpp>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -28,19 +29,25 @@ class Pool {
     std::size_t bytes_ = 0;
   };
 
+  static constexpr std::size_t kMoreThanFits = SIZE_MAX / 2;  // It is admitted only while the pool is ample.
+
   explicit Pool(std::size_t limit) : limit_(limit) {}
 
   [[nodiscard]] std::size_t used() const { return *used_; }
+  [[nodiscard]] bool is_full() const { return used() > limit_; }
   // While at least half is free, memory may be spent on speed, or on a stranger.
   [[nodiscard]] bool is_ample() const { return used() <= limit_ / 2; }
 
-  // Whether that much more fits. If not, the asker counts as waiting until take_relief().
+  // Whether memory may be kept on the chance that it is needed again. All that is kept so leaves the pool ample.
+  [[nodiscard]] bool can_spare() const { return used() <= limit_ / 4; }
+
+  // Whether that much more fits, and nobody waits ahead of the asker. If not, it is to ask again after take_relief().
   [[nodiscard]] bool admits(std::size_t bytes = 0) {
+    if (has_waiters()) return false;
     if (used() + bytes <= limit_ || is_ample()) return true;
-    note_waiter();
+    used_when_refused_ = used();
     return false;
   }
-  void note_waiter() { used_when_refused_ = used(); }
   [[nodiscard]] bool has_waiters() const { return used_when_refused_.has_value(); }
 
   // True once if somebody waits and memory has been given back since, so that it is worth asking again.

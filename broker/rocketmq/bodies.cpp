@@ -43,7 +43,9 @@ Role role_of(const json::value& consumer) {
       text_at(consumer, "messageModel"), text_at(consumer, "consumeType"), text_at(consumer, "consumeFromWhere"), {}};
   for (const auto& subscription : list_at(consumer, "subscriptionDataSet")) {
     const std::string type = text_at(subscription, "expressionType");
-    role.topics[text_at(subscription, "topic")] = {text_at(subscription, "subString"), type.empty() || type == "TAG"};
+    const json::value* version = subscription.as_object().if_contains("subVersion");
+    role.topics[text_at(subscription, "topic")] = {text_at(subscription, "subString"), type.empty() || type == "TAG",
+                                                   !role.is_pushed_to() && version != nullptr && *version == 0};
   }
   return role;
 }

@@ -13,7 +13,8 @@ namespace halfmq::broker::rocketmq {
 
 struct Subscription {
   std::string expression;
-  bool by_tag = true;  // Else SQL92.
+  bool by_tag = true;           // Else SQL92.
+  bool is_placeholder = false;  // Java's plain pull consumer names its topics with *, and has its filter in each pull.
 
   friend bool operator==(const Subscription&, const Subscription&) = default;
 };

@@ -46,9 +46,10 @@ std::vector<std::string> Consuming::take_roles(const Heartbeat& heartbeat, const
     part.membership = groups_.members.join(
         group, {heartbeat.client, client.address, request.from_go, request.version, role, tell, this});
     part.wishes.clear();
+    part.pulled_filters.clear();
     for (const auto& [topic, subscription] : topics) {
-      if (!role.broadcasts() && subscription.by_tag && !is_retry_topic(topic))
-        part.wishes.push_back(core_.filters.want(group, topic, filter_of(subscription.expression)));
+      if (!role.broadcasts() && subscription.by_tag && !subscription.is_placeholder && !is_retry_topic(topic))
+        part.wishes[topic] = core_.filters.want(group, topic, filter_of(subscription.expression));
     }
     warn_of_trouble(group, role);
   }
@@ -73,6 +74,18 @@ void Consuming::warn_of_trouble(const std::string& group, const Role& role) {
     host_.warn(
         fmt::format("a RocketMQ consumer of group {} is not served: {}", wire::in_quotes(group), refusal.what()));
   }
+}
+
+void Consuming::note_filter(const std::string& group, const std::string& topic, const record::Terms& filter) {
+  const Role* role = role_in(group);
+  if (role == nullptr || role->is_pushed_to()) return;
+  Part& part = parts_.at(group);
+  std::string encoded = filter.SerializeAsString();
+  const auto [last, is_first] = part.pulled_filters.try_emplace(topic);
+  if (!is_first && last->second == encoded) return;
+  last->second = std::move(encoded);
+  part.wishes.erase(topic);  // First, or the member would seem to differ from itself.
+  part.wishes[topic] = core_.filters.want(group, topic, filter);
 }
 
 void Consuming::leave(const std::string& group) { parts_.erase(group); }

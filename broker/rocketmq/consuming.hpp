@@ -39,6 +39,8 @@ class Consuming {
   void withhold(const std::string& group, Address address);
   // Takes or gives up locks.
   [[nodiscard]] Response lock_queues(const Request& request);
+  // Takes the filter of a pull for the member's own, in place of its heartbeat's.
+  void note_filter(const std::string& group, const std::string& topic, const record::Terms& filter);
   void note_pull(const std::string& group, const QueueName& queue) { parts_[group].pulled.insert(queue); }
 
   // Null until a heartbeat on this connection has named the group.
@@ -54,7 +56,8 @@ class Consuming {
   struct Part {
     std::optional<Role> role;
     Registration membership;
-    std::vector<Registration> wishes;
+    std::map<std::string, Registration> wishes;         // By topic.
+    std::map<std::string, std::string> pulled_filters;  // Likewise.
     std::set<QueueName> pulled;
     std::map<std::string, Cursor, std::less<>> cursors;
     std::shared_ptr<RetryQueue> retries;

@@ -31,7 +31,7 @@ std::optional<Address> Cursor::start(const Queue& queue, bool client_has_a_time,
   const bool is_new = uptake.unstarted.contains(queue.number) && offset < queue.end();
   const bool chooses = is_new && (client_has_a_time || now - loaded(core_.timeline.visible_at(offset)) >= kYoungQueue);
   const std::optional<Address> outdated = place_in(queue).outdated;
-  places_[queue.number] = {offset, uptake.moves, std::nullopt, offset, outdated, chooses};
+  places_[queue.number] = {offset, uptake.moves_in(queue.number), std::nullopt, offset, outdated, chooses};
   if (chooses) return std::nullopt;
   take_up(queue, offset);
   return offset;
@@ -41,7 +41,7 @@ bool Cursor::commit(const Queue& queue, Address offset, Reporter reporter) {
   Place& place = place_in(queue);
   if (offset > queue.end() || offset == place.outdated) return false;
   const std::optional<Address> last = std::exchange(place.last_reported, offset);
-  if (place.moves != progress_->uptake.moves) return false;
+  if (place.moves != progress_->uptake.moves_in(queue.number)) return false;
   place.outdated.reset();
   take_up(queue, offset);
 
@@ -56,12 +56,12 @@ bool Cursor::commit(const Queue& queue, Address offset, Reporter reporter) {
 
 bool Cursor::may_read_from(const Queue& queue, Address from) {
   Place& place = place_in(queue);
-  if (place.moves != progress_->uptake.moves) {
+  if (place.moves != progress_->uptake.moves_in(queue.number)) {
     place.offset = progress_->first_open(queue.begin());
-    place.told = progress_->uptake.moves;
+    place.told = progress_->uptake.moves_in(queue.number);
     if (from != place.offset) return false;
     place = {.offset = from,
-             .moves = progress_->uptake.moves,
+             .moves = progress_->uptake.moves_in(queue.number),
              .outdated = place.outdated ? place.outdated : place.last_reported};
   }
   if (from > queue.end()) return false;
@@ -75,14 +75,16 @@ Address Cursor::offset(const Queue& queue) {
 }
 
 std::vector<Address> Cursor::take_untold(const Queue& queue) {
-  const std::uint64_t moves = progress_->uptake.moves;
-  const auto is_untold = [moves](const Place& place) { return place.moves != moves && place.told != moves; };
+  const auto is_untold = [this](QueueNumber number, const Place& place) {
+    const std::uint64_t moves = progress_->uptake.moves_in(number);
+    return place.moves != moves && place.told != moves;
+  };
   const auto asked = places_.find(queue.number);
-  if (asked == places_.end() || !is_untold(asked->second)) return {};
+  if (asked == places_.end() || !is_untold(queue.number, asked->second)) return {};
   std::vector<Address> offsets;
   for (auto& [number, place] : places_) {
-    if (!is_untold(place)) continue;
-    place.told = moves;
+    if (!is_untold(number, place)) continue;
+    place.told = progress_->uptake.moves_in(number);
     offsets.push_back(progress_->first_open(address_of(number, 0)));
   }
   return offsets;
@@ -92,9 +94,9 @@ Cursor::Place& Cursor::place_in(const Queue& queue) {
   const auto [place, is_first] = places_.try_emplace(queue.number, Place{.offset = queue.begin()});
   // A client that has reconnected may have missed a move, unless somebody has read this queue since.
   const Uptake& uptake = progress_->uptake;
-  const bool is_known =
-      uptake.moves == 0 ? !progress_->moved_queues.contains(queue.number) : uptake.taken_up.contains(queue.number);
-  if (is_first && is_known) place->second.moves = uptake.moves;
+  const bool is_known = uptake.moves_in(queue.number) == 0 ? !progress_->moved_queues.contains(queue.number)
+                                                           : uptake.taken_up.contains(queue.number);
+  if (is_first && is_known) place->second.moves = uptake.moves_in(queue.number);
   return place->second;
 }
 

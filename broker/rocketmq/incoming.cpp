@@ -96,7 +96,8 @@ void read_batch(std::string_view body, const wire::Outgoing& blank, wire::Messag
     const Properties properties = checked_properties(reader.sized<std::uint16_t>());
     if (is_half(properties)) reject("a batch cannot hold a half message");
     read_message(std::string(payload), properties, message);
-    if ((attributes += wire::attributes_of(message.content())) > wire::kMaxTransactionAttributes)
+    attributes += wire::attributes_of(message.content());
+    if (attributes > wire::kMaxTransactionAttributes)
       reject(fmt::format("a batch may have at most {} keys and properties", wire::kMaxTransactionAttributes));
   }
 }

@@ -24,6 +24,17 @@ bool outdoes(const Role& wide, const Role& narrow) {
 
 }  // namespace
 
+bool Members::may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const {
+  bool has_backlog = false;
+  const auto is_behind = [](const auto& in) { return in.second.backlog() > 0; };
+  for (auto [seat, end] = processes_.equal_range(process_of(client)); seat != end; ++seat) {
+    if (seat->second.role->topics.contains(topic)) return false;
+    const Group* group = groups.find(*seat->second.group);
+    has_backlog = has_backlog || (group != nullptr && std::ranges::any_of(group->progress, is_behind));
+  }
+  return has_backlog && !client.empty();
+}
+
 std::set<std::string> Members::owners(const std::list<Member>& members, const void* asker) {
   std::vector<const Role*> roles;
   for (const Member& member : members) {

@@ -6,7 +6,8 @@
 #include <string>
 
 #include <set>
-#include "broker/core/types.hpp"
+
+#include "broker/core/groups.hpp"
 #include "broker/rocketmq/bodies.hpp"
 
 namespace halfmq::broker::rocketmq {
@@ -28,7 +29,7 @@ class Members {
   [[nodiscard]] Registration join(const std::string& name, Member member) {
     const auto group = groups_.try_emplace(name).first;
     const auto joined = group->second.insert(group->second.end(), std::move(member));
-    const auto process = processes_.emplace(process_of(joined->client));
+    const auto process = processes_.emplace(process_of(joined->client), Seat{&group->first, &joined->role});
     tell(group->second);
     return {nullptr, [this, group, joined, process](void*) {
               processes_.erase(process);
@@ -46,12 +47,15 @@ class Members {
   // The client ids among which the group's queues are to be divided, as `asker` is to see them.
   [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const void* asker);
 
-  // Whether the process that has this client id has a member, under any of its ids.
-  [[nodiscard]] bool has_process_of(std::string_view client) const {
-    return !client.empty() && processes_.contains(process_of(client));
-  }
+  // Whether this client's send to that topic may come from a handler; nothing in a send says so. It may if the client's
+  // process, under any of its ids, has a backlog to work off, and the send does not add to what that process consumes.
+  [[nodiscard]] bool may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const;
 
  private:
+  struct Seat {
+    const std::string* group = nullptr;
+    const Role* role = nullptr;
+  };
   // By default, a client id is the host's address, @ and the process id; and for Java, then # and a number.
   static std::string_view process_of(std::string_view client) { return client.substr(0, client.find('#')); }
   static void tell(const std::list<Member>& members) {
@@ -59,7 +63,7 @@ class Members {
   }
 
   std::map<std::string, std::list<Member>> groups_;
-  std::multiset<std::string, std::less<>> processes_;
+  std::multimap<std::string, Seat, std::less<>> processes_;
 };
 
 }  // namespace halfmq::broker::rocketmq

@@ -145,6 +145,7 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
     Cursor& cursor = consuming_.cursor(pull.group, topic);
     consuming_.note_pull(pull.group, pull.queue);
     if (subscription != nullptr) {
+      consuming_.note_filter(pull.group, topic.name, filter);
       wanted = core_.filters.of_group(cursor.group(), cursor.progress(), filter);
       cursor.set_filter(wanted);
     } else if (!core_.filters.is_agreed(cursor.group(), cursor.progress())) {

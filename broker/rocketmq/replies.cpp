@@ -5,7 +5,7 @@ namespace halfmq::broker::rocketmq {
 void Replies::answer(const Envelope& envelope, Answer answer) {
   if (answer.messages.empty()) return this->answer(envelope, answer.response);
   if (envelope.one_way) return;
-  const auto send = [this, envelope, response = std::move(answer.response), is_pull = bool(answer.withhold)](
+  const auto send = [this, envelope, response = std::move(answer.response), is_pull = answer.withhold != nullptr](
                         const Records& records, const std::string& damage) mutable {
     if (records.size() == 0 && !is_pull) response = {Status::error, damage};
     if (records.size() == 0 && is_pull) response.status = Status::nothing_matched;

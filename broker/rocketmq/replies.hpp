@@ -30,9 +30,6 @@ class Replies {
 
   [[nodiscard]] const Site& broker() const { return broker_; }
   [[nodiscard]] std::size_t bytes_being_read() const { return reading_bytes_; }
-  [[nodiscard]] bool has_room_for_check() const {
-    return output_.bytes() + reading_bytes_ < CheckBack::kMaxUnsentBytes && engine_.budget().output.admits();
-  }
   // Sends what has been waiting for messages that have now been read. True if more waits.
   [[nodiscard]] bool catch_up();
 

@@ -38,7 +38,7 @@ bool would_misread_refusal(const Request& request, Status status) {
 Session::Presence::Presence(Engine& engine, Gateway& gateway, HeldOutput& output, Site broker, const Changed& changed,
                             std::function<bool()> has_room)
     : replies(output, engine, std::move(broker), changed),
-      checkers(engine.core().check_back, replies),
+      checkers(engine.core().check_back, replies, has_room),
       consuming(engine.core(), engine.host(), gateway.consumers, replies),
       pulls(engine.core(), engine.host(), consuming, replies, changed, std::move(has_room)) {}
 
@@ -189,8 +189,9 @@ Response Session::send() {
     caller().require(Right::send, Resource::group, incoming.group);
     incoming.preparer = presence_->checkers.add(incoming.group);  // Its first heartbeat may be half a minute away.
   }
-  // Nothing says which send is a handler's. So any process that consumes may use the space that is kept back.
-  if (core_.space.is_short() && gateway_.consumers.members.has_process_of(client_id_)) incoming.work = Work::finishes;
+  if (core_.space.is_short() &&
+      gateway_.consumers.members.may_be_handling(client_id_, request_.fields.text("topic"), core_.state().groups()))
+    incoming.work = Work::finishes;
   return gateway_.intake.send(request_, std::move(incoming), broker);
 }
 
@@ -218,6 +219,7 @@ void Session::unregister() {
 
 bool Session::follow_up() {
   if (!presence_) return false;
+  presence_->checkers.resume();
   presence_->pulls.resume();
   return presence_->replies.catch_up() || presence_->pulls.awaits_page();
 }

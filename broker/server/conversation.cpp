@@ -19,16 +19,18 @@ constexpr int kRequestsPerTurn = 64;
 }  // namespace
 
 std::span<char> Conversation::input_space() {
-  const auto space = input_.space(has_signed_in() && engine_.budget().input.is_ample());
+  const auto space = input_.space(has_signed_in() && engine_.budget().input.can_spare());
   input_charge_.set(input_.capacity() > wire::FrameReader::kIdleBytes ? kCopiesOfInput * input_.capacity() : 0);
   return space;
 }
 
 void Conversation::received(std::size_t bytes) {
+  read_since_ += bytes;
+  if (input_.needed() == 0 || read_since_ >= wire::kMiB) {
+    read_since_ = 0;
+    reading_since_ = engine_.host().now();
+  }
   input_.filled(bytes);
-  if ((read_since_ += bytes) < wire::kMiB) return;
-  read_since_ = 0;
-  reading_since_ = engine_.host().now();
 }
 
 std::vector<std::string_view> Conversation::next_output() {
@@ -44,8 +46,10 @@ void Conversation::sent(std::size_t bytes) {
 bool Conversation::is_hoarding() const {
   const Budget& budget = engine_.budget();
   const Time long_ago = engine_.host().now() - kHoardingTime;
-  if (writing_since_ < long_ago && budget.has_waiters() && unsent_bytes() >= kOwnBytes) return true;
-  return budget.input.has_waiters() && !stalled_ && input_.needed() >= kOwnBytes && reading_since_ < long_ago;
+  const bool is_not_reading = writing_since_ < long_ago && unsent_bytes() >= kOwnBytes;
+  if (is_not_reading && budget.output.has_waiters()) return true;
+  if (!budget.input.has_waiters() || input_charge_.bytes() == 0) return false;
+  return stalled_ ? is_not_reading : input_.needed() > wire::FrameReader::kIdleBytes && reading_since_ < long_ago;
 }
 
 void Conversation::poll() {
@@ -69,7 +73,7 @@ void Conversation::poll() {
 }
 
 void Conversation::serve_requests() {
-  stalled_ = true;
+  if (std::exchange(stalled_, true)) reading_since_ = engine_.host().now();  // The delay was not the client's.
   if (request_waits_) request_waits_ = !try_to_serve();
   for (int served = 0; !ended_; ++served) {
     if (served == kRequestsPerTurn) return changed_();
@@ -78,8 +82,8 @@ void Conversation::serve_requests() {
     if (!frame) break;
     decode(*frame);
     input_.pop();
+    if (input_.needed() > wire::FrameReader::kIdleBytes) reading_since_ = engine_.host().now();
     input_.release();  // Its charge stays until the request has been served.
-    if (input_.needed() >= kOwnBytes) reading_since_ = engine_.host().now();
     request_waits_ = !try_to_serve();
   }
   stalled_ = !ended_ && !reserve_input();
@@ -92,14 +96,13 @@ bool Conversation::reserve_input() {
   if (input_charge_.bytes() >= needed) return true;
   input_charge_.set(0);  // Or those that wait could hold all that they wait for.
   Pool& pool = engine_.budget().input;
-  const bool is_admitted = has_signed_in() ? pool.admits(needed) : pool.is_ample();
+  // A stranger's frame has to fit with plenty to spare.
+  const bool is_admitted = pool.admits(has_signed_in() ? needed : Pool::kMoreThanFits);
   if (is_admitted) {
     input_charge_.set(needed);
     reading_since_ = engine_.host().now();
-  } else {
-    pool.note_waiter();
-    awaits_memory_ = true;
   }
+  awaits_memory_ = awaits_memory_ || !is_admitted;
   return is_admitted;
 }
 

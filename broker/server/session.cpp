@@ -54,6 +54,7 @@ bool Session::follow_up() {
   const bool reads_wait = outbox_.catch_up();
   if (passed_over_ && has_room()) {
     passed_over_ = false;
+    core_.check_back.resume(*this);
     core_.dispatcher.resume(*this);
     core_.courier.resume(workflows_);
   }
@@ -207,7 +208,6 @@ void Session::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
     check.add_messages()->set_topic(half.topic);
     contents.push_back(half.content);
   }
-  if (output().bytes() + bytes_being_read() >= CheckBack::kMaxUnsentBytes || !engine().budget().output.admits()) return;
   outbox_.add_in_order(push, contents);
   notify();
 }

@@ -35,7 +35,7 @@ class HttpSession final : public Protocol {
   void poll() override {
     if (!ended_ && !starved_ && is_idle()) parse() ? serve() : void(starved_ = true);
     if (native_) await_native();
-    if (scrape_) continue_scrape();
+    if (scrape_) continue_scrape(*scrape_);
   }
 
   [[nodiscard]] bool has_output() const override { return !output_.empty(); }
@@ -44,7 +44,8 @@ class HttpSession final : public Protocol {
     return {std::string_view(output_).substr(sent_, wire::kMiB)};
   }
   void sent(std::size_t bytes) override {
-    if ((sent_ += bytes) < output_.size()) return;
+    sent_ += bytes;
+    if (sent_ < output_.size()) return;
     std::string().swap(output_);
     sent_ = 0;
     charge_.set(0);
@@ -108,9 +109,16 @@ class HttpSession final : public Protocol {
     alarm_ = engine_.core().waits.until(Waits::kNothing, wait.next_chance, changed_);
   }
 
-  void continue_scrape() {
-    if (!scrape_->advance()) return changed_();
-    respond({200, "text/plain; version=0.0.4; charset=utf-8", scrape_->take()});
+  void continue_scrape(Scrape& scrape) {
+    charge_.set(scrape.size());
+    // It cannot wait while it holds memory. A page of the usual size passes, since it is needed most at such a time.
+    if (scrape.size() > wire::kMiB && engine_.budget().output.is_full()) {
+      respond(error_page(503, "the memory budget is used up; try again"));
+    } else if (scrape.advance()) {
+      respond({200, "text/plain; version=0.0.4; charset=utf-8", scrape.take()});
+    } else {
+      return changed_();
+    }
     scrape_.reset();
   }
 

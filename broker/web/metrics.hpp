@@ -14,6 +14,7 @@ class Scrape {
 
   // False if there is more to do.
   [[nodiscard]] bool advance();
+  [[nodiscard]] std::size_t size() const { return totals_.size() + lags_.size() + letters_.size() + topics_.size(); }
   [[nodiscard]] std::string take() const { return totals_ + lags_ + letters_ + topics_; }
 
  private:

@@ -50,6 +50,40 @@ TEST_CASE("consumers that stop reading stay within the budget, hold up no produc
   CHECK(received == 20);
 }
 
+TEST_CASE("a consumer that gives memory back takes no more before those that wait, and a check waits its turn") {
+  SimBroker sim({.buffer_bytes = 8 * wire::kMiB});
+  SimProducer producer(sim);
+  for (int count = 0; count < 12; ++count) producer.send("orders", std::string(kLargeBody, 'x'));
+  SimOperator admin(sim);
+  admin.create_group("late", 3);
+  admin.update_group("late", [](auto& settings) { settings.set_paused(true); });
+  SimConsumer late(sim, Membership{.group = "late"});
+  admin.create_group("stock", 3);
+  admin.update_group("stock", [](auto& settings) { settings.set_paused(true); });
+  SimConsumer eager(sim);
+  for (SimConsumer* consumer : {&late, &eager}) consumer->set_reading(false);
+  for (const auto* group : {"stock", "late"})
+    admin.update_group(group, [](auto& settings) { settings.set_paused(false); });
+  const TxnId open = producer.prepare("payments", "open");
+  sim.pass(6s);
+  CHECK(admin.transaction(open).checks() == 0);
+
+  eager.set_reading(true);
+  CHECK(eager.take().size() < 6);
+  CHECK(admin.group("late").subscriptions(0).in_flight() > 0);
+  late.set_reading(true);
+  sim.settle();
+  CHECK(producer.take_checks() == std::vector{open});
+}
+
+TEST_CASE("producers that have gone idle do not keep others from sending") {
+  SimBroker sim({.buffer_bytes = 16 * wire::kMiB});
+  std::list<SimProducer> producers;
+  for (int count = 0; count < 20; ++count) producers.emplace_back(sim).send("orders", std::string(250'000, 'x'));
+  SimProducer(sim).send("orders", std::string(kLargeBody, 'x'));
+  CHECK(sim.visible("orders").size() == 21);
+}
+
 TEST_CASE("large sends are read only as the budget has room") {
   SimBroker sim({.buffer_bytes = 64 * wire::kMiB});
   std::list<std::pair<SimProducer, std::uint64_t>> producers;

@@ -29,6 +29,10 @@ TEST_CASE("a guess from while the preparer is connected is checked once more whe
     checker.answer(txn, Answer::ROLL_BACK);
     broker.restart(EACH_RESTART);
     checker.reconnect();
+    broker.pass(5s);
+    // The restart has cut the preparer off, and it may be at work still.
+    checker.answer(checker.take_checks().at(0), Answer::ROLL_BACK);
+    broker.pass(55s);
   }
   broker.pass(5s);
   REQUIRE(checker.take_checks() == Ids{txn});

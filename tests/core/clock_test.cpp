@@ -47,7 +47,7 @@ TEST_CASE("a step of the wall clock ends no lease and makes nothing stuck, but b
   SimBroker sim;
   SimProducer producer(sim);
   SimConsumer consumer(sim, {.lease = 30s});
-  SimParticipant participant(sim, "shop", 30s);
+  const SimParticipant participant(sim, "shop", 30s);
   const TxnId open = producer.prepare("orders", "open");
   wire::Request timed = SimProducer::send_request(producer.next_id(), {{"orders", "at noon"}});
   timed.mutable_send()->mutable_messages(0)->set_deliver_at(broker::unix_ms(sim.now() + 1h));
@@ -55,7 +55,7 @@ TEST_CASE("a step of the wall clock ends no lease and makes nothing stuck, but b
 
   sim.step_clock(1h);
   sim.settle();
-  CHECK(consumer.goodbye + participant.goodbye == "");
+  CHECK((consumer.goodbye + participant.goodbye).empty());
   CHECK_FALSE(SimOperator(sim).transaction(open).stuck());
   CHECK(consumer.take() == Strings{"at noon"});
 }

@@ -163,8 +163,10 @@ TEST_CASE("past their limit the oldest presumed rollbacks go, and last those who
   std::vector<TxnId> ended;
   for (const std::string& body : numbers(1, 5)) {
     ended.push_back(SimProducer(sim).prepare("orders", body));
-    sim.pass(6s);
-    working.answer(ended.back(), wire::CheckAnswer::ROLL_BACK);
+    for (const Duration wait : {6s, 60s}) {
+      sim.pass(wait);
+      working.answer(ended.back(), wire::CheckAnswer::ROLL_BACK);
+    }
   }
   CHECK(sim.engine().core().state().ledger().presumed().size() == 3);
   CHECK_THAT(working.commit(ended[2]), Mentions("FORGOTTEN"));
@@ -371,15 +373,17 @@ TEST_CASE("when the space is full, what finishes work may still publish") {
 
   SimRocketMq sender(sim, "host@17#1");
   sender.produce();
-  CHECK(sender.send(result.body).code == kUnavailable);
+  const auto send_result = [&] { return sender.send(result.body, {}, {{"topic", "results"}}).code; };
+  CHECK(send_result() == kUnavailable);
   SimRocketMq handler(sim, "host@17#2");
   consumer.leave();
   handler.join();
-  CHECK(sender.send(result.body).code == kOk);
+  CHECK(sender.send(filler.body).code == kUnavailable);
+  CHECK(send_result() == kOk);
 
   // The reserve has an end too.
   int sent = 0;
-  while (sent < 100 && sender.send(result.body).code == kOk) ++sent;
+  while (sent < 100 && send_result() == kOk) ++sent;
   CHECK(sent < 100);
 }
 

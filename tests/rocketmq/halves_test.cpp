@@ -78,6 +78,47 @@ TEST_CASE("RocketMQ: a producer's own commit counts, though its message is used 
   CHECK(sim.visible("orders").size() == expected);
 }
 
+TEST_CASE("RocketMQ: a half that follows one which its producer has ended is no resend of it") {
+  SimBroker sim;
+  SimRocketMq producer(sim);
+  const auto first = producer.half("order", "A1");
+  const auto second = producer.half("order", "A1");
+
+  SECTION("both commit, and the second verdict is lost") {
+    producer.end(first, "A1", Ending::commit);
+    confirm_all(sim, producer);
+    CHECK(sim.visible("orders").size() == 2);
+  }
+  SECTION("the first fails, and a check of the second overtakes its commit") {
+    producer.end(first, "A1", Ending::unknown);
+    producer.end(first, "A1", Ending::roll_back, true);
+    producer.end(second, "A1", Ending::commit, true);
+    producer.end(second, "A1", Ending::commit);
+    CHECK(sim.visible("orders").size() == 1);
+  }
+}
+
+TEST_CASE("RocketMQ: a producer that has lost its connection may still be at work, so a guess is checked once more") {
+  SimBroker sim;
+  SimRocketMq preparer(sim);
+  preparer.half("order", "A1");
+  if (GENERATE(true, false)) sim.restart(EACH_RESTART);
+  preparer.reconnect();
+  preparer.produce();
+  sim.pass(6s);
+  preparer.end(preparer.take_requests(39).at(0).address(), "A1", Ending::roll_back, true);
+  preparer.drop();
+
+  SimRocketMq other(sim);
+  other.produce();
+  sim.pass(1min);
+  const bool committed = GENERATE(true, false);
+  other.end(other.take_requests(39).at(0).address(), "A1", committed ? Ending::commit : Ending::roll_back, true);
+  sim.pass(1h);
+  CHECK(other.take_requests(39).empty());
+  CHECK(sim.visible("orders").size() == (committed ? 1 : 0));
+}
+
 TEST_CASE("RocketMQ: a guess from while the local transaction may be running is checked once more") {
   SimBroker sim(SimBroker::cramped());
   SimRocketMq preparer(sim);

@@ -98,6 +98,19 @@ TEST_CASE("RocketMQ: a filter comes from the heartbeat or from the pull, and pas
   CHECK(passed.number("nextBeginOffset") == 4);
 }
 
+TEST_CASE("RocketMQ: a pull consumer wants what its pulls ask for, whatever its heartbeat says") {
+  SimBroker sim;
+  SimRocketMq client(sim);
+  SimRocketMq idle(sim, "idle");
+  for (const std::string tag : {"a", "b", "a"}) client.send(tag, {{"TAGS", tag}});
+  for (SimRocketMq* member : {&client, &idle}) member->join({.style = "CONSUME_ACTIVELY", .version = 0});
+  CHECK(client.pull(0, {{"sysFlag", "4"}, {"subscription", "a"}}).bodies() == Strings{"a", "a"});
+  CHECK(sim.warnings.empty());
+
+  CHECK(idle.pull(0, {{"sysFlag", "4"}, {"subscription", "b"}}).number("nextBeginOffset") == 0);
+  CHECK_THAT(sim.warnings.at(0), Mentions("different filters"));
+}
+
 TEST_CASE("RocketMQ: while a group's filters differ, nothing that a member wants is passed over") {
   SimBroker sim;
   SimRocketMq old(sim, "old");
@@ -264,6 +277,21 @@ TEST_CASE("RocketMQ: a tool's offset moves the group either way, and one that is
   }
   CHECK(SimRocketMq(sim).commit(11) == kError);
   CHECK(backlog_of_stock(sim) == 5);
+}
+
+TEST_CASE("RocketMQ: a tool's offset in one queue leaves the consumers of the others alone") {
+  SimBroker sim;
+  SimRocketMq client(sim);
+  client.send_all({"first"});
+  client.send("second", {}, {{"queueId", "1"}});
+  client.join();
+  client.pull(client.offset());
+  REQUIRE(client.pull(0, {{"queueId", "1"}}).bodies() == Strings{"second"});
+
+  CHECK(SimRocketMq(sim).commit(1) == kOk);
+  CHECK(client.pull(1, {{"queueId", "1"}}).code == kNothingNew);
+  client.report(1, 1);
+  CHECK(backlog_of_stock(sim) == 0);
 }
 
 TEST_CASE("RocketMQ: a group's only pull consumer can go back with its first offset") {

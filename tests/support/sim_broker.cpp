@@ -71,6 +71,7 @@ bool SimLink::pump() {
   if (!active) return false;
 
   session_->poll();
+  if (session_->wants_input()) std::ignore = session_->input_space();  // As a real connection starts its next read.
   while (reading_ && session_->has_output()) {
     changed_ = true;
     const auto space = output_.space();

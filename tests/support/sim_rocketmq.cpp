@@ -162,7 +162,8 @@ void SimRocketMq::produce(const std::string& group) {
 void SimRocketMq::join(const WireRole& role) {
   using boost::json::array;
   using boost::json::object;
-  const object subscription{{"topic", "orders"}, {"subString", role.filter}, {"expressionType", role.type}};
+  const object subscription{
+      {"topic", "orders"}, {"subString", role.filter}, {"expressionType", role.type}, {"subVersion", role.version}};
   const object consumer{{"groupName", "stock"},
                         {"consumeType", role.style},
                         {"messageModel", role.model},

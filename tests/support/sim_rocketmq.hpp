@@ -56,6 +56,7 @@ struct WireRole {
   std::string style = "CONSUME_PASSIVELY";
   std::string model = "CLUSTERING";
   std::string start = "CONSUME_FROM_LAST_OFFSET";
+  std::int64_t version = 1;  // Of the subscription.
 };
 
 [[nodiscard]] std::string big_endian(std::uint64_t value, std::size_t bytes);

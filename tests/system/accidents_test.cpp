@@ -97,6 +97,30 @@ TEST_CASE("a verdict by hand on a transaction whose database can answer has to b
   CHECK(visible(broker, "orders") == Strings{"1"});
 }
 
+TEST_CASE("beside another Boost, the scripts unpack their own headers and let apt remove nothing") {
+  const TemporaryDirectory scratch;
+  // These functions stand in for a Debian that has only Boost 1.74.
+  Process shell({"bash", "-euc", R"(
+    cd "$1"
+    dpkg-query() { [[ $* == *'libboost1.*-dev' ]] && echo 'installed libboost1.74-dev'; }
+    dpkg-deb() { mkdir -p "$3/usr"; }
+    apt-get() { :; }
+    env() { echo "$*" >>commands; }
+    sudo() { "$@"; }
+    source "$2/scripts/packages.sh"
+    require_boost
+    echo "$Boost_ROOT")",
+                 "-", scratch.path(), HALFMQ_SOURCE_DIR});
+  REQUIRE(shell.wait() == 0);
+  CHECK(shell.output() == scratch / "build/boost/usr\n");
+  const std::string commands = harness::read_file(scratch / "commands");
+  for (const std::string& line : lines_of(commands)) {
+    if (line.find("apt-get install") != std::string::npos)
+      CHECK_THAT(line, Mentions("--no-remove") && !Mentions("-dev"));
+  }
+  CHECK_THAT(commands, Mentions("apt-get install") && Mentions("download -qq libboost1.81-dev"));
+}
+
 TEST_CASE("the broker outlives SIGHUP") {
   BrokerProcess broker;
   broker.process().signal(SIGHUP);
@@ -224,9 +248,12 @@ TEST_CASE("failed sign-ins slow their address on every listener, but not who has
 
   // There are twenty free failures, and then one in half a second. A slow machine can only make it take longer.
   const auto start = std::chrono::steady_clock::now();
-  for (int guess = 0; guess < 22; ++guess) CHECK(http(broker, "/api/overview", {"--user", "root:guess"}).status == 401);
-  connection.password = "guess";
-  for (int guess = 0; guess < 2; ++guess) CHECK(Admin::connect(connection).error().code == ErrorCode::forbidden);
+  for (const std::string& guess : numbers(1, 22))
+    CHECK(http(broker, "/api/overview", {"--user", "root:" + guess}).status == 401);
+  for (const std::string& guess : numbers(23, 24)) {
+    connection.password = guess;
+    CHECK(Admin::connect(connection).error().code == ErrorCode::forbidden);
+  }
   CHECK(std::chrono::steady_clock::now() - start >= 1900ms);
 
   CHECK(admin.topics().ok());

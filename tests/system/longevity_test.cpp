@@ -128,8 +128,10 @@ TEST_CASE("a repair that is killed or fails at any rename can be repeated, and c
     bytes.at(bytes.find("second")) = 'S';
     std::ofstream(segment, std::ios::binary) << bytes;
 
-    Process repair({"strace", "-o", "/dev/null", "-e", "inject=?" + call + ":" + fault + ":when=" + std::to_string(nth),
-                    harness::sibling_program("halfmq-broker"), "repair", "--data-dir", broker.data_dir()});
+    Process repair(
+        {"strace", "-o", "/dev/null", "-e",
+         std::string("inject=?").append(call).append(":").append(fault).append(":when=").append(std::to_string(nth)),
+         harness::sibling_program("halfmq-broker"), "repair", "--data-dir", broker.data_dir()});
     const bool was_whole = repair.wait() == 0;
     // A start finishes a repair whose new log is in place.
     if (nth % 2 == 0 || offline(broker, "verify").status != 0) CHECK(offline(broker, "repair").status == 0);
