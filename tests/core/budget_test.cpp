@@ -51,7 +51,7 @@ TEST_CASE("consumers that stop reading stay within the budget, hold up no produc
 }
 
 TEST_CASE("a consumer that gives memory back takes no more before those that wait, and a check waits its turn") {
-  SimBroker sim({.buffer_bytes = 8 * wire::kMiB});
+  SimBroker sim({.buffer_bytes = 5 * wire::kMiB});
   SimProducer producer(sim);
   for (int count = 0; count < 12; ++count) producer.send("orders", std::string(kLargeBody, 'x'));
   SimOperator admin(sim);
