@@ -95,6 +95,13 @@ std::vector<std::string> lines_of(const Globals& globals, const std::vector<Deli
   return lines;
 }
 
+// Throws if the quiet was for another reason than that nothing was sent.
+bool has_idled_out(const ConsumeArguments& arguments, Clock::time_point last_message, const Error& cause) {
+  if (arguments.idle <= milliseconds::zero() || Clock::now() - last_message < arguments.idle) return false;
+  if (cause.code != ErrorCode::timed_out) throw Exception(cause);
+  return true;
+}
+
 }  // namespace
 
 void consume(const Globals& globals, const ConsumeArguments& arguments) {
@@ -129,10 +136,7 @@ void consume(const Globals& globals, const ConsumeArguments& arguments) {
       if (deliveries.size() >= std::min(wanted, kMessagesAtOnce) || bytes >= kBytesAtOnce) hand_over();
     } else if (!deliveries.empty()) {
       hand_over();
-    } else if (output.reader_has_gone()) {
-      break;
-    } else if (arguments.idle > milliseconds::zero() && Clock::now() - last_message >= arguments.idle) {
-      if (delivery.error().code != ErrorCode::timed_out) throw Exception(delivery.error());
+    } else if (output.reader_has_gone() || has_idled_out(arguments, last_message, delivery.error())) {
       break;
     }
   }
