@@ -55,8 +55,10 @@ class Logging::Sink final : public spdlog::sinks::base_sink<std::mutex> {
 };
 
 Logging::Logging() : sink_(std::make_shared<Sink>()) {
-  spdlog::set_default_logger(std::make_shared<spdlog::async_logger>("broker", sink_, line_queue(),
-                                                                    spdlog::async_overflow_policy::overrun_oldest));
+  // That thread is never joined, so what it uses must last too.
+  static const auto* const logger = new auto(std::make_shared<spdlog::async_logger>(
+      "broker", sink_, line_queue(), spdlog::async_overflow_policy::overrun_oldest));
+  spdlog::set_default_logger(*logger);
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
 }
 
