@@ -38,9 +38,10 @@ class DoomedDatabase final : public halfmq::Database {
     }
 
     halfmq::SqlResult run(const halfmq::SqlStatement& statement) override {
-      // Only a transaction that runs the application's code has a savepoint, or is named to be prepared.
-      at_work_ =
-          at_work_ || statement.text.starts_with("SAVEPOINT") || statement.text.find(" 'halfmq-") != std::string::npos;
+      // Only a transaction that runs the application's code marks itself committed, has a savepoint, or is named to be
+      // prepared.
+      for (const char* sign : {"'committed'", "SAVEPOINT", " 'halfmq-"})
+        at_work_ = at_work_ || statement.text.find(sign) != std::string::npos;
       die_at(fate_.before, statement);
       auto result = real_->run(statement);
       die_at(fate_.after, statement);

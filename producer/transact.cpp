@@ -49,8 +49,10 @@ Result<std::string> Producer::run_in_database(const Database* database, const st
 
   const Status status = client::transact(attachment, *state_->sender, work, options);
   if (status) return result;
-  // An attempt that could not begin has left the exception of the one before it.
-  if (thrown && status.error().code != ErrorCode::unavailable) std::rethrow_exception(thrown);
+  // An attempt that could not begin has left the exception of the one before it. And a caller takes an exception to
+  // mean that the database has rolled back.
+  const ErrorCode code = status.error().code;
+  if (thrown && code != ErrorCode::unavailable && code != ErrorCode::outcome_unknown) std::rethrow_exception(thrown);
   return status.error();
 }
 

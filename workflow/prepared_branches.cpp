@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include <array>
 #include "client/sql/statements.hpp"
 
 namespace halfmq::client {
@@ -11,6 +12,17 @@ constexpr std::string_view kXidPrefix = "halfmq";
 
 // These statements take no parameters.
 SqlStatement naming(const std::string& verb, const Xid& xid) { return {verb + " '" + xid.text() + "'"}; }
+
+// Older servers roll a prepared transaction back when its connection closes.
+void require_lasting_branches(const std::string& version) {
+  std::array<int, 3> number{};
+  std::istringstream in(version);
+  for (int& part : number) (in >> part).ignore(1);
+  const bool is_mariadb = version.find("MariaDB") != std::string::npos;
+  if (number < (is_mariadb ? std::array{10, 5, 2} : std::array{5, 7, 7}))
+    throw SqlError("version " + version +
+                   " of the server drops prepared transactions; two-phase commit needs MariaDB 10.5.2 or MySQL 5.7.7");
+}
 
 }  // namespace
 
@@ -34,6 +46,8 @@ void PreparedBranches::require_support() {
   if (!is_mysql() &&
       database_.acquire(Database::Purpose::background)->query("SHOW max_prepared_transactions").number() == 0)
     throw SqlError("the server has max_prepared_transactions = 0; set it to max_connections, and restart the server");
+  if (is_mysql())
+    require_lasting_branches(database_.acquire(Database::Purpose::background)->query("SELECT VERSION()").text());
   std::ignore = list();
 }
 

@@ -10,6 +10,9 @@
 #include <boost/url/parse.hpp>
 #include <utility>
 
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/case_conv.hpp>
 #include "client/sql/placeholders.hpp"
 
 namespace halfmq {
@@ -42,11 +45,47 @@ void notice_lost_host(int socket) {
 // The second is how MariaDB reports a serialization failure under snapshot isolation.
 bool is_conflict(std::int64_t error) { return error == ER_LOCK_DEADLOCK || error == ER_CHECKREAD; }
 
+// The server is read-only, is going away, or has ended the session. A new connection may reach a better one.
+bool calls_for_new_connection(unsigned error) {
+  constexpr std::array kOfServer{1053U, 1290U, 1792U, 1836U, 1927U, 4031U};
+  return (error >= CR_MIN_ERROR && error <= CR_MAX_ERROR) || std::ranges::count(kOfServer, error) > 0;
+}
+
+// What the query of a URL asks for, in the words of MySQL's own client.
+struct Encryption {
+  explicit Encryption(const boost::urls::url_view& url) {
+    for (const auto& parameter : url.params()) {
+      if (parameter.key != "ssl-mode" && parameter.key != "ssl-ca")
+        throw SqlError("the URL's only parameters are ssl-mode and ssl-ca");
+      (parameter.key == "ssl-ca" ? authority : mode) = parameter.value;
+    }
+    boost::to_upper(mode, std::locale::classic());
+    if (mode.empty()) mode = authority.empty() ? "DISABLED" : "VERIFY_IDENTITY";
+    constexpr std::array kModes{"DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"};
+    if (std::ranges::count(kModes, mode) == 0)
+      throw SqlError("ssl-mode is DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY");
+  }
+
+  void apply(MYSQL* handle) const {
+    const my_bool yes = 1;
+    if (mode == "DISABLED") return;
+    mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &yes);
+    if (!authority.empty()) mysql_options(handle, MYSQL_OPT_SSL_CA, authority.c_str());
+    // The driver checks a certificate only together with its name.
+    if (mode.starts_with("VERIFY") || !authority.empty()) mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+  }
+
+  [[nodiscard]] bool is_required() const { return mode != "DISABLED" && mode != "PREFERRED"; }
+
+  std::string mode;
+  std::string authority;
+};
+
 class MySqlConnection final : public MySql::Connection {
  public:
   MySqlConnection(const std::string& text, const MySql::Configure& configure) : handle_(mysql_init(nullptr)) {
     const auto url = boost::urls::parse_uri(text);
-    if (!url || url->path().size() < 2 || url->has_query() || url->has_fragment() || port_is_bad(*url)) {
+    if (!url || url->path().size() < 2 || url->has_fragment() || port_is_bad(*url)) {
       throw SqlError("the URL is not mysql://user:password@host:port/database, percent-encoded");
     }
     const unsigned connect_seconds = 10;
@@ -55,15 +94,20 @@ class MySqlConnection final : public MySql::Connection {
     mysql_options(handle_.get(), MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
     mysql_options(handle_.get(), MYSQL_OPT_LOCAL_INFILE, &no_local_files);
     mysql_options(handle_.get(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    const Encryption encryption(*url);
+    encryption.apply(handle_.get());
     if (configure) configure(handle_.get());
     mysql_options(handle_.get(), MYSQL_OPT_RECONNECT, &no);
     // With a port, "localhost" should not mean the default Unix socket, which may be another server's.
     const unsigned tcp = MYSQL_PROTOCOL_TCP;
     if (url->has_port()) mysql_options(handle_.get(), MYSQL_OPT_PROTOCOL, &tcp);
     if (mysql_real_connect(handle_.get(), url->host_address().c_str(), url->user().c_str(), url->password().c_str(),
-                           url->path().substr(1).c_str(), url->port_number(), nullptr, 0) == nullptr) {
+                           url->path().substr(1).c_str(), url->port_number(), nullptr,
+                           CLIENT_MULTI_RESULTS) == nullptr) {
       fail();
     }
+    if (encryption.is_required() && mysql_get_ssl_cipher(handle_.get()) == nullptr)
+      throw SqlError("the URL requires TLS, and the server does not offer it");
     notice_lost_host(mysql_get_socket(handle_.get()));
   }
 
@@ -74,19 +118,11 @@ class MySqlConnection final : public MySql::Connection {
     const std::string text =
         client::replace_placeholders(statement, [&](std::size_t i) { return literal(statement.values[i]); });
     if (mysql_real_query(handle_.get(), text.data(), text.size()) != 0) fail();
-    const Rows rows(mysql_store_result(handle_.get()));
-    if (!rows) {
-      if (mysql_field_count(handle_.get()) != 0) fail();
-      return {.changed = mysql_affected_rows(handle_.get())};
-    }
-
-    SqlResult result;
-    while (const char* const* row = mysql_fetch_row(rows.get())) {
-      const auto* sizes = mysql_fetch_lengths(rows.get());
-      auto& cells = result.rows.emplace_back(mysql_num_fields(rows.get()));
-      for (std::size_t column = 0; column < cells.size(); ++column) {
-        if (row[column] != nullptr) cells[column].emplace(row[column], sizes[column]);
-      }
+    SqlResult result = read();
+    // A CALL has a result for each SELECT in it, and then its own, which may be an error.
+    while (mysql_more_results(handle_.get()) != 0) {
+      if (mysql_next_result(handle_.get()) != 0) fail();
+      result.changed = read().changed;
     }
     return result;
   }
@@ -105,18 +141,41 @@ class MySqlConnection final : public MySql::Connection {
   }
 
   // With auto-commit off, statements after a deadlock begin a new transaction, which the SDK then rolls back.
+  // A session cannot ask the server for keepalives, so only a limit on idleness frees the locks of a host that has
+  // vanished. A session that has set its own limit keeps it.
   void guard(bool on) override {
-    if (mysql_autocommit(handle_.get(), on ? 0 : 1) != 0) fail();
+    run({on ? "SET @halfmq_wait = @@session.wait_timeout, SESSION autocommit = 0, SESSION wait_timeout = "
+              "IF(@@session.wait_timeout = @@global.wait_timeout, LEAST(@@session.wait_timeout, 45), "
+              "@@session.wait_timeout)"
+            : "SET SESSION autocommit = 1, SESSION wait_timeout = @halfmq_wait"});
     conflict_ = false;
   }
 
  private:
+  SqlResult read() {
+    const Rows rows(mysql_store_result(handle_.get()));
+    if (!rows) {
+      if (mysql_field_count(handle_.get()) != 0) fail();
+      return {.changed = mysql_affected_rows(handle_.get())};
+    }
+
+    SqlResult result;
+    while (const char* const* row = mysql_fetch_row(rows.get())) {
+      const auto* sizes = mysql_fetch_lengths(rows.get());
+      auto& cells = result.rows.emplace_back(mysql_num_fields(rows.get()));
+      for (std::size_t column = 0; column < cells.size(); ++column) {
+        if (row[column] != nullptr) cells[column].emplace(row[column], sizes[column]);
+      }
+    }
+    return result;
+  }
+
   // The handle keeps only its last error, so this looks before every statement that would replace it.
   void note_conflict() { conflict_ = conflict_ || is_conflict(mysql_errno(handle_.get())); }
 
   [[noreturn]] void fail() {
     const unsigned error = mysql_errno(handle_.get());
-    if (error >= CR_MIN_ERROR && error <= CR_MAX_ERROR) discard();
+    if (calls_for_new_connection(error)) discard();
     throw SqlError(std::string(mysql_error(handle_.get())) + " (error " + std::to_string(error) + ")");
   }
 

@@ -8,6 +8,7 @@
 #include <map>
 #include <utility>
 
+#include <sys/socket.h>
 #include "client/sql/placeholders.hpp"
 #include "client/sql/statements.hpp"
 
@@ -28,6 +29,23 @@ std::string_view field(const PGresult* answer, int name) {
 
 std::string numbered(const SqlStatement& statement) {
   return client::replace_placeholders(statement, [](std::size_t index) { return "$" + std::to_string(index + 1); });
+}
+
+// The server is read-only, as a primary is that has become a replica.
+bool calls_for_new_connection(std::string_view state) { return state == "25006"; }
+
+// A cursor that is to outlast its transaction is run at COMMIT. This one fails, and so does any COMMIT until it is
+// closed.
+const SqlStatement& fence() {
+  static const SqlStatement kFence{
+      std::string("DECLARE halfmq_fence NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('") +
+      client::sql::kMustNotEnd + "')"};
+  return kFence;
+}
+
+const SqlStatement& unfence() {
+  static const SqlStatement kUnfence{"CLOSE halfmq_fence"};
+  return kUnfence;
 }
 
 // A statement's values, in the three arrays that libpq takes.
@@ -74,7 +92,7 @@ SqlResult read(PGresult* answer) {
 
 class PostgreSqlConnection final : public PostgreSql::Connection {
  public:
-  explicit PostgreSqlConnection(const std::string& url) {
+  PostgreSqlConnection(const std::string& url, const DatabaseOptions& options, Database::Purpose purpose) {
     // What the URL says overrides what comes before it.
     const std::array<const char*, 7> names{"connect_timeout",
                                            "keepalives_idle",
@@ -86,53 +104,127 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     const std::array<const char*, 7> values{"10", "10", "5", "30000", "UTF8", url.c_str(), nullptr};
     handle_.reset(PQconnectdbParams(names.data(), values.data(), 1));
     if (PQstatus(handle_.get()) != CONNECTION_OK) fail(nullptr);
-    PQsetNoticeProcessor(handle_.get(), [](void*, const char*) {}, nullptr);  // It would print them.
+    PQsetNoticeReceiver(handle_.get(), watch_notices, this);
     PQregisterEventProc(handle_.get(), watch_results, "halfmq", this);
-    // They have no values, but come with every step and message. Now, because an aborted transaction prepares nothing.
-    prepare(client::sql::savepoint());
-    prepare(client::sql::release_savepoint());
+    // A pooler makes up the process id that it tells its clients.
+    const SqlResult server =
+        run({"SELECT pg_backend_pid(), current_setting('fsync'), current_setting('synchronous_commit')"});
+    if (server.text(0, 1) != "on" && options.require_durable_server)
+      throw SqlError("the PostgreSQL server runs with fsync off, so its commits are not durable");
+    const bool is_background = purpose == Database::Purpose::background;
+    owns_session_ = server.number() == PQbackendPID(handle_.get());
+    if (!owns_session_) {
+      settings_.push_back(
+          {"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"});
+      if (is_background) settings_.push_back({"SET LOCAL lock_timeout = '1s'"});
+      return;
+    }
+
+    // Any other value is durable, and may be the operator's choice. Setting it keeps a reload from changing it.
+    const std::string& inherited = server.text(0, 2);
+    query("SELECT set_config('synchronous_commit', ?, false)", inherited == "off" ? "on" : inherited);
+    // Without these, the server keeps the locks of a host that has vanished for two hours.
+    query(
+        "SELECT set_config(name, value, false) FROM (VALUES ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', "
+        "'5'), "
+        "('tcp_keepalives_count', '4'), ('tcp_user_timeout', '30000')) AS wanted (name, value) JOIN pg_settings USING "
+        "(name) WHERE source = 'default'");
+    if (is_background) query("SET lock_timeout = '1s'");
+    // They have no values, but come with every transaction. Now, because an aborted transaction prepares nothing.
+    for (const SqlStatement& statement :
+         {client::sql::savepoint(), client::sql::release_savepoint(), fence(), unfence()})
+      prepare(statement);
   }
 
   PGconn* handle() override { return handle_.get(); }
   bool met_conflict() override { return conflict_; }
   bool is_surely_in_transaction() override { return PQtransactionStatus(handle_.get()) == PQTRANS_INTRANS; }
-  void guard(bool) override { conflict_ = false; }  // After an error, PostgreSQL refuses all else by itself.
+  // After an error, PostgreSQL refuses all else by itself.
+  void guard(bool on) override {
+    conflict_ = false;
+    guarded_ = on;
+    is_fenced_ = false;
+  }
   SqlResult run(const SqlStatement& statement) override { return std::move(run_all({&statement, 1}).front()); }
 
-  // One round trip for all of them, in libpq's pipeline mode.
+  // What the adapter adds to a transaction travels with the statements around it.
   std::vector<SqlResult> run_all(std::span<const SqlStatement> statements) override {
+    std::vector<const SqlStatement*> all;
+    std::vector<std::size_t> places;
+    for (const SqlStatement& statement : statements) {
+      if (statement.text == "COMMIT" && std::exchange(is_fenced_, false)) all.push_back(&unfence());
+      places.push_back(all.size());
+      all.push_back(&statement);
+      if (statement.text.starts_with("BEGIN")) {
+        for (const SqlStatement& setting : settings_) all.push_back(&setting);
+      }
+      // Only the application's code comes after a savepoint. The fence has to be outside it, to outlast its rollback.
+      if (guarded_ && statement.text == client::sql::savepoint().text && !std::exchange(is_fenced_, true)) {
+        all.insert(all.end() - 1, &fence());
+        ++places.back();
+      }
+    }
+    std::vector<SqlResult> answers = send(all);
+    std::vector<SqlResult> results;
+    results.reserve(places.size());
+    for (const std::size_t place : places) results.push_back(std::move(answers[place]));
+    return results;
+  }
+
+ private:
+  // One round trip for all of them, in libpq's pipeline mode.
+  std::vector<SqlResult> send(const std::vector<const SqlStatement*>& statements) {
     std::vector<Parameters> parameters;
     std::vector<const std::string*> names;
+    std::vector<std::string> texts(statements.size());  // Of those that have no name.
     parameters.reserve(statements.size());
-    if (prepared_.size() >= kMaxPrepared) discard();  // It is lent no more, which frees them on the server too.
-    for (const SqlStatement& statement : statements) {
-      parameters.emplace_back(statement.values);
+    if (prepares_ >= kMaxPrepared) discard();  // It is lent no more, which frees them on the server too.
+    for (const SqlStatement* statement : statements) {
+      parameters.emplace_back(statement->values);
       // One without values may have them written into its text, and so never come again.
-      names.push_back(statement.values.empty() && !prepared_.contains(statement.text) ? nullptr : &prepare(statement));
+      const bool is_named = owns_session_ && (!statement->values.empty() || prepared_.contains(statement->text));
+      if (!is_named) texts[names.size()] = numbered(*statement);
+      names.push_back(is_named ? &prepare(*statement) : nullptr);
     }
 
+    is_unreplicated_ = false;
     PGconn* handle = handle_.get();
     bool sent = PQenterPipelineMode(handle) == 1;
     for (std::size_t i = 0; sent && i < statements.size(); ++i) {
       const Parameters& with = parameters[i];
-      sent = 1 == (names[i] == nullptr
-                       ? PQsendQueryParams(handle, statements[i].text.c_str(), 0, nullptr, nullptr, nullptr, nullptr, 0)
-                       : PQsendQueryPrepared(handle, names[i]->c_str(), with.count, with.data.data(), with.sizes.data(),
-                                             with.binary.data(), 0));
+      sent = 1 == (names[i] == nullptr ? PQsendQueryParams(handle, texts[i].c_str(), with.count, nullptr,
+                                                           with.data.data(), with.sizes.data(), with.binary.data(), 0)
+                                       : PQsendQueryPrepared(handle, names[i]->c_str(), with.count, with.data.data(),
+                                                             with.sizes.data(), with.binary.data(), 0));
     }
     if (!sent || PQpipelineSync(handle) != 1) {
       discard();
       fail(nullptr);
     }
-    return collect(statements.size());
+    return collect(statements);
   }
 
- private:
+  // libpq would print them.
+  static void watch_notices(void* self, const PGresult* notice) {
+    // The text is in the server's language.
+    if (field(notice, PG_DIAG_SOURCE_FUNCTION) == "SyncRepWaitForLSN")
+      static_cast<PostgreSqlConnection*>(self)->is_unreplicated_ = true;
+  }
   // libpq calls this for every result on the connection, which is how the application's own errors are seen.
   static int watch_results(PGEventId event, void* details, void* self) {
     if (event == PGEVT_RESULTCREATE) {
-      const auto state = field(static_cast<PGEventResultCreate*>(details)->result, PG_DIAG_SQLSTATE);
-      if (state == "40001" || state == "40P01") static_cast<PostgreSqlConnection*>(self)->conflict_ = true;
+      auto& connection = *static_cast<PostgreSqlConnection*>(self);
+      const PGresult* result = static_cast<PGEventResultCreate*>(details)->result;
+      const auto state = field(result, PG_DIAG_SQLSTATE);
+      if (state == "40001" || state == "40P01") connection.conflict_ = true;
+      if (calls_for_new_connection(state)) connection.discard();
+      if (state == "42704" &&
+          field(result, PG_DIAG_MESSAGE_PRIMARY).find(client::sql::kMustNotEnd) != std::string_view::npos) {
+        // The transaction is over, and whatever the function ran next would commit by itself.
+        connection.hit_fence_ = true;
+        connection.discard();
+        ::shutdown(PQsocket(connection.handle_.get()), SHUT_WR);
+      }
     }
     return 1;
   }
@@ -143,15 +235,17 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
 
   const std::string& prepare(const SqlStatement& statement) {
     if (const auto found = prepared_.find(statement.text); found != prepared_.end()) return found->second;
-    const std::string name = "halfmq_" + std::to_string(prepared_.size());
+    // If a session is shared after all, a name must not stand for another client's statement.
+    const std::string name =
+        "halfmq_" + std::to_string(prepares_++) + "_" + std::to_string(std::hash<std::string>{}(statement.text));
     const Answer answer(PQprepare(handle_.get(), name.c_str(), numbered(statement).c_str(), 0, nullptr));
     if (!succeeded(answer)) fail(answer.get());
     return prepared_[statement.text] = name;
   }
 
   // Reads a pipeline to its end. Throws the first error.
-  std::vector<SqlResult> collect(std::size_t statements) {
-    std::vector<Answer> answers(statements);
+  std::vector<SqlResult> collect(const std::vector<const SqlStatement*>& statements) {
+    std::vector<Answer> answers(statements.size());
     for (Answer& answer : answers) {
       answer.reset(PQgetResult(handle_.get()));
       const Answer end_of_statement(PQgetResult(handle_.get()));
@@ -161,19 +255,31 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     const bool ended = PQresultStatus(end.get()) == PGRES_PIPELINE_SYNC && PQexitPipelineMode(handle_.get()) == 1;
     if (!ended) discard();
     std::vector<SqlResult> results;
-    results.reserve(statements);
+    results.reserve(answers.size());
     for (const Answer& answer : answers) {
-      if (!succeeded(answer)) fail(answer.get());
+      if (!succeeded(answer)) {
+        doubt_preparation(*statements[results.size()], field(answer.get(), PG_DIAG_SQLSTATE));
+        fail(answer.get());
+      }
       results.push_back(read(answer.get()));
     }
     if (!ended) fail(end.get());
+    if (is_unreplicated_)
+      throw SqlError("the server has committed locally, but stopped waiting for its synchronous replica");
     return results;
+  }
+
+  // A prepared statement keeps the types that its values and its result had before a migration.
+  void doubt_preparation(const SqlStatement& statement, std::string_view state) {
+    if (!prepared_.contains(statement.text)) return;
+    if (state.starts_with("42") || state == "0A000" || state == "26000") discard();
+    if (state.starts_with("22")) prepared_.erase(statement.text);  // More likely, the value is at fault.
   }
 
   [[noreturn]] void fail(const PGresult* answer) {
     const auto state = field(answer, PG_DIAG_SQLSTATE);
-    // 26000: someone has dropped our prepared statements. 0A000: a migration has changed what one of them returns.
-    if (PQstatus(handle_.get()) != CONNECTION_OK || state == "26000" || state == "0A000") discard();
+    if (hit_fence_) throw SqlError(client::sql::kMustNotEnd);
+    if (PQstatus(handle_.get()) != CONNECTION_OK) discard();
     if (!state.empty()) {
       throw SqlError(std::string(field(answer, PG_DIAG_MESSAGE_PRIMARY)) + " (SQLSTATE " + std::string(state) + ")");
     }
@@ -182,6 +288,14 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   }
 
   bool conflict_ = false;
+  bool guarded_ = false;
+  bool is_fenced_ = false;
+  bool hit_fence_ = false;
+  bool is_unreplicated_ = false;
+  // Behind a pooler, each transaction may get another session. So it has no prepared statements, and its own settings.
+  bool owns_session_ = false;
+  client::sql::Statements settings_;
+  std::size_t prepares_ = 0;
   Handle handle_;
   std::map<std::string, std::string> prepared_;  // From a statement's text to its name.
 };
@@ -193,16 +307,7 @@ Result<std::shared_ptr<PostgreSql>> PostgreSql::open(std::string url, DatabaseOp
 }
 
 std::unique_ptr<SqlConnection> PostgreSql::connect(Purpose purpose) {
-  auto connection = std::make_unique<PostgreSqlConnection>(url_);
-  const auto settings = connection->query("SELECT current_setting('fsync'), current_setting('synchronous_commit')");
-  if (settings.text(0, 0) != "on" && options().require_durable_server) {
-    throw SqlError("the PostgreSQL server runs with fsync off, so its commits are not durable");
-  }
-  // Any other value is durable, and may be the operator's choice. Setting it keeps a reload from changing it.
-  const std::string& inherited = settings.text(0, 1);
-  connection->query("SELECT set_config('synchronous_commit', ?, false)", inherited == "off" ? "on" : inherited);
-  if (purpose == Purpose::background) connection->query("SET lock_timeout = '1s'");
-  return connection;
+  return std::make_unique<PostgreSqlConnection>(url_, options(), purpose);
 }
 
 }  // namespace halfmq

@@ -7,6 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "client/sql/statements.hpp"
+
 namespace halfmq {
 namespace {
 
@@ -44,7 +46,7 @@ class SqliteConnection final : public Sqlite::Connection {
 
     sqlite3_busy_handler(opened, [](void* self, int tries) { return of(self).wait_for_lock(tries) ? 1 : 0; }, this);
     sqlite3_rollback_hook(opened, [](void* self) { of(self).lost_ = of(self).guarded_; }, this);
-    sqlite3_commit_hook(opened, [](void* self) { return of(self).lost_ ? 1 : 0; }, this);
+    sqlite3_commit_hook(opened, [](void* self) { return of(self).may_commit() ? 0 : 1; }, this);
 
     // Changing the mode needs the file to itself, and does not use the busy handler.
     for (int tries = 0; sqlite3_exec(opened, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr) == SQLITE_BUSY;) {
@@ -60,6 +62,8 @@ class SqliteConnection final : public Sqlite::Connection {
 
   SqlResult run(const SqlStatement& statement) override {
     const Running running(prepare(statement.text));
+    const std::unique_ptr<bool, decltype([](bool* flag) { *flag = false; })> until_done(&is_committing_);
+    is_committing_ = statement.text == "COMMIT";
     if (std::cmp_not_equal(sqlite3_bind_parameter_count(running.get()), statement.values.size())) {
       throw SqlError("the statement does not have one ? for each value");
     }
@@ -88,10 +92,17 @@ class SqliteConnection final : public Sqlite::Connection {
   void guard(bool on) override {
     guarded_ = on;
     lost_ = false;
+    tried_to_commit_ = false;
   }
 
  private:
   static SqliteConnection& of(void* self) { return *static_cast<SqliteConnection*>(self); }
+
+  // Refusing rolls back.
+  [[nodiscard]] bool may_commit() {
+    if (guarded_ && !lost_ && !is_committing_) tried_to_commit_ = true;
+    return !lost_ && !tried_to_commit_;
+  }
 
   // SQLite's own handler soon sleeps 100 ms at a time, and a busy writer then starves the others.
   bool wait_for_lock(int tries) {
@@ -114,13 +125,15 @@ class SqliteConnection final : public Sqlite::Connection {
   }
 
   void require(int status, int wanted) const {
-    if (status != wanted) throw SqlError(sqlite3_errmsg(handle_.get()));
+    if (status != wanted) throw SqlError(tried_to_commit_ ? client::sql::kMustNotEnd : sqlite3_errmsg(handle_.get()));
   }
 
   Clock::duration lock_timeout_;
   Clock::time_point give_up_at_;
   bool guarded_ = false;
-  bool lost_ = false;  // The guarded transaction has been rolled back.
+  bool tried_to_commit_ = false;
+  bool is_committing_ = false;  // By the SDK's statement, and not on the application's handle.
+  bool lost_ = false;           // The guarded transaction has been rolled back.
   Handle handle_;
   std::map<std::string, Prepared> prepared_;
 };

@@ -8,6 +8,7 @@ SqlResult LocalTransaction::begin(Isolation isolation, const sql::Statements& op
   for (bool last_try = false;; last_try = true) {
     connection_ = database_.acquire(purpose_);
     try {
+      connection_->keep_transaction(true);
       connection_->guard(true);
       return std::move(connection_->run_all(statements).back());
     } catch (const SqlError&) {
@@ -33,6 +34,7 @@ void LocalTransaction::roll_back() noexcept {
 }
 
 void LocalTransaction::give_back() noexcept {
+  connection_->keep_transaction(false);
   try {
     // Not on a discarded one, whose transaction may still be open: in MySQL, lifting the guard would commit it.
     if (!connection_->discarded()) connection_->guard(false);

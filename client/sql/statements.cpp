@@ -1,6 +1,8 @@
 #include "client/sql/statements.hpp"
 
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
+#include <tuple>
 
 namespace halfmq::client::sql {
 namespace {
@@ -36,6 +38,22 @@ SqlStatement savepoint() { return {"SAVEPOINT halfmq"}; }
 SqlStatement release_savepoint() { return {"RELEASE SAVEPOINT halfmq"}; }
 SqlStatement roll_back_to_savepoint() { return {"ROLLBACK TO SAVEPOINT halfmq"}; }
 
+bool ends_transaction(std::string_view text) {
+  const auto take = [&text](std::string_view word) {
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
+    const bool found = boost::istarts_with(text, word, std::locale::classic());
+    if (found) text.remove_prefix(word.size());
+    return found;
+  };
+  if (take("ROLLBACK")) {
+    std::ignore = take("WORK") || take("TRANSACTION");
+    return !take("TO");
+  }
+  // The exception is a block of MariaDB's.
+  return take("COMMIT") || take("END") || take("ABORT") || (take("START") && take("TRANSACTION")) ||
+         (take("BEGIN") && !take("NOT"));
+}
+
 SqlStatement read_identity() { return {"SELECT database_id, version FROM halfmq_identity"}; }
 
 SqlStatement offer_identity(Dialect dialect, const std::string& identity) {
@@ -61,6 +79,10 @@ SqlStatement marker_barrier(Dialect dialect, const Marker& marker) {
   return barrier(dialect, "halfmq_marker", "transaction_id",
                  {"(transaction_id, outcome, broker, expires_at) VALUES (?, 'rolled back', ?, ?)",
                   {marker.transaction, marker.broker, unix_ms(marker.expires_at)}});
+}
+
+SqlStatement find_marker(const Marker& marker) {
+  return {"SELECT 1 FROM halfmq_marker WHERE transaction_id = ?", {marker.transaction}};
 }
 
 SqlStatement read_marker(const Marker& marker) {

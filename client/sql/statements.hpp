@@ -28,6 +28,10 @@ using Statements = std::vector<SqlStatement>;
 [[nodiscard]] SqlStatement release_savepoint();
 [[nodiscard]] SqlStatement roll_back_to_savepoint();
 
+// Whether the text begins a transaction, commits one or rolls one back whole.
+[[nodiscard]] bool ends_transaction(std::string_view text);
+inline constexpr auto kMustNotEnd = "the function must not begin, commit or roll back a transaction; HalfMQ does that";
+
 [[nodiscard]] SqlStatement read_identity();  // The identity, then the schema's version.
 [[nodiscard]] SqlStatement offer_identity(Dialect dialect, const std::string& identity);
 
@@ -43,6 +47,7 @@ inline constexpr std::string_view kCommitted = "committed";
 
 [[nodiscard]] SqlStatement insert_marker(const Marker& marker);
 [[nodiscard]] SqlStatement marker_barrier(Dialect dialect, const Marker& marker);
+[[nodiscard]] SqlStatement find_marker(const Marker& marker);  // A row, if the session can see it.
 [[nodiscard]] SqlStatement read_marker(const Marker& marker);  // The outcome, then the database's identity.
 
 [[nodiscard]] SqlStatement request_barrier(Dialect dialect, const std::string& group, const std::string& id,

@@ -31,19 +31,19 @@ class Attempt {
     std::vector<Message> messages;
     bool begun = false;
     try {
-      const SqlResult opened = local_.begin(options_.isolation, work.opening);
+      sql::Statements opening = work.opening;
+      if (work.always_mark) opening.insert(opening.begin(), mark());
+      const SqlResult opened = local_.begin(options_.isolation, opening);
       begun = true;
       Outbox outbox({id_});
       auto closing = work.body(local_.connection(), opened, outbox);
       messages = outbox.take();
-      if (work.always_mark || !messages.empty()) {
-        closing.push_back(sql::insert_marker(marker_.emplace(attachment_.marker(id_, sender_.broker()))));
-      }
+      if (!marker_ && !messages.empty()) closing.push_back(mark());
       if (!closing.empty()) local_.connection().run_all(closing);
     } catch (const std::exception& error) {
-      return failed(begun ? ErrorCode::database : ErrorCode::unavailable, error.what());
+      return begun ? work_failed(error.what()) : failed(ErrorCode::unavailable, error.what());
     } catch (...) {
-      return failed(ErrorCode::database, "the function threw");
+      return work_failed("the function threw");
     }
 
     if (!messages.empty()) {
@@ -60,6 +60,24 @@ class Attempt {
  private:
   Error failed(ErrorCode code, const std::string& cause) {
     return {local_.met_conflict() ? ErrorCode::conflict : code, "the database rolled back: " + cause};
+  }
+
+  SqlStatement mark() { return sql::insert_marker(marker_.emplace(attachment_.marker(id_, sender_.broker()))); }
+
+  Error work_failed(const std::string& cause) {
+    Error failure = failed(ErrorCode::database, cause);
+    local_.roll_back();
+    try {
+      if (!marker_ ||
+          attachment_.database().acquire(Database::Purpose::work)->run(sql::find_marker(*marker_)).rows.empty())
+        return failure;
+    } catch (const SqlError&) {
+      return failure;
+    }
+    return {ErrorCode::outcome_unknown, std::string(kOutcomeUnknownPrefix) +
+                                            "the function has committed some of its work itself, with COMMIT, BEGIN or "
+                                            "DDL, and nothing was published: " +
+                                            cause};
   }
 
   Status prepare(std::vector<Message> messages, bool settles_input) {

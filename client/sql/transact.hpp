@@ -1,8 +1,9 @@
 // One database transaction and its messages, as one:
 //
-//   BEGIN; the work; insert the marker; prepare with the broker; COMMIT; commit with the broker.
+//   BEGIN; insert the marker; the work; prepare with the broker; COMMIT; commit with the broker.
 //
 // The marker is written before the broker hears of the transaction, so a check always finds it, or waits for it.
+// It is written before the work, so that it also shows a COMMIT of the work's own.
 #pragma once
 
 #include <functional>
@@ -21,6 +22,7 @@ struct Work {
   std::function<sql::Statements(SqlConnection&, const SqlResult& opened, Outbox&)> body;
 
   // Write a marker even if there are no messages, so that a COMMIT whose reply is lost still has a known outcome.
+  // Otherwise it is written after the work, if at all.
   bool always_mark = true;
 
   // It handles messages or workflow steps, so a broker that is short of space still takes what it publishes.

@@ -5,6 +5,11 @@
 namespace halfmq::test {
 namespace {
 
+template <class Connection>
+constexpr bool kTakesLong = requires(Connection& sql, long number) { sql.query("?, ?", 0, number); };
+template <class Connection>
+constexpr bool kTakesNullMacro = requires(Connection& sql) { sql.query("?", NULL); };  // NOLINT(modernize-use-nullptr)
+
 TEST_CASE("values stay values, whatever they hold") {
   const TestDatabase test(EACH_DIALECT);
   const auto sql = test.borrow();
@@ -27,6 +32,19 @@ TEST_CASE("values stay values, whatever they hold") {
   CHECK_THROWS_WITH(sql->query("SELECT n FROM kinds WHERE n = ?", 1, 2), Mentions("one ? for each value"));
   CHECK_THROWS_AS(sql->query("DELETE FROM kinds; DELETE FROM kinds"), SqlError);
   CHECK(test.count("kinds") == 2);
+}
+
+TEST_CASE("a missing value is NULL, and a character is text") {
+  const TestDatabase test(EACH_DIALECT);
+  const auto sql = test.borrow();
+  const char* const none = nullptr;
+  sql->query("INSERT INTO effects VALUES (?), (?), (?), (?), (?), (?)", nullptr, 'D', std::nullopt,
+             std::optional<long>(), std::optional<std::string>("E"), none);
+  CHECK(sql->query("SELECT COUNT(*) FROM effects WHERE note IS NULL").number() == 4);
+  CHECK(sql->query("SELECT MIN(note), MAX(note) FROM effects").rows.at(0) ==
+        std::vector<std::optional<std::string>>{"D", "E"});
+  STATIC_REQUIRE(kTakesLong<SqlConnection>);
+  STATIC_REQUIRE_FALSE(kTakesNullMacro<SqlConnection>);
 }
 
 TEST_CASE("the connections that we open commit durably, whatever the database's defaults") {

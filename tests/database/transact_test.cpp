@@ -316,6 +316,33 @@ TEST_CASE("any swallowed error that ends the transaction publishes nothing") {
   CHECK(producer.transact(test.db, write_note("next"), kPatient).ok());
 }
 
+TEST_CASE("a function's own COMMIT is prevented, or else reported") {
+  const TestDatabase test(EACH_DIALECT);
+  const bool on_handle = GENERATE(true, false);
+  const bool then_throws = GENERATE(true, false);
+  const BrokerProcess broker;
+  auto producer = attach(to(broker), test.db);
+  const auto older_code = [&](SqlConnection& sql, Outbox& out) {
+    write_note("debit")(sql, out);
+    if (!on_handle) sql.query(" commit");
+    run_on_handle(test.dialect, sql, "COMMIT");
+    run_on_handle(test.dialect, sql, "INSERT INTO notes VALUES ('carried on')");
+    if (then_throws) throw std::runtime_error("too late");
+  };
+
+  if (on_handle && test.dialect == Dialect::mysql) {
+    const Error error = producer.transact(test.db, older_code, kPatient).error();
+    CHECK(error.code == ErrorCode::outcome_unknown);
+    CHECK_THAT(error.message, Mentions("committed some of its work itself"));
+  } else {
+    CHECK_THROWS_WITH(producer.transact(test.db, older_code, kPatient).value(),
+                      Mentions("must not begin, commit") || Mentions("too late"));
+    CHECK(test.notes().empty());
+  }
+  CHECK(settled(broker).empty());
+  CHECK(producer.transact(test.db, write_note("next"), kPatient).ok());
+}
+
 TEST_CASE("reruns are bounded") {
   const TestDatabase test(Dialect::postgresql);
   const BrokerProcess broker;

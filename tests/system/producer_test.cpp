@@ -3,7 +3,7 @@
 #include <latch>
 #include <thread>
 
-#include "tests/support/real.hpp"
+#include "tests/support/workflows.hpp"
 
 namespace halfmq::test {
 namespace {

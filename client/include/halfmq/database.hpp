@@ -9,8 +9,9 @@
 #include <span>
 #include <stdexcept>
 #include <string>
-#include <variant>
 #include <vector>
+
+#include "halfmq/sql_argument.hpp"
 
 namespace halfmq {
 
@@ -26,12 +27,6 @@ struct Retention {
   std::chrono::milliseconds dedup = std::chrono::days(7);
   std::chrono::milliseconds steps = std::chrono::days(7);
 };
-
-// A value that is not text.
-struct Bytes {
-  std::string data;
-};
-using SqlValue = std::variant<std::int64_t, std::string, Bytes>;
 
 // One statement, with a ? for each value.
 struct SqlStatement {
@@ -54,7 +49,7 @@ class SqlError : public std::runtime_error {
 };
 
 // One session, used by one thread at a time. Its commits must be durable, and it must never reconnect by itself.
-class SqlConnection {
+class SqlConnection : public detail::Queries<SqlConnection> {
  public:
   virtual ~SqlConnection() = default;
 
@@ -73,20 +68,25 @@ class SqlConnection {
   [[nodiscard]] virtual bool is_surely_in_transaction() { return false; }
 
   // On from before the SDK's BEGIN until after its COMMIT or ROLLBACK. If an error ends the transaction meanwhile and
-  // the application carries on, its later statements should not commit one by one. Optional.
+  // the application carries on, its later statements should not commit one by one; nor should its COMMIT on the
+  // driver's own handle. Optional.
   virtual void guard(bool /*on*/) {}
 
   // A connection that is lost, or in an unknown state, must not be lent again.
   void discard() { discarded_ = true; }
   [[nodiscard]] bool discarded() const { return discarded_; }
 
-  // For a simple statement of the application's: query("UPDATE stock SET count = ? WHERE item = ?", 5, item).
-  template <class... Values>
-  SqlResult query(std::string text, Values... values) {
-    return run({std::move(text), {SqlValue(std::move(values))...}});
-  }
+  // For a simple statement of the application's: query("UPDATE stock SET count = ? WHERE item = ?", 5, item), with up
+  // to 64 values. Inside the SDK's transaction, it refuses one that would end that transaction.
+  using Queries::query;
+  // The same, with any number of values.
+  SqlResult query_with(std::string text, std::vector<SqlArgument> values);
+
+  // The SDK calls this while the transaction is its own to end.
+  void keep_transaction(bool on) { keeps_transaction_ = on; }
 
  private:
+  bool keeps_transaction_ = false;
   bool discarded_ = false;
 };
 

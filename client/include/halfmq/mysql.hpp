@@ -20,10 +20,10 @@ class MySql final : public PooledDatabase {
     [[nodiscard]] virtual st_mysql* handle() = 0;
   };
 
-  // Called before each connection is made, to set options such as TLS.
+  // Called before each connection is made, to set options such as a client certificate.
   using Configure = std::function<void(st_mysql*)>;
 
-  // `url` is mysql://user:password@host:3306/database, percent-encoded.
+  // `url` is mysql://user:password@host:3306/database, percent-encoded. It may end in ?ssl-mode=MODE&ssl-ca=FILE.
   static Result<std::shared_ptr<MySql>> open(std::string url, DatabaseOptions options = {}, Configure configure = {});
 
   [[nodiscard]] Dialect dialect() const override { return Dialect::mysql; }
