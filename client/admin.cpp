@@ -94,7 +94,7 @@ Result<std::vector<Info>> list(Channel& channel, PageOf page_of, ContinueAfter c
 }  // namespace
 
 Result<Admin> Admin::connect(ConnectionOptions options) {
-  auto channel = std::make_shared<Channel>(std::move(options), Channel::Events{});
+  auto channel = client::owned_by_this_process(std::make_unique<Channel>(std::move(options), Channel::Events{}));
   if (const Status status = channel->open(); !status) return status.error();
   return Admin(std::move(channel));
 }

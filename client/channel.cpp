@@ -38,6 +38,7 @@ Status Channel::open() {
 }
 
 Status Channel::start(wire::Request& request, const Terms& terms, Reply reply) {
+  if (!owner_.is_this_process()) return owner_.require();
   const std::uint64_t number = next_call_++;
   request.set_call(number);
   Call call{.kind = terms.kind,
@@ -69,7 +70,7 @@ Result<wire::Response> Channel::call(wire::Request& request, const Terms& terms)
 }
 
 Status Channel::may_block() const {
-  if (!link_.on_own_thread()) return {};
+  if (!owner_.is_this_process() || !link_.on_own_thread()) return owner_.require();
   return Error{ErrorCode::invalid,
                "a callback cannot make a blocking call on its own client; use the asynchronous one"};
 }

@@ -10,6 +10,7 @@
 
 #include "client/call_table.hpp"
 #include "client/link.hpp"
+#include "client/process_owner.hpp"
 #include "halfmq/connection.hpp"
 #include "proto/limits.hpp"
 
@@ -51,6 +52,8 @@ class Channel final : private Link::Owner {
 
   [[nodiscard]] const ConnectionOptions& options() const { return options_; }
 
+  [[nodiscard]] const ProcessOwner& owner() const { return owner_; }
+
   // Blocks until the first connection has been welcomed.
   Status open();
 
@@ -70,7 +73,7 @@ class Channel final : private Link::Owner {
     return future.get();
   }
 
-  // Fails on the network thread, where waiting for an answer would wait for ever.
+  // Fails on the network thread, where waiting for an answer would wait for ever, and in a forked child.
   Status may_block() const;
 
   // Waits until the replies of all the calls made so far have returned.
@@ -106,6 +109,7 @@ class Channel final : private Link::Owner {
   void finish(const Call& call, Result<wire::Response> result);
   void abandon(const std::vector<Call>& calls, const Error& cause);
 
+  ProcessOwner owner_;
   ConnectionOptions options_;
   Events events_;
   std::optional<wire::Endpoint> server_;

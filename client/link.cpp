@@ -212,7 +212,11 @@ class Link::Impl {
 
   void close() {
     error_code ignored;
-    if (const auto attempt = std::exchange(attempt_, nullptr)) std::ignore = attempt->socket.close(ignored);
+    const auto attempt = std::exchange(attempt_, nullptr);
+    if (!attempt) return;
+    std::ignore =
+        attempt->socket.shutdown(tcp::socket::shutdown_send, ignored);  // A forked child may have it open too.
+    std::ignore = attempt->socket.close(ignored);
   }
 
   Owner& owner_;

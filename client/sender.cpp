@@ -43,6 +43,7 @@ Status Sender::send(wire::Request request, const Channel::Terms& terms,
 }
 
 Status Sender::prepare(Half half, const Channel::Terms& terms, std::function<void(Result<Running>)> done) {
+  if (!channel_.owner().is_this_process()) return channel_.owner().require();
   if (fenced_) return fenced_error();
   wire::Request request;
   auto& prepare = *request.mutable_prepare();
@@ -95,6 +96,7 @@ Sender::Running Sender::mark_running(const TransactionId& id) {
   const auto entry = running_.emplace_hint(running_.end(), id);
   lock.unlock();
   return {&*entry, [this, entry](const TransactionId*) {
+            if (!channel_.owner().is_this_process()) return;
             const std::lock_guard erasing(running_mutex_);
             running_.erase(entry);
           }};

@@ -53,6 +53,7 @@ class Consumer::Pool {
   ~Pool() { stop(); }
 
   Status close() {
+    if (!owner_.is_this_process()) return owner_.require();
     stop();
     const std::lock_guard lock(closing_);
     threads_.clear();
@@ -81,6 +82,7 @@ class Consumer::Pool {
     }
   }
 
+  client::ProcessOwner owner_;
   // Each thread's. They outlive the receiver, so that what a stop leaves unsettled is not charged a failed attempt.
   std::vector<std::vector<Delivery>> at_hand_;
   Receiver receiver_;
@@ -111,7 +113,7 @@ Result<Consumer> Consumer::start(ConsumerOptions options, std::shared_ptr<Databa
   return Pool::start(std::move(options), std::move(handling).value(), dedup_window);
 }
 
-Consumer::Consumer(std::unique_ptr<Pool> pool) : pool_(std::move(pool)) {}
+Consumer::Consumer(std::unique_ptr<Pool> pool) : pool_(client::owned_by_this_process(std::move(pool))) {}
 Consumer::Consumer(Consumer&& other) noexcept = default;
 Consumer& Consumer::operator=(Consumer&& other) noexcept = default;
 Consumer::~Consumer() = default;

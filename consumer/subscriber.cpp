@@ -56,7 +56,7 @@ Result<std::shared_ptr<Subscriber>> Subscriber::open(ConsumerOptions options, mi
   auto subscription = subscription_of(options, dedup_window);
   if (const auto violation = wire::check_subscribe(subscription)) return from_wire(*violation);
 
-  auto subscriber = std::make_shared<Subscriber>(std::move(options), std::move(subscription));
+  auto subscriber = owned_by_this_process(std::make_unique<Subscriber>(std::move(options), std::move(subscription)));
   if (const Status status = subscriber->channel_.open(); !status) return status.error();
   std::unique_lock lock(subscriber->mutex_);
   subscriber->changed_.wait_until(lock, deadline_after(subscriber->channel_.options().timeout),
@@ -118,6 +118,7 @@ void Subscriber::drop_arrivals() {
 }
 
 Result<Delivery> Subscriber::receive(milliseconds timeout) {
+  if (!channel_.owner().is_this_process()) return channel_.owner().require().error();
   std::unique_lock lock(mutex_);
   const auto ready = [this] { return stopped_ || !arrivals_.empty(); };
   if (!ready() && !changed_.wait_until(lock, deadline_after(timeout), ready)) {
@@ -143,6 +144,7 @@ Status Subscriber::ack(Receipt receipt) {
 }
 
 void Subscriber::ack_async(Receipt receipt) {
+  if (!channel_.owner().is_this_process()) return;
   std::unique_lock lock(mutex_);
   if (closed_) return;
   gathered_acks_.push_back(receipt);
@@ -202,12 +204,14 @@ Status Subscriber::settle(wire::Request& request, std::uint64_t group_id, std::v
 }
 
 void Subscriber::stop_receiving() {
+  if (!channel_.owner().is_this_process()) return;
   const std::lock_guard lock(mutex_);
   stopped_ = true;
   changed_.notify_all();
 }
 
 Status Subscriber::flush() {
+  if (!channel_.owner().is_this_process()) return channel_.owner().require();
   send_gathered_acks(std::unique_lock(mutex_));
   if (Status flushed = channel_.flush(deadline_after(options_.connection.timeout)); !flushed) return flushed;
   const std::lock_guard lock(mutex_);
@@ -215,6 +219,7 @@ Status Subscriber::flush() {
 }
 
 Status Subscriber::close() {
+  if (!channel_.owner().is_this_process()) return channel_.owner().require();
   stop_receiving();
   Status flushed = flush();
   if (flushed || flushed.error().refused()) {

@@ -55,7 +55,7 @@ Result<Producer> Producer::connect(ProducerOptions options) {
   return Producer(std::move(state));
 }
 
-Producer::Producer(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Producer::Producer(std::unique_ptr<State> state) : state_(client::owned_by_this_process(std::move(state))) {}
 Producer::Producer(Producer&& other) noexcept = default;
 Producer& Producer::operator=(Producer&& other) noexcept = default;
 

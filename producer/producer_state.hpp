@@ -26,6 +26,7 @@ struct Producer::State {
   ~State() { close(); }
 
   void close() {
+    if (sender && !sender->channel().owner().is_this_process()) return;
     std::call_once(closing, [this] {
       cleaners.clear();
       if (sender) sender->close();

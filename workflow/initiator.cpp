@@ -58,7 +58,7 @@ Result<WorkflowInfo> await_finish(Channel& channel, wire::Request request) {
 }  // namespace
 
 Result<Initiator> Initiator::connect(ConnectionOptions options) {
-  auto channel = std::make_shared<Channel>(std::move(options), Channel::Events{});
+  auto channel = client::owned_by_this_process(std::make_unique<Channel>(std::move(options), Channel::Events{}));
   if (const Status status = channel->open(); !status) return status.error();
   return Initiator(std::move(channel));
 }

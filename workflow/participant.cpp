@@ -84,6 +84,7 @@ class Participant::Service {
   }
 
   Status close() {
+    if (Status usable = sender_.channel().owner().require(); !usable) return usable;
     closed_ = true;
     attendant_.stop();
     const std::lock_guard lock(closing_);
@@ -207,7 +208,8 @@ Result<Participant> Participant::start(const ParticipantOptions& options, std::s
   return Participant(std::move(service));
 }
 
-Participant::Participant(std::unique_ptr<Service> service) : service_(std::move(service)) {}
+Participant::Participant(std::unique_ptr<Service> service)
+    : service_(client::owned_by_this_process(std::move(service))) {}
 Participant::Participant(Participant&& other) noexcept = default;
 Participant& Participant::operator=(Participant&& other) noexcept = default;
 Participant::~Participant() = default;

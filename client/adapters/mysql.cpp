@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/case_conv.hpp>
+#include "client/process_owner.hpp"
 #include "client/sql/placeholders.hpp"
 
 namespace halfmq {
@@ -114,6 +115,7 @@ class MySqlConnection final : public MySql::Connection {
   MYSQL* handle() override { return handle_.get(); }
 
   SqlResult run(const SqlStatement& statement) override {
+    owner_.require_for_sql();
     note_conflict();
     const std::string text =
         client::replace_placeholders(statement, [&](std::size_t i) { return literal(statement.values[i]); });
@@ -179,6 +181,7 @@ class MySqlConnection final : public MySql::Connection {
     throw SqlError(std::string(mysql_error(handle_.get())) + " (error " + std::to_string(error) + ")");
   }
 
+  client::ProcessOwner owner_;
   Handle handle_;
   bool conflict_ = false;
 };

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <sys/socket.h>
+#include "client/process_owner.hpp"
 #include "client/sql/placeholders.hpp"
 #include "client/sql/statements.hpp"
 
@@ -149,6 +150,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
 
   // What the adapter adds to a transaction travels with the statements around it.
   std::vector<SqlResult> run_all(std::span<const SqlStatement> statements) override {
+    owner_.require_for_sql();
     std::vector<const SqlStatement*> all;
     std::vector<std::size_t> places;
     for (const SqlStatement& statement : statements) {
@@ -296,6 +298,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   bool owns_session_ = false;
   client::sql::Statements settings_;
   std::size_t prepares_ = 0;
+  client::ProcessOwner owner_;
   Handle handle_;
   std::map<std::string, std::string> prepared_;  // From a statement's text to its name.
 };

@@ -1,5 +1,6 @@
 #include "halfmq/sqlite.hpp"
 
+#include <pthread.h>
 #include <sqlite3.h>
 
 #include <algorithm>
@@ -7,6 +8,9 @@
 #include <thread>
 #include <utility>
 
+#include <list>
+#include <mutex>
+#include "client/process_owner.hpp"
 #include "client/sql/statements.hpp"
 
 namespace halfmq {
@@ -36,9 +40,54 @@ std::optional<std::string> cell(sqlite3_stmt* prepared, int column) {
   return std::string(bytes, bytes + sqlite3_column_bytes(prepared, column));
 }
 
+// Notes that this process has a file open. SQLite keeps one record of a process's locks on a file, and a forked child
+// inherits that record but not the locks. Even a new connection could then corrupt the file.
+class OpenFile {
+ public:
+  explicit OpenFile(const std::filesystem::path& file) {
+    std::error_code opening_will_tell;
+    const auto name = std::filesystem::weakly_canonical(file, opening_will_tell);
+    const std::lock_guard lock(all().mutex);
+    for (const auto& [other, owner] : all().files) {
+      if (other == name && !owner.is_this_process())
+        throw SqlError("'" + file.string() +
+                       "' was open at fork(), and SQLite cannot use it in the child; open it after forking");
+    }
+    entry_ = all().files.emplace(all().files.end(), name, client::ProcessOwner());
+  }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() {
+    const std::lock_guard lock(all().mutex);
+    all().files.erase(entry_);
+  }
+
+  [[nodiscard]] const client::ProcessOwner& owner() const { return entry_->second; }
+
+ private:
+  using Files = std::list<std::pair<std::filesystem::path, client::ProcessOwner>>;
+  struct All {
+    All() {
+      const auto unlock = [] { all().mutex.unlock(); };
+      ::pthread_atfork([] { all().mutex.lock(); }, unlock, unlock);
+    }
+    std::mutex mutex;
+    Files files;
+  };
+
+  // It is never destroyed, since a database in a static variable may be closed later.
+  static All& all() {
+    static All& all = *new All;
+    return all;
+  }
+
+  Files::iterator entry_;
+};
+
 class SqliteConnection final : public Sqlite::Connection {
  public:
-  SqliteConnection(const std::filesystem::path& file, Clock::duration lock_timeout) : lock_timeout_(lock_timeout) {
+  SqliteConnection(const std::filesystem::path& file, Clock::duration lock_timeout)
+      : file_(file), lock_timeout_(lock_timeout) {
     sqlite3* opened = nullptr;
     const int status = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
     handle_.reset(opened);
@@ -61,6 +110,7 @@ class SqliteConnection final : public Sqlite::Connection {
   sqlite3* handle() override { return handle_.get(); }
 
   SqlResult run(const SqlStatement& statement) override {
+    file_.owner().require_for_sql();
     const Running running(prepare(statement.text));
     const std::unique_ptr<bool, decltype([](bool* flag) { *flag = false; })> until_done(&is_committing_);
     is_committing_ = statement.text == "COMMIT";
@@ -128,6 +178,7 @@ class SqliteConnection final : public Sqlite::Connection {
     if (status != wanted) throw SqlError(tried_to_commit_ ? client::sql::kMustNotEnd : sqlite3_errmsg(handle_.get()));
   }
 
+  OpenFile file_;
   Clock::duration lock_timeout_;
   Clock::time_point give_up_at_;
   bool guarded_ = false;

@@ -1,12 +1,18 @@
 #include "halfmq/pooled_database.hpp"
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
-namespace halfmq {
+#include "client/process_owner.hpp"
 
-// Shared with the connections on loan, which may outlive the database object.
-struct PooledDatabase::Idle {
+namespace halfmq {
+namespace {
+
+using Purpose = Database::Purpose;
+
+// The idle connections of one process.
+struct Shelf {
   static constexpr std::size_t kMaxPerPurpose = 64;
   using Connections = std::vector<std::unique_ptr<SqlConnection>>;
 
@@ -30,21 +36,45 @@ struct PooledDatabase::Idle {
     }
   }
 
+  client::ProcessOwner owner;
   std::mutex mutex;
   std::map<Purpose, Connections> connections;
+};
+
+}  // namespace
+
+// Shared with the connections on loan, which may outlive the database object. A forked child leaves its parent's shelf
+// as it is, since closing a connection would end the parent's session.
+struct PooledDatabase::Idle {
+  Idle() = default;
+  Idle(const Idle&) = delete;
+  Idle& operator=(const Idle&) = delete;
+  ~Idle() {
+    if (latest.load()->owner.is_this_process()) delete latest.load();
+  }
+
+  Shelf& shelf() {
+    Shelf* found = latest;
+    if (found->owner.is_this_process()) return *found;
+    auto own = std::make_unique<Shelf>();
+    return latest.compare_exchange_strong(found, own.get()) ? *own.release() : *found;
+  }
+
+  std::atomic<Shelf*> latest = new Shelf;
 };
 
 PooledDatabase::PooledDatabase(DatabaseOptions options)
     : options_(std::move(options)), idle_(std::make_shared<Idle>()) {}
 
 std::shared_ptr<SqlConnection> PooledDatabase::acquire(Purpose purpose) {
-  auto connection = idle_->take(purpose);
+  Shelf& shelf = idle_->shelf();
+  auto connection = shelf.take(purpose);
   if (!connection) {
     connection = connect(purpose);
     for (const std::string& text : options_.setup) connection->run({text});
   }
-  return {connection.release(), [idle = idle_, purpose](SqlConnection* lent) {
-            idle->give_back(purpose, std::unique_ptr<SqlConnection>(lent));
+  return {connection.release(), [idle = idle_, &shelf, purpose](SqlConnection* lent) {
+            if (shelf.owner.is_this_process()) shelf.give_back(purpose, std::unique_ptr<SqlConnection>(lent));
           }};
 }
 

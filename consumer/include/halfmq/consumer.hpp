@@ -78,7 +78,7 @@ class Consumer {
                                 DedupOptions dedup);
   explicit Consumer(std::unique_ptr<Pool> pool);
 
-  std::unique_ptr<Pool> pool_;
+  std::shared_ptr<Pool> pool_;
 };
 
 }  // namespace halfmq

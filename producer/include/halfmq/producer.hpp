@@ -154,7 +154,7 @@ class Producer {
     return decision;
   }
 
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 template <class Adapter, class Function>

@@ -70,7 +70,7 @@ class Participant {
                                    const std::vector<StepDefinition>& steps);
   explicit Participant(std::unique_ptr<Service> service);
 
-  std::unique_ptr<Service> service_;
+  std::shared_ptr<Service> service_;
 };
 
 }  // namespace halfmq

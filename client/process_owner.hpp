@@ -1,0 +1,35 @@
+// After fork(), a child has its parent's objects but not their threads, and shares their sockets. It must not use
+// them, lock their mutexes or destroy them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "halfmq/result.hpp"
+
+namespace halfmq::client {
+
+// The process that an object was made in.
+class ProcessOwner {
+ public:
+  ProcessOwner();
+
+  [[nodiscard]] bool is_this_process() const;
+  // Fails in any other.
+  [[nodiscard]] Status require() const;
+  // Likewise, for a database's connection. Throws SqlError.
+  void require_for_sql() const;
+
+ private:
+  std::uint64_t forks_;
+};
+
+// A child of this process never destroys the result.
+template <class T>
+[[nodiscard]] std::shared_ptr<T> owned_by_this_process(std::unique_ptr<T> object) {
+  return {object.release(), [owner = ProcessOwner()](const T* last) {
+            if (owner.is_this_process()) delete last;
+          }};
+}
+
+}  // namespace halfmq::client
