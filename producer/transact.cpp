@@ -22,6 +22,7 @@ Result<std::string> Producer::run_in_database(const Database* database, const st
 
   std::string result;
   std::exception_ptr thrown;
+  bool is_spoiled = false;  // An earlier call committed the request's row before it had a result.
   const auto call = [&](SqlConnection& connection, Outbox& outbox) {
     try {
       result = function(connection, outbox);
@@ -39,7 +40,9 @@ Result<std::string> Producer::run_in_database(const Database* database, const st
   work.body = [&](SqlConnection& connection, const SqlResult& opened, Outbox& outbox) -> sql::Statements {
     thrown = nullptr;
     if (request_id != nullptr && sql::was_repeat(dialect, opened)) {
-      result = connection.run(sql::read_result(group, *request_id)).text();
+      const auto stored = connection.run(sql::read_result(group, *request_id)).rows.at(0).at(0);
+      is_spoiled = !stored;
+      result = stored.value_or("");
       return {};
     }
     call(connection, outbox);
@@ -48,6 +51,9 @@ Result<std::string> Producer::run_in_database(const Database* database, const st
   };
 
   const Status status = client::transact(attachment, *state_->sender, work, options);
+  if (is_spoiled)
+    return Error{ErrorCode::outcome_unknown,
+                 std::string("outcome unknown: in an earlier call, ") + client::kCommittedByItself};
   if (status) return result;
   // An attempt that could not begin has left the exception of the one before it. And a caller takes an exception to
   // mean that the database has rolled back.

@@ -64,6 +64,7 @@ std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation
   for (bool last_try = false;; last_try = true) {
     auto connection = database_.acquire(Database::Purpose::work);
     try {
+      connection->guard(true);
       const auto results = connection->run_all(statements);
       if (is_mysql() || results.back().number() == 1) return connection;
       abandon(*connection, xid);
@@ -85,8 +86,14 @@ void PreparedBranches::prepare(const Xid& xid, Isolation isolation, const std::f
         "workflow back");
   }
   try {
-    if (!work(*connection)) return abandon(*connection, xid);
-    if (!is_mysql()) return void(connection->run(naming("PREPARE TRANSACTION", xid)));
+    connection->keep_transaction(true);
+    const bool is_to_prepare = work(*connection);
+    connection->keep_transaction(false);
+    if (!is_to_prepare) return abandon(*connection, xid);
+    if (!is_mysql()) {
+      connection->run(naming("PREPARE TRANSACTION", xid));
+      return connection->guard(false);
+    }
     connection->run_all(std::array{naming("XA END", xid), naming("XA PREPARE", xid)});
   } catch (...) {
     connection->discard();  // Its state is unknown. Closing it rolls back, unless it has prepared after all.
@@ -100,6 +107,7 @@ void PreparedBranches::abandon(SqlConnection& connection, const Xid& xid) const 
   try {
     connection.run_all(is_mysql() ? sql::Statements{naming("XA END", xid), naming("XA ROLLBACK", xid)}
                                   : sql::Statements{{"ROLLBACK"}});
+    connection.guard(false);
   } catch (...) {
     connection.discard();
   }
@@ -119,6 +127,7 @@ bool PreparedBranches::finish(const Xid& xid, bool commit) {
   std::string error = "the database still lists it";
   try {
     connection->run(naming(is_mysql() ? "XA " + verb : verb + " PREPARED", xid));
+    if (was_held) connection->guard(false);
     if (was_held || !is_mysql()) return true;
   } catch (const SqlError& failure) {
     if (was_held) connection->discard();

@@ -116,6 +116,7 @@ class MySqlConnection final : public MySql::Connection {
 
   SqlResult run(const SqlStatement& statement) override {
     owner_.require_for_sql();
+    require_allowed(statement.text);
     note_conflict();
     const std::string text =
         client::replace_placeholders(statement, [&](std::size_t i) { return literal(statement.values[i]); });
@@ -147,7 +148,7 @@ class MySqlConnection final : public MySql::Connection {
   // vanished. A session that has set its own limit keeps it.
   void guard(bool on) override {
     run({on ? "SET @halfmq_wait = @@session.wait_timeout, SESSION autocommit = 0, SESSION wait_timeout = "
-              "IF(@@session.wait_timeout = @@global.wait_timeout, LEAST(@@session.wait_timeout, 45), "
+              "IF(@@session.wait_timeout = @halfmq_unset, LEAST(@@session.wait_timeout, 45), "
               "@@session.wait_timeout)"
             : "SET SESSION autocommit = 1, SESSION wait_timeout = @halfmq_wait"});
     conflict_ = false;
@@ -208,6 +209,9 @@ std::unique_ptr<SqlConnection> MySql::connect(Purpose purpose) {
   }
   // The server's defaults could have COMMIT begin the next transaction.
   connection->query("SET SESSION autocommit = 1, completion_type = 'NO_CHAIN'");
+  // An odd value, so that guard() can tell when a setup statement has set another, even the server's default.
+  connection->query("SET SESSION wait_timeout = @@session.wait_timeout + 1");
+  connection->query("SET @halfmq_unset = @@session.wait_timeout");
   if (purpose == Purpose::background) connection->query("SET SESSION innodb_lock_wait_timeout = 1");
   return connection;
 }

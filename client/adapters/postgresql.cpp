@@ -38,15 +38,15 @@ bool calls_for_new_connection(std::string_view state) { return state == "25006";
 // A cursor that is to outlast its transaction is run at COMMIT. This one fails, and so does any COMMIT until it is
 // closed.
 const SqlStatement& fence() {
-  static const SqlStatement kFence{
+  static const SqlStatement statement{
       std::string("DECLARE halfmq_fence NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('") +
       client::sql::kMustNotEnd + "')"};
-  return kFence;
+  return statement;
 }
 
 const SqlStatement& unfence() {
-  static const SqlStatement kUnfence{"CLOSE halfmq_fence"};
-  return kUnfence;
+  static const SqlStatement statement{"CLOSE halfmq_fence"};
+  return statement;
 }
 
 // A statement's values, in the three arrays that libpq takes.
@@ -112,18 +112,17 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
         run({"SELECT pg_backend_pid(), current_setting('fsync'), current_setting('synchronous_commit')"});
     if (server.text(0, 1) != "on" && options.require_durable_server)
       throw SqlError("the PostgreSQL server runs with fsync off, so its commits are not durable");
+    // Any other value is durable, and may be the operator's choice. Setting it keeps a reload from changing it.
+    const std::string durable = server.text(0, 2) == "off" ? "on" : server.text(0, 2);
     const bool is_background = purpose == Database::Purpose::background;
     owns_session_ = server.number() == PQbackendPID(handle_.get());
     if (!owns_session_) {
-      settings_.push_back(
-          {"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"});
+      settings_.push_back({"SET LOCAL synchronous_commit = " + durable});
       if (is_background) settings_.push_back({"SET LOCAL lock_timeout = '1s'"});
       return;
     }
 
-    // Any other value is durable, and may be the operator's choice. Setting it keeps a reload from changing it.
-    const std::string& inherited = server.text(0, 2);
-    query("SELECT set_config('synchronous_commit', ?, false)", inherited == "off" ? "on" : inherited);
+    query("SET synchronous_commit = " + durable);
     // Without these, the server keeps the locks of a host that has vanished for two hours.
     query(
         "SELECT set_config(name, value, false) FROM (VALUES ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', "
@@ -145,6 +144,13 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     conflict_ = false;
     guarded_ = on;
     is_fenced_ = false;
+    saw_commit_ = false;
+    // Not before now, since a setup statement may change it.
+    if (on && !keeps_snapshot_by_default_)
+      keeps_snapshot_by_default_ = !query("SHOW default_transaction_isolation").text().starts_with("read ");
+  }
+  bool may_have_committed() override {
+    return !hit_fence_ && (saw_commit_ || PQtransactionStatus(handle_.get()) == PQTRANS_IDLE);
   }
   SqlResult run(const SqlStatement& statement) override { return std::move(run_all({&statement, 1}).front()); }
 
@@ -154,14 +160,19 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     std::vector<const SqlStatement*> all;
     std::vector<std::size_t> places;
     for (const SqlStatement& statement : statements) {
-      if (statement.text == "COMMIT" && std::exchange(is_fenced_, false)) all.push_back(&unfence());
+      require_allowed(statement.text);
+      const bool ends = statement.text == "COMMIT" || statement.text.starts_with("PREPARE TRANSACTION");
+      if (ends && std::exchange(is_fenced_, false)) all.push_back(&unfence());
+      // A function that begins with LOCK TABLE relies on the snapshot being taken after that.
+      const bool would_take_snapshot = !places.empty() && keeps_snapshot(all[places.back()]->text);
       places.push_back(all.size());
       all.push_back(&statement);
       if (statement.text.starts_with("BEGIN")) {
         for (const SqlStatement& setting : settings_) all.push_back(&setting);
       }
       // Only the application's code comes after a savepoint. The fence has to be outside it, to outlast its rollback.
-      if (guarded_ && statement.text == client::sql::savepoint().text && !std::exchange(is_fenced_, true)) {
+      if (guarded_ && !would_take_snapshot && statement.text == client::sql::savepoint().text &&
+          !std::exchange(is_fenced_, true)) {
         all.insert(all.end() - 1, &fence());
         ++places.back();
       }
@@ -174,17 +185,23 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   }
 
  private:
+  // Whether the statement begins a transaction that has one snapshot throughout.
+  [[nodiscard]] bool keeps_snapshot(std::string_view text) const {
+    return text == "BEGIN" ? keeps_snapshot_by_default_ == true
+                           : text.starts_with("BEGIN ") && !text.ends_with("READ COMMITTED");
+  }
+
   // One round trip for all of them, in libpq's pipeline mode.
   std::vector<SqlResult> send(const std::vector<const SqlStatement*>& statements) {
     std::vector<Parameters> parameters;
     std::vector<const std::string*> names;
     std::vector<std::string> texts(statements.size());  // Of those that have no name.
     parameters.reserve(statements.size());
-    if (prepares_ >= kMaxPrepared) discard();  // It is lent no more, which frees them on the server too.
     for (const SqlStatement* statement : statements) {
       parameters.emplace_back(statement->values);
       // One without values may have them written into its text, and so never come again.
-      const bool is_named = owns_session_ && (!statement->values.empty() || prepared_.contains(statement->text));
+      const bool is_named = prepared_.contains(statement->text) ||
+                            (owns_session_ && !statement->values.empty() && prepares_ < kMaxPrepared);
       if (!is_named) texts[names.size()] = numbered(*statement);
       names.push_back(is_named ? &prepare(*statement) : nullptr);
     }
@@ -216,7 +233,8 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   static int watch_results(PGEventId event, void* details, void* self) {
     if (event == PGEVT_RESULTCREATE) {
       auto& connection = *static_cast<PostgreSqlConnection*>(self);
-      const PGresult* result = static_cast<PGEventResultCreate*>(details)->result;
+      PGresult* result = static_cast<PGEventResultCreate*>(details)->result;
+      if (std::string_view(PQcmdStatus(result)) == "COMMIT") connection.saw_commit_ = true;
       const auto state = field(result, PG_DIAG_SQLSTATE);
       if (state == "40001" || state == "40P01") connection.conflict_ = true;
       if (calls_for_new_connection(state)) connection.discard();
@@ -293,6 +311,8 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   bool guarded_ = false;
   bool is_fenced_ = false;
   bool hit_fence_ = false;
+  bool saw_commit_ = false;
+  std::optional<bool> keeps_snapshot_by_default_;
   bool is_unreplicated_ = false;
   // Behind a pooler, each transaction may get another session. So it has no prepared statements, and its own settings.
   bool owns_session_ = false;

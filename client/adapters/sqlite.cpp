@@ -111,6 +111,7 @@ class SqliteConnection final : public Sqlite::Connection {
 
   SqlResult run(const SqlStatement& statement) override {
     file_.owner().require_for_sql();
+    require_allowed(statement.text);
     const Running running(prepare(statement.text));
     const std::unique_ptr<bool, decltype([](bool* flag) { *flag = false; })> until_done(&is_committing_);
     is_committing_ = statement.text == "COMMIT";

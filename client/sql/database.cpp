@@ -23,8 +23,12 @@ std::int64_t SqlResult::number(std::size_t row, std::size_t column) const {
   return value;
 }
 
-SqlResult SqlConnection::query_with(std::string text, std::vector<SqlArgument> values) {
+void SqlConnection::require_allowed(const std::string& text) const {
   if (keeps_transaction_ && client::sql::ends_transaction(text)) throw SqlError(client::sql::kMustNotEnd);
+}
+
+SqlResult SqlConnection::query_with(std::string text, std::vector<SqlArgument> values) {
+  require_allowed(text);
   SqlStatement statement{std::move(text)};
   std::vector<bool> is_null;
   for (SqlArgument& argument : values) {

@@ -8,9 +8,10 @@ SqlResult LocalTransaction::begin(Isolation isolation, const sql::Statements& op
   for (bool last_try = false;; last_try = true) {
     connection_ = database_.acquire(purpose_);
     try {
-      connection_->keep_transaction(true);
       connection_->guard(true);
-      return std::move(connection_->run_all(statements).back());
+      auto results = connection_->run_all(statements);
+      connection_->keep_transaction(true);
+      return std::move(results.back());
     } catch (const SqlError&) {
       if (last_try || !connection_->discarded()) throw;
       roll_back();
@@ -19,12 +20,14 @@ SqlResult LocalTransaction::begin(Isolation isolation, const sql::Statements& op
 }
 
 void LocalTransaction::commit() {
+  connection_->keep_transaction(false);
   connection_->run({"COMMIT"});
   give_back();
 }
 
 void LocalTransaction::roll_back() noexcept {
   if (!connection_) return;
+  connection_->keep_transaction(false);
   try {
     connection_->run({"ROLLBACK"});
   } catch (...) {
@@ -34,7 +37,6 @@ void LocalTransaction::roll_back() noexcept {
 }
 
 void LocalTransaction::give_back() noexcept {
-  connection_->keep_transaction(false);
   try {
     // Not on a discarded one, whose transaction may still be open: in MySQL, lifting the guard would commit it.
     if (!connection_->discarded()) connection_->guard(false);

@@ -39,10 +39,10 @@ SqlStatement release_savepoint() { return {"RELEASE SAVEPOINT halfmq"}; }
 SqlStatement roll_back_to_savepoint() { return {"ROLLBACK TO SAVEPOINT halfmq"}; }
 
 bool ends_transaction(std::string_view text) {
-  const auto take = [&text](std::string_view word) {
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(" \t\r\n")));
-    const bool found = boost::istarts_with(text, word, std::locale::classic());
-    if (found) text.remove_prefix(word.size());
+  auto take = [rest = text](std::string_view word) mutable {
+    rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(" \t\r\n")));
+    const bool found = boost::iequals(rest.substr(0, word.size()), word, std::locale::classic());
+    if (found) rest.remove_prefix(word.size());
     return found;
   };
   if (take("ROLLBACK")) {

@@ -32,13 +32,13 @@ class Attempt {
     bool begun = false;
     try {
       sql::Statements opening = work.opening;
-      if (work.always_mark) opening.insert(opening.begin(), mark());
+      if (work.always_mark && marks_first()) opening.insert(opening.begin(), mark());
       const SqlResult opened = local_.begin(options_.isolation, opening);
       begun = true;
       Outbox outbox({id_});
       auto closing = work.body(local_.connection(), opened, outbox);
       messages = outbox.take();
-      if (!marker_ && !messages.empty()) closing.push_back(mark());
+      if (!marker_ && (work.always_mark || !messages.empty())) closing.push_back(mark());
       if (!closing.empty()) local_.connection().run_all(closing);
     } catch (const std::exception& error) {
       return begun ? work_failed(error.what()) : failed(ErrorCode::unavailable, error.what());
@@ -64,20 +64,23 @@ class Attempt {
 
   SqlStatement mark() { return sql::insert_marker(marker_.emplace(attachment_.marker(id_, sender_.broker()))); }
 
+  [[nodiscard]] bool marks_first() const { return attachment_.database().dialect() == Dialect::mysql; }
+
   Error work_failed(const std::string& cause) {
     Error failure = failed(ErrorCode::database, cause);
+    const bool has_escaped = local_.connection().may_have_committed();
     local_.roll_back();
+    if (!has_escaped && !finds_early_marker()) return failure;
+    return {ErrorCode::outcome_unknown, std::string(kOutcomeUnknownPrefix) + kCommittedByItself + ": " + cause};
+  }
+
+  bool finds_early_marker() {
+    if (!marker_ || !marks_first()) return false;
     try {
-      if (!marker_ ||
-          attachment_.database().acquire(Database::Purpose::work)->run(sql::find_marker(*marker_)).rows.empty())
-        return failure;
+      return !attachment_.database().acquire(Database::Purpose::work)->run(sql::find_marker(*marker_)).rows.empty();
     } catch (const SqlError&) {
-      return failure;
+      return false;  // An outage is no reason to suspect the function.
     }
-    return {ErrorCode::outcome_unknown, std::string(kOutcomeUnknownPrefix) +
-                                            "the function has committed some of its work itself, with COMMIT, BEGIN or "
-                                            "DDL, and nothing was published: " +
-                                            cause};
   }
 
   Status prepare(std::vector<Message> messages, bool settles_input) {

@@ -1,9 +1,10 @@
 // One database transaction and its messages, as one:
 //
-//   BEGIN; insert the marker; the work; prepare with the broker; COMMIT; commit with the broker.
+//   BEGIN; the work; insert the marker; prepare with the broker; COMMIT; commit with the broker.
 //
 // The marker is written before the broker hears of the transaction, so a check always finds it, or waits for it.
-// It is written before the work, so that it also shows a COMMIT of the work's own.
+// In MySQL, where nothing else shows a COMMIT of the work's own, it is written before the work. In PostgreSQL that
+// would take the snapshot before a LOCK TABLE of the work's.
 #pragma once
 
 #include <functional>
@@ -14,6 +15,9 @@
 
 namespace halfmq::client {
 
+inline constexpr auto kCommittedByItself =
+    "the function has ended the transaction itself, and may have committed some of its work; nothing was published";
+
 struct Work {
   // Run with BEGIN.
   sql::Statements opening;
@@ -22,7 +26,6 @@ struct Work {
   std::function<sql::Statements(SqlConnection&, const SqlResult& opened, Outbox&)> body;
 
   // Write a marker even if there are no messages, so that a COMMIT whose reply is lost still has a known outcome.
-  // Otherwise it is written after the work, if at all.
   bool always_mark = true;
 
   // It handles messages or workflow steps, so a broker that is short of space still takes what it publishes.

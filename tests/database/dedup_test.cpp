@@ -125,7 +125,7 @@ TEST_CASE("a batch shares one COMMIT, and one message's failure undoes only its 
         if (message.body != "5") return;
         if (failure == "throws") throw std::runtime_error("out of stock");
         if (failure == "bad SQL") sql.query("INSERT INTO no_such_table VALUES (1)");
-        if (failure == "ends the transaction") sql.run({"ROLLBACK"});
+        if (failure == "ends the transaction") run_on_handle(test.dialect, sql, "ROLLBACK");
         if (failure == "bad message") out.publish({.topic = "not a name"});
       });
   commits = 0;

@@ -107,9 +107,9 @@ TEST_CASE("the server is told to give up on a transaction whose host has vanishe
     CHECK(in_transaction({}, "SHOW tcp_user_timeout") == 30'000);
   } else {
     CHECK(in_transaction({}, "SELECT @@wait_timeout") == 45);
-    CHECK(in_transaction({.setup = {"SET wait_timeout = 600"}}, "SELECT @@wait_timeout") == 600);
+    CHECK(in_transaction({.setup = {"SET wait_timeout = 28800"}}, "SELECT @@wait_timeout") == 28800);
     attach(to(broker), test.db).transact(test.db, write_note("paid"), kPatient).value();
-    CHECK(test.query("SELECT @@session.wait_timeout = @@global.wait_timeout").number() == 1);
+    CHECK(test.query("SELECT @@session.wait_timeout >= @@global.wait_timeout").number() == 1);
   }
 }
 
@@ -124,6 +124,9 @@ TEST_CASE("connections that have become read-only are replaced") {
       sql->query(test.dialect == Dialect::mysql ? "SET SESSION TRANSACTION READ ONLY"
                                                 : "SET default_transaction_read_only = on");
   }
+  // In PostgreSQL, the function's statement is the first to write.
+  if (test.dialect == Dialect::postgresql)
+    CHECK_THROWS_WITH(std::ignore = producer.transact(db, write_note("paid")), Mentions("25006"));
   CHECK(producer.transact(db, write_note("paid"), kPatient).ok());
 }
 
@@ -193,7 +196,7 @@ TEST_CASE("a MySQL procedure can return rows, and can fail after it has") {
 }
 
 TEST_CASE("a MariaDB that drops prepared transactions is refused for two-phase commit") {
-  WorkflowRig rig(Dialect::mysql);
+  const WorkflowRig rig(Dialect::mysql);
   const auto old = std::make_shared<WatchedDatabase>(rig.test.db, [](SqlConnection& real,
                                                                      const SqlStatement& statement) {
     return real.run(statement.text == "SELECT VERSION()" ? SqlStatement{"SELECT '10.4.34-MariaDB-log'"} : statement);

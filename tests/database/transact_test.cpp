@@ -324,16 +324,18 @@ TEST_CASE("a function's own COMMIT is prevented, or else reported") {
   auto producer = attach(to(broker), test.db);
   const auto older_code = [&](SqlConnection& sql, Outbox& out) {
     write_note("debit")(sql, out);
-    if (!on_handle) sql.query(" commit");
+    if (!on_handle) then_throws ? sql.query(" commit") : sql.run({"COMMIT"});
     run_on_handle(test.dialect, sql, "COMMIT");
     run_on_handle(test.dialect, sql, "INSERT INTO notes VALUES ('carried on')");
     if (then_throws) throw std::runtime_error("too late");
   };
 
   if (on_handle && test.dialect == Dialect::mysql) {
-    const Error error = producer.transact(test.db, older_code, kPatient).error();
-    CHECK(error.code == ErrorCode::outcome_unknown);
-    CHECK_THAT(error.message, Mentions("committed some of its work itself"));
+    for (int call = 0; call < 2; ++call) {
+      const Error error = producer.transact(test.db, "r-1", older_code, kPatient).error();
+      CHECK(error.code == ErrorCode::outcome_unknown);
+      CHECK_THAT(error.message, Mentions("ended the transaction itself"));
+    }
   } else {
     CHECK_THROWS_WITH(producer.transact(test.db, older_code, kPatient).value(),
                       Mentions("must not begin, commit") || Mentions("too late"));
@@ -341,6 +343,37 @@ TEST_CASE("a function's own COMMIT is prevented, or else reported") {
   }
   CHECK(settled(broker).empty());
   CHECK(producer.transact(test.db, write_note("next"), kPatient).ok());
+}
+
+TEST_CASE("what PostgreSQL lets a function commit by itself is reported") {
+  const TestDatabase test(Dialect::postgresql);
+  const auto way = GENERATE(table<Isolation, std::string>(
+      {{Isolation::serializable, "COMMIT; BEGIN"}, {Isolation::read_committed, "ROLLBACK"}}));
+  const BrokerProcess broker;
+  const auto older_code = [&](SqlConnection& sql, Outbox&) {
+    run_on_handle(test.dialect, sql, std::get<1>(way));
+    sql.query("INSERT INTO notes VALUES ('carried on')");
+  };
+  CHECK(attach(to(broker), test.db).transact(test.db, older_code, {.isolation = std::get<0>(way)}).error().code ==
+        ErrorCode::outcome_unknown);
+}
+
+TEST_CASE("a function that begins with LOCK TABLE sees what was committed before it got the lock") {
+  const TestDatabase test(Dialect::postgresql);
+  const bool by_default = GENERATE(true, false);
+  const BrokerProcess broker;
+  const auto db =
+      open_database(test.url,
+                    {.setup = {by_default ? "SET default_transaction_isolation = 'repeatable read'" : "SELECT 1"}})
+          .value();
+  const auto count = [&](SqlConnection& sql, Outbox&) {
+    test.query("INSERT INTO notes VALUES ('meanwhile')");
+    sql.query("LOCK TABLE notes");
+    return sql.query("SELECT COUNT(*) FROM notes").number();
+  };
+  CHECK(attach(to(broker), db)
+            .transact(db, count, {.isolation = by_default ? Isolation::database_default : Isolation::repeatable_read})
+            .value() == 1);
 }
 
 TEST_CASE("reruns are bounded") {

@@ -20,6 +20,19 @@ void require_unlocked(const TestDatabase& test, const std::string& note) {
   REQUIRE(wait_until([&] { return run_on_handle(test.dialect, *sql, "INSERT INTO notes VALUES ('" + note + "')"); }));
 }
 
+TEST_CASE("a two-phase step cannot commit by itself") {
+  WorkflowRig rig(EACH_SERVER);
+  auto service = rig.serve(Steps().two_phase("note", [&](SqlConnection& sql, const Step&) {
+    sql.query("INSERT INTO notes VALUES ('early')");
+    run_on_handle(rig.test.dialect, sql, "COMMIT");
+  }));
+  rig.initiator.begin_two_phase("w", unhurried()).value();
+  std::ignore = service.prepare_branch({"w", "note"});
+  rig.initiator.roll_back("w").value();
+  CHECK(rig.outcome("w") == "rolled_back");
+  CHECK(rig.test.notes().empty());
+}
+
 TEST_CASE("two-phase commit spans PostgreSQL and MariaDB, across restarts of the broker and the participants") {
   WorkflowRig rig(Dialect::postgresql);
   const TestDatabase other(Dialect::mysql);

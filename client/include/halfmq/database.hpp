@@ -67,6 +67,10 @@ class SqlConnection : public detail::Queries<SqlConnection> {
   // it saves each step of a workflow a round trip.
   [[nodiscard]] virtual bool is_surely_in_transaction() { return false; }
 
+  // Whether the driver knows that, since guard(true), the application has ended the transaction in a way that may have
+  // committed something. Optional.
+  [[nodiscard]] virtual bool may_have_committed() { return false; }
+
   // On from before the SDK's BEGIN until after its COMMIT or ROLLBACK. If an error ends the transaction meanwhile and
   // the application carries on, its later statements should not commit one by one; nor should its COMMIT on the
   // driver's own handle. Optional.
@@ -84,6 +88,10 @@ class SqlConnection : public detail::Queries<SqlConnection> {
 
   // The SDK calls this while the transaction is its own to end.
   void keep_transaction(bool on) { keeps_transaction_ = on; }
+
+ protected:
+  // Throws SqlError if the statement would end a transaction that the SDK keeps.
+  void require_allowed(const std::string& text) const;
 
  private:
   bool keeps_transaction_ = false;

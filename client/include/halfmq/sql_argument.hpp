@@ -20,6 +20,7 @@ using SqlValue = std::variant<std::int64_t, std::string, Bytes>;
 // What SqlConnection::query takes: a whole number, text, a character or Bytes. nullptr and an empty optional are NULL.
 class SqlArgument {
  public:
+  // NOLINTBEGIN(google-explicit-constructor)
   template <class Value>
     requires(!std::same_as<Value, long>)
   SqlArgument(Value value) : value_(convert(std::move(value))) {}
@@ -27,6 +28,7 @@ class SqlArgument {
   // C++ cannot tell the macro NULL from 0L, so neither compiles. Any other long comes here.
   template <class = void>
   SqlArgument(long long number) : value_(std::int64_t{number}) {}
+  // NOLINTEND(google-explicit-constructor)
   struct WriteNullptrOrPlainZero;
   SqlArgument(WriteNullptrOrPlainZero*) = delete;
 
