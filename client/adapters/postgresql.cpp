@@ -125,10 +125,9 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     query("SET synchronous_commit = " + durable);
     // Without these, the server keeps the locks of a host that has vanished for two hours.
     query(
-        "SELECT set_config(name, value, false) FROM (VALUES ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', "
-        "'5'), "
-        "('tcp_keepalives_count', '4'), ('tcp_user_timeout', '30000')) AS wanted (name, value) JOIN pg_settings USING "
-        "(name) WHERE source = 'default'");
+        "SELECT set_config(name, value, false) FROM (VALUES ('tcp_keepalives_idle', '10'), "
+        "('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'), ('tcp_user_timeout', '30000')) "
+        "AS wanted (name, value) JOIN pg_settings USING (name) WHERE source = 'default'");
     if (is_background) query("SET lock_timeout = '1s'");
     // They have no values, but come with every transaction. Now, because an aborted transaction prepares nothing.
     for (const SqlStatement& statement :

@@ -43,7 +43,7 @@ class Attempt {
     } catch (const std::exception& error) {
       return begun ? work_failed(error.what()) : failed(ErrorCode::unavailable, error.what());
     } catch (...) {
-      return work_failed("the function threw");
+      return begun ? work_failed("the function threw") : failed(ErrorCode::unavailable, "the adapter threw");
     }
 
     if (!messages.empty()) {

@@ -1,5 +1,6 @@
 #include <future>
 
+#include <atomic>
 #include "tests/support/databases.hpp"
 
 namespace halfmq::test {
@@ -91,6 +92,26 @@ TEST_CASE("a statement fails at most once after a migration has changed what it 
   test.query("ALTER TABLE notes ADD COLUMN amount INTEGER");
   if (test.dialect == Dialect::postgresql) CHECK_THROWS_AS(select(), SqlError);
   CHECK(select().rows.at(0).size() == 2);
+}
+
+TEST_CASE("an adapter that throws something other than an exception as it connects counts as unavailable") {
+  struct Failing final : Database {
+    [[nodiscard]] Dialect dialect() const override { return real->dialect(); }
+    [[nodiscard]] std::shared_ptr<SqlConnection> acquire(Purpose purpose) override {
+      struct DriverFault {};
+      if (fails && purpose == Purpose::work) throw DriverFault();
+      return real->acquire(purpose);
+    }
+    std::shared_ptr<Database> real;
+    std::atomic<bool> fails = false;
+  };
+  const TestDatabase test(Dialect::sqlite);
+  const BrokerProcess broker;
+  const auto db = std::make_shared<Failing>();
+  db->real = test.db;
+  auto producer = attach(to(broker), db);
+  db->fails = true;
+  CHECK(producer.transact(db, write_note("paid")).error().code == ErrorCode::unavailable);
 }
 
 TEST_CASE("setup statements run on every connection") {
