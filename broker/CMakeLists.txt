@@ -3,7 +3,7 @@ halfmq_library(broker
   access/caller.cpp access/deeds.cpp access/needs.cpp
   core/address_set.cpp core/admin.cpp core/catalog.cpp core/check_back.cpp core/dead_letters.cpp core/dispatcher.cpp
   core/expirer.cpp core/failures.cpp core/manifest.cpp core/mover.cpp core/space.cpp core/state_retention.cpp
-  core/feed.cpp core/group_settings.cpp core/groups.cpp core/journal.cpp core/ledger.cpp
+  core/feed.cpp core/generations.cpp core/group_settings.cpp core/groups.cpp core/journal.cpp core/ledger.cpp
   core/lineup.cpp core/offsets.cpp core/placer.cpp
   core/publisher.cpp core/filters.cpp core/queue_locks.cpp core/peek.cpp core/releaser.cpp core/resends.cpp core/schedule.cpp core/settlement.cpp core/state.cpp core/state_messages.cpp
   core/state_progress.cpp core/steering.cpp core/timeline.cpp core/topics.cpp core/tracer.cpp core/whereabouts.cpp

@@ -74,7 +74,11 @@ void retry_workflow(const Globals& globals, const std::string& id);
 void resolve_workflow(const Globals& globals, const std::string& id, std::uint32_t number, bool force);
 void abort_workflow(const Globals& globals, const std::string& id, const std::string& reason, bool force);
 
-void print_schema(const Globals& globals, Dialect dialect);
+void print_schema(const Globals& globals, Dialect dialect, bool upgrade);
+void list_databases(const Globals& globals);
+void adopt_database(const Globals& globals, const std::string& ticket, bool force);
+void unbind_database(const Globals& globals, const std::string& name, bool force);
+void resume_broker(const Globals& globals, bool force);
 
 void list_topics(const Globals& globals);
 void show_topic(const Globals& globals, const std::string& name);

@@ -25,6 +25,7 @@ struct Arguments {
   std::uint32_t queues = 0;
   std::uint32_t step = 0;
   bool stuck = false;
+  bool upgrade = false;
   bool force = false;
 };
 

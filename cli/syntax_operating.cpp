@@ -116,6 +116,17 @@ void define_workflow(CLI::App& workflow, Arguments& args) {
   add_force(abort, args.force);
 }
 
+void define_database(CLI::App& database, Arguments& args) {
+  const Globals& globals = args.globals;
+  add_command(database, "list", {}, "List them, with their copies", [&] { list_databases(globals); });
+  add_force(add_command(database, "adopt", {{"TICKET", args.name}}, "Make a restored database or a copy the original",
+                        [&] { adopt_database(globals, args.name, args.force); }),
+            args.force);
+  add_force(add_command(database, "unbind", {{"GROUP", args.name}}, "Let a group or a service move to another database",
+                        [&] { unbind_database(globals, args.name, args.force); }),
+            args.force);
+}
+
 }  // namespace
 
 void define_operating(CLI::App& app, Arguments& args) {
@@ -123,16 +134,21 @@ void define_operating(CLI::App& app, Arguments& args) {
   define_group(add_noun(app, "group", "Consumer groups"), args);
   define_dead_letter(add_noun(app, "dead-letter", "Messages that a group has given up on"), args);
   define_workflow(add_noun(app, "workflow", "Sagas, TCC transactions and two-phase commits"), args);
+  define_database(add_noun(app, "database", "The applications' databases"), args);
+  add_force(add_command(app, "resume", {}, "Go on after the broker's data has been restored",
+                        [&] { resume_broker(args.globals, args.force); }),
+            args.force);
 
   const std::map<std::string, Dialect> dialects{{"sqlite", Dialect::sqlite},
                                                 {"postgresql", Dialect::postgresql},
                                                 {"mysql", Dialect::mysql},
                                                 {"mariadb", Dialect::mysql}};
-  add_command(app, "schema", {{"DIALECT", args.name}},
-              "Print the SQL that creates the SDKs' tables in an application's database",
-              [&args, dialects] { print_schema(args.globals, dialects.at(args.name)); })
-      .get_option("DIALECT")
-      ->check(CLI::IsMember(dialects));
+  CLI::App& schema =
+      add_command(app, "schema", {{"DIALECT", args.name}},
+                  "Print the SQL that creates the SDKs' tables in an application's database",
+                  [&args, dialects] { print_schema(args.globals, dialects.at(args.name), args.upgrade); });
+  schema.get_option("DIALECT")->check(CLI::IsMember(dialects));
+  schema.add_flag("--upgrade", args.upgrade, "Print the SQL that upgrades tables of version 1 instead");
 }
 
 }  // namespace halfmq::cli

@@ -57,7 +57,7 @@ std::string_view to_string(MessageState state) {
 
 std::string_view to_string(Standing standing) {
   constexpr std::array kNames{"backlog", "in_flight", "retrying", "dead_letter", "acknowledged",
-                              "skipped", "filtered",  "purged",   "settled"};
+                              "skipped", "filtered",  "purged",   "settled",     "duplicate"};
   return kNames.at(static_cast<std::size_t>(standing));
 }
 

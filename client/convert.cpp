@@ -28,6 +28,17 @@ ErrorCode from_wire(wire::Refusal::Code code) {
   }
 }
 
+Message take_message(std::string topic, wire::Content& content) {
+  Message message{.topic = std::move(topic),
+                  .body = std::move(*content.mutable_body()),
+                  .tag = content.tag(),
+                  .keys = {content.keys().begin(), content.keys().end()},
+                  .ordering_key = content.ordering_key()};
+  for (const auto& property : content.properties()) message.properties[property.name()] = property.value();
+  if (!content.birth().id().empty()) message.properties["UNIQ_KEY"] = content.birth().id();
+  return message;
+}
+
 }  // namespace
 
 void to_wire(const TransactionId& id, wire::TransactionId& out) {
@@ -117,22 +128,18 @@ Failure decode_failure(std::string_view bytes) {
 Message decode_message(std::string topic, std::string_view content) {
   wire::Content decoded;
   wire::decode(content, decoded);
-  Message message{.topic = std::move(topic),
-                  .body = std::move(*decoded.mutable_body()),
-                  .tag = decoded.tag(),
-                  .keys = {decoded.keys().begin(), decoded.keys().end()},
-                  .ordering_key = decoded.ordering_key()};
-  for (const auto& property : decoded.properties()) message.properties[property.name()] = property.value();
-  if (!decoded.birth().id().empty()) message.properties["UNIQ_KEY"] = decoded.birth().id();
-  return message;
+  return take_message(std::move(topic), decoded);
 }
 
 ReceivedMessage decode_delivery(std::string topic, const wire::Delivery& delivery) {
-  return {decode_message(std::move(topic), delivery.content()),
+  wire::Content content;
+  wire::decode(delivery.content(), content);
+  return {take_message(std::move(topic), content),
           {from_wire(delivery.transaction()), delivery.index()},
           delivery.attempt(),
           timestamp(delivery.visible_at()),
-          delivery.has_failure() ? std::optional(decode_failure(delivery.failure())) : std::nullopt};
+          delivery.has_failure() ? std::optional(decode_failure(delivery.failure())) : std::nullopt,
+          {content.dedup_ids().begin(), content.dedup_ids().end()}};
 }
 
 }  // namespace halfmq::client

@@ -48,6 +48,10 @@ Status Sender::prepare(Half half, const Channel::Terms& terms, std::function<voi
   wire::Request request;
   auto& prepare = *request.mutable_prepare();
   for (Message& message : half.messages) to_wire(std::move(message), *prepare.add_messages());
+  for (int index = 0; DedupIds & ids : half.dedup_ids) {
+    auto& content = *prepare.mutable_messages(index++)->mutable_content();
+    for (std::string& id : ids) content.add_dedup_ids(std::move(id));
+  }
   if (const auto violation = wire::check_messages(prepare.messages())) return from_wire(*violation);
   to_wire(half.id, *prepare.mutable_id());
   prepare.set_group(group_);

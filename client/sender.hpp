@@ -9,6 +9,7 @@
 
 #include "client/channel.hpp"
 #include "client/check_pool.hpp"
+#include "client/dedup_ids.hpp"
 #include "halfmq/message.hpp"
 
 namespace halfmq::client {
@@ -33,7 +34,8 @@ class Sender {
     std::vector<Message> messages;
     std::string checker;
     std::optional<std::chrono::milliseconds> first_check_after;
-    bool settles_input = false;  // A handler or a workflow's step publishes it.
+    bool settles_input = false;       // A handler or a workflow's step publishes it.
+    std::vector<DedupIds> dedup_ids;  // None, or one for each message.
   };
 
   Sender(ConnectionOptions connection, std::string group, Checkers checkers, std::string transactional_id = "");

@@ -88,7 +88,8 @@ Status unless_rolled_back(const wire::Workflow& workflow) {
     cause = " at " + step.service() + "/" + step.name();
   }
   if (!standing.reason().empty()) cause += ": " + standing.reason();
-  return about(workflow, ErrorCode::rolled_back, "has been rolled back" + cause);
+  return about(workflow, standing.reuses_id() ? ErrorCode::conflict : ErrorCode::rolled_back,
+               "has been rolled back" + cause);
 }
 
 Result<std::uint32_t> place_of(const wire::Workflow::Step& branch, const wire::Workflow& workflow) {

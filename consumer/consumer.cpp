@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "consumer/deduplicating.hpp"
+#include "consumer/subscriber.hpp"
 
 namespace halfmq {
 namespace {
@@ -40,6 +41,7 @@ class Consumer::Pool {
     const std::uint32_t concurrency = options.concurrency;
     auto receiver = Receiver::subscribe(std::move(options), dedup_window);
     if (!receiver) return receiver.error();
+    handling->on_readiness([subscriber = receiver->subscriber_](bool is_ready) { subscriber->suspend(!is_ready); });
     auto pool = std::make_unique<Pool>(std::move(receiver).value(), std::move(handling), concurrency);
     // Not in the constructor: if one cannot be started, it takes the destructor to stop the others.
     for (auto& deliveries : pool->at_hand_) pool->threads_.emplace_back(&Pool::work, pool.get(), std::ref(deliveries));

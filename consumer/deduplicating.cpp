@@ -5,7 +5,6 @@
 
 #include "client/convert.hpp"
 #include "client/pause.hpp"
-#include "client/sql/transact.hpp"
 
 namespace halfmq::client {
 
@@ -20,7 +19,8 @@ Result<std::unique_ptr<Handling>> Deduplicating::open(const ConsumerOptions& con
         ErrorCode::invalid,
         "a broadcast consumer forgets its place when it stops; with a database, give each process a group of its own"};
   }
-  auto attachment = Attachment::open(std::move(database), options.retention);
+  auto attachment = Attachment::open(std::move(database), options.retention,
+                                     {consumer.connection, consumer.group, wire::GenerationReport::CONSUMER});
   if (!attachment) return attachment.error();
   auto handling = std::make_unique<Deduplicating>(consumer, attachment.value(), std::move(handler), std::move(options));
   if (const Status status = handling->sender_.open(); !status) return status.error();
@@ -46,8 +46,8 @@ void Deduplicating::handle(std::vector<Delivery>& deliveries, const std::stop_to
 }
 
 bool Deduplicating::settle(std::span<Delivery> deliveries, const std::stop_token& stop) {
-  Failures failures;
-  Status status = transact(deliveries, failures);
+  std::vector<Outcome> outcomes;
+  Status status = transact(deliveries, outcomes);
   // An outage is no fault of the messages, and must not use up their attempts. Nor is a connection that was cut midway;
   // but a message that always breaks it looks the same, so that gets only one more try.
   bool doubted = false;
@@ -57,7 +57,7 @@ bool Deduplicating::settle(std::span<Delivery> deliveries, const std::stop_token
   for (auto wait = 50ms; !status && try_again(status.error()); wait = std::min(2 * wait, 2000ms)) {
     sender_.channel().log("waiting to try again: " + status.error().message);
     if (!pause(wait, stop)) return false;
-    status = transact(deliveries, failures);
+    status = transact(deliveries, outcomes);
   }
 
   // The transaction failed as a whole, and only trying them one by one tells whose fault that was.
@@ -65,33 +65,48 @@ bool Deduplicating::settle(std::span<Delivery> deliveries, const std::stop_token
     return std::ranges::all_of(deliveries, [&](Delivery& delivery) { return settle({&delivery, 1}, stop); });
   }
   for (std::size_t i = 0; i < deliveries.size(); ++i) {
-    if (const auto& failure = failures[i]) {
-      deliveries[i].fail(*failure);
+    if (const auto& failure = outcomes[i].failure; failure || !status) {
+      deliveries[i].fail(failure ? *failure : status.error().message);
     } else {
-      status ? acknowledge(deliveries[i]) : deliveries[i].fail(status.error().message);
+      if (outcomes[i].is_duplicate) deliveries[i].mark_duplicate();
+      acknowledge(deliveries[i]);
     }
   }
   return true;
 }
 
-Status Deduplicating::transact(std::span<Delivery> deliveries, Failures& failures) {
-  failures.assign(deliveries.size(), std::nullopt);
+Status Deduplicating::transact(std::span<Delivery> deliveries, std::vector<Outcome>& outcomes) {
+  outcomes.assign(deliveries.size(), {});
   bool at_barrier = false;
-  const auto body = [&](SqlConnection& connection, const SqlResult&, Outbox& outbox) {
-    failures.assign(deliveries.size(), std::nullopt);
+  const auto pass_barrier = [&](SqlConnection& connection, const ReceivedMessage& message, const std::string& key) {
+    try {
+      return table_.pass(connection, message, key);
+    } catch (const SqlError&) {
+      at_barrier = true;
+      if (!connection.met_conflict()) connection.discard();  // After a failover, a new one may reach the new server.
+      throw;
+    }
+  };
+  const auto body = [&](SqlConnection& connection, const SqlResult&, Effects& effects) {
+    outcomes.assign(deliveries.size(), {});
+    at_barrier = false;
     for (std::size_t i = 0; i < deliveries.size(); ++i) {
       const ReceivedMessage& message = deliveries[i].message();
       std::string key;
       try {
-        key = key_of(message);
+        key = table_.key_of(message);
       } catch (...) {
-        failures[i] = describe_current_exception();
+        outcomes[i].failure = describe_current_exception();
         continue;
       }
-      at_barrier = true;
-      const bool is_new = pass_barrier(connection, message, key);
-      at_barrier = false;
-      is_new ? apply(connection, message, outbox, failures[i]) : void(connection.run(sql::release_savepoint()));
+      auto [novelty, row] = pass_barrier(connection, message, key);
+      outcomes[i].is_duplicate = novelty == DedupTable::Novelty::duplicate;
+      if (novelty != DedupTable::Novelty::fresh) {
+        connection.run(sql::release_savepoint());
+      } else if (auto published = apply(connection, message, Outbox(effects.outbox.next_id()), outcomes[i])) {
+        if (!published->empty()) effects.publish(std::move(*published), table_.cause_of(message, key));
+        effects.witnesses.push_back(std::move(row));
+      }
     }
     return sql::Statements{};
   };
@@ -103,51 +118,27 @@ Status Deduplicating::transact(std::span<Delivery> deliveries, Failures& failure
   return Error{ErrorCode::unavailable, status.error().message};
 }
 
-std::string Deduplicating::key_of(const ReceivedMessage& message) const {
-  std::string key = options_.key ? options_.key(message) : to_string(message.id);
-  // Taking an empty key would make all messages that lack one into repeats of the first.
-  if (key.empty() || key.size() > sql::kMaxKeyBytes) {
-    throw std::invalid_argument("a dedup key must have from 1 to " + std::to_string(sql::kMaxKeyBytes) + " bytes");
-  }
-  return key;
-}
-
-bool Deduplicating::pass_barrier(SqlConnection& connection, const ReceivedMessage& message,
-                                 const std::string& key) const {
-  const Dialect dialect = attachment_->database().dialect();
-  // From the broker's clock too, which is the one that the cleaner compares it with.
-  const Timestamp expires_at = std::max(wall_clock(), message.visible_at) + attachment_->retention().dedup;
-  const std::array opening{sql::savepoint(), sql::dedup_barrier(dialect, sender_.group(), key, expires_at)};
-  try {
-    return !sql::was_repeat(dialect, connection.run_all(opening).back());
-  } catch (const SqlError&) {
-    if (!connection.met_conflict()) connection.discard();  // After a failover, a new one may reach the new server.
-    throw;
-  }
-}
-
-void Deduplicating::apply(SqlConnection& connection, const ReceivedMessage& message, Outbox& outbox,
-                          std::optional<std::string>& failure) const {
-  Outbox published(outbox.next_id());
+std::optional<std::vector<Message>> Deduplicating::apply(SqlConnection& connection, const ReceivedMessage& message,
+                                                         Outbox published, Outcome& outcome) const {
   try {
     handler_(connection, message, published);
     connection.run(sql::release_savepoint());
   } catch (...) {
-    failure = describe_current_exception();
+    outcome.failure = describe_current_exception();
     // A conflict is the whole transaction's. So is the error if undoing this one message's work fails.
     if (connection.met_conflict()) throw;
     connection.run_all(std::array{sql::roll_back_to_savepoint(), sql::release_savepoint()});
-    return;
+    return std::nullopt;
   }
-  for (Message& added : published.take()) {
-    if (!added.properties.contains(kTraceParent)) {
-      for (const char* name : {kTraceParent, "tracestate"}) {
-        if (const auto found = message.properties.find(name); found != message.properties.end())
-          added.properties.insert(*found);
-      }
+  std::vector<Message> messages = published.take();
+  for (Message& added : messages) {
+    if (added.properties.contains(kTraceParent)) continue;
+    for (const char* name : {kTraceParent, "tracestate"}) {
+      if (const auto found = message.properties.find(name); found != message.properties.end())
+        added.properties.insert(*found);
     }
-    outbox.publish(std::move(added));
   }
+  return messages;
 }
 
 }  // namespace halfmq::client

@@ -6,6 +6,8 @@
 
 #include "client/sender.hpp"
 #include "client/sql/cleaner.hpp"
+#include "client/sql/transact.hpp"
+#include "consumer/dedup_table.hpp"
 #include "consumer/handling.hpp"
 #include "halfmq/consumer.hpp"
 
@@ -23,27 +25,28 @@ class Deduplicating final : public Handling {
                 DedupOptions options);
 
   [[nodiscard]] std::size_t batch() const override { return options_.batch; }
+  void on_readiness(const std::function<void(bool)>& listener) override { attachment_->lockstep().on_change(listener); }
   void handle(std::vector<Delivery>& deliveries, const std::stop_token& stop) override;
 
  private:
-  // Why each message of a transaction failed, if it did.
-  using Failures = std::vector<std::optional<std::string>>;
+  // What became of one message of a transaction.
+  struct Outcome {
+    std::optional<std::string> failure;
+    bool is_duplicate = false;
+  };
 
   // False if it was stopped first.
   bool settle(std::span<Delivery> deliveries, const std::stop_token& stop);
-  Status transact(std::span<Delivery> deliveries, Failures& failures);
-  [[nodiscard]] std::string key_of(const ReceivedMessage& message) const;
-  // Opens the message's savepoint and records its key. False if that was recorded already.
-  [[nodiscard]] bool pass_barrier(SqlConnection& connection, const ReceivedMessage& message,
-                                  const std::string& key) const;
-  // Runs the handler, and ends the savepoint.
-  void apply(SqlConnection& connection, const ReceivedMessage& message, Outbox& outbox,
-             std::optional<std::string>& failure) const;
+  Status transact(std::span<Delivery> deliveries, std::vector<Outcome>& outcomes);
+  // Runs the handler, and ends the savepoint. Returns what it has published, or nothing if it has failed.
+  std::optional<std::vector<Message>> apply(SqlConnection& connection, const ReceivedMessage& message, Outbox published,
+                                            Outcome& outcome) const;
 
   std::shared_ptr<Attachment> attachment_;
   Handler handler_;
   DedupOptions options_;
   Sender sender_;
+  DedupTable table_{*attachment_, sender_, options_};
   std::optional<Cleaner> cleaner_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <stop_token>
 #include <tuple>
 #include <vector>
@@ -16,6 +17,9 @@ class Handling {
 
   // How many messages handle() takes at once.
   [[nodiscard]] virtual std::size_t batch() const = 0;
+
+  // Has `listener` told when it can take no messages, and when it can again.
+  virtual void on_readiness(const std::function<void(bool is_ready)>& /*listener*/) {}
 
   // Settles the deliveries, unless the consumer stops first.
   virtual void handle(std::vector<Delivery>& deliveries, const std::stop_token& stop) = 0;

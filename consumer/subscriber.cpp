@@ -12,10 +12,15 @@ using std::chrono::milliseconds;
 
 constexpr std::uint32_t kCreditPerThread = 32;
 
-wire::Request acknowledge_request(std::uint64_t group_id, const std::vector<std::uint64_t>& addresses) {
+// The receipts must be of one group.
+wire::Request acknowledge_request(const std::vector<Receipt>& receipts) {
   wire::Request request;
-  request.mutable_acknowledge()->set_group_id(group_id);
-  request.mutable_acknowledge()->mutable_addresses()->Add(addresses.begin(), addresses.end());
+  auto& acknowledge = *request.mutable_acknowledge();
+  acknowledge.set_group_id(receipts.front().group_id);
+  for (const Receipt& receipt : receipts) {
+    acknowledge.add_addresses(receipt.address);
+    if (receipt.is_duplicate) acknowledge.add_duplicates(receipt.address);
+  }
   return request;
 }
 
@@ -80,7 +85,7 @@ Subscriber::Subscriber(ConsumerOptions options, wire::Subscribe subscription)
 
 void Subscriber::subscribe() {
   std::unique_lock lock(mutex_);
-  if (stopped_) return;
+  if (stopped_ || suspended_) return;
   lock.unlock();
 
   wire::Request request;
@@ -135,9 +140,8 @@ Result<Delivery> Subscriber::receive(milliseconds timeout) {
 Status Subscriber::ack(Receipt receipt) {
   const auto promise = std::make_shared<std::promise<Status>>();
   auto answer = promise->get_future();
-  auto request = acknowledge_request(receipt.group_id, {receipt.address});
-  Status started = settle(request, receipt.group_id, {receipt.address},
-                          [promise](Status status) { promise->set_value(std::move(status)); });
+  auto request = acknowledge_request({receipt});
+  Status started = settle(request, {receipt}, [promise](Status status) { promise->set_value(std::move(status)); });
   if (!started) return started;
   if (answer.wait_until(deadline_after(options_.connection.timeout)) == std::future_status::ready) return answer.get();
   return Error{ErrorCode::outcome_unknown, "outcome unknown: the broker has not confirmed the acknowledgement yet"};
@@ -162,12 +166,12 @@ void Subscriber::send_gathered_acks(std::unique_lock<std::mutex> lock) {
   // The lock is kept, so that flush() never finds an acknowledgement neither here nor in the channel.
   while (!gathered_acks_.empty()) {
     const std::uint64_t group_id = gathered_acks_.front().group_id;
-    std::vector<std::uint64_t> addresses;
+    std::vector<Receipt> receipts;
     for (; !gathered_acks_.empty() && gathered_acks_.front().group_id == group_id; gathered_acks_.pop_front()) {
-      addresses.push_back(gathered_acks_.front().address);
+      receipts.push_back(gathered_acks_.front());
     }
-    auto request = acknowledge_request(group_id, addresses);
-    if (settle(request, group_id, std::move(addresses), answered)) ++ack_requests_;
+    auto request = acknowledge_request(receipts);
+    if (settle(request, std::move(receipts), answered)) ++ack_requests_;
   }
   lock.unlock();
 }
@@ -177,7 +181,7 @@ void Subscriber::fail(Receipt receipt, const MessageId& id, std::string_view rea
   auto request = fail_request(receipt);
   request.mutable_fail()->set_error(std::string(reason));
   // If this is refused, the message has gone back to the group anyway.
-  if (settle(request, receipt.group_id, {receipt.address}, [](const Status&) {})) {
+  if (settle(request, {receipt}, [](const Status&) {})) {
     channel_.log("message " + to_string(id) + " failed: " + std::string(reason));
   }
 }
@@ -185,22 +189,30 @@ void Subscriber::fail(Receipt receipt, const MessageId& id, std::string_view rea
 void Subscriber::give_back(Receipt receipt) {
   auto request = fail_request(receipt);
   request.mutable_fail()->set_blameless(true);
-  std::ignore = settle(request, receipt.group_id, {receipt.address}, [](const Status&) {});
+  std::ignore = settle(request, {receipt}, [](const Status&) {});
 }
 
-Status Subscriber::settle(wire::Request& request, std::uint64_t group_id, std::vector<std::uint64_t> addresses,
-                          std::function<void(Status)> done) {
+Status Subscriber::settle(wire::Request& request, std::vector<Receipt> receipts, std::function<void(Status)> done) {
   // No deadline: the broker would go on counting a message as held, and nobody would get it.
   return channel_.start(
       request, {CallKind::repeatable, Channel::WhenFull::admit, kNoDeadline},
-      [this, group_id, addresses = std::move(addresses),
-       done = std::move(done)](const Result<wire::Response>& response) {
+      [this, receipts = std::move(receipts), done = std::move(done)](const Result<wire::Response>& response) {
         std::unique_lock lock(mutex_);
-        for (const std::uint64_t address : addresses) held_.erase({group_id, address});
+        for (const Receipt& receipt : receipts) held_.erase({receipt.group_id, receipt.address});
         lock.unlock();
         if (!response || response->acknowledged().lost().empty()) return done(Status(response));
         done(Error{ErrorCode::lease_lost, "the lease was lost, and the message has gone to another consumer"});
       });
+}
+
+void Subscriber::suspend(bool on) {
+  if (const std::lock_guard lock(mutex_); std::exchange(suspended_, on) == on) return;
+  if (!on) return subscribe();
+  wire::Request request;
+  request.mutable_unsubscribe();
+  // If this is lost, the connection is, and that gives the messages back too.
+  std::ignore = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
+                               [this](const Result<wire::Response>&) { drop_arrivals(); });
 }
 
 void Subscriber::stop_receiving() {

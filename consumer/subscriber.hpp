@@ -28,6 +28,8 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
   void fail(Receipt receipt, const MessageId& id, std::string_view reason) override;
   void give_back(Receipt receipt) override;
 
+  // Leaves the group, which gets back what is unsettled at no cost in attempts; or joins it again.
+  void suspend(bool on);
   void stop_receiving();
   Status flush();
   Status close();
@@ -45,8 +47,7 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
   void send_gathered_acks(std::unique_lock<std::mutex> lock);
 
   // Sends an Acknowledge or a Fail, for as long as it takes.
-  Status settle(wire::Request& request, std::uint64_t group_id, std::vector<std::uint64_t> addresses,
-                std::function<void(Status)> done);
+  Status settle(wire::Request& request, std::vector<Receipt> receipts, std::function<void(Status)> done);
 
   ConsumerOptions options_;
   wire::Subscribe subscription_;
@@ -62,6 +63,7 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
   std::deque<Receipt> gathered_acks_;
   std::size_t ack_requests_ = 0;  // Of gathered ones, awaiting an answer.
   Status ack_failure_;
+  bool suspended_ = false;
   bool stopped_ = false;
   bool closed_ = false;
 

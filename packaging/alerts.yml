@@ -40,7 +40,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "See: halfmq dead-letter list {{ $labels.group }}"
-      - alert: HalfMQSpaceShort
+      - alert: HalfMQDatabaseOutOfStep
+        expr: halfmq_databases_out_of_step > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A database or the broker is a copy, or has gone back. See: halfmq database list"
+- alert: HalfMQSpaceShort
         expr: halfmq_space_short == 1
         for: 2m
         labels: {severity: warning}

@@ -41,7 +41,8 @@ Result<Producer> Producer::connect(ProducerOptions options) {
     checkers[name] = adapt(std::move(checker));
   }
   for (const auto& database : options.databases) {
-    auto attachment = client::Attachment::open(database, options.retention);
+    auto attachment = client::Attachment::open(database, options.retention,
+                                               {options.connection, options.group, wire::GenerationReport::PRODUCER});
     if (!attachment) return attachment.error();
     checkers[attachment.value()->checker_name()] = attachment.value()->checker();
     state->attachments[database.get()] = attachment.value();

@@ -30,6 +30,7 @@ struct Producer::State {
     std::call_once(closing, [this] {
       cleaners.clear();
       if (sender) sender->close();
+      for (const auto& [database, attachment] : attachments) attachment->lockstep().close();
     });
   }
 

@@ -1,60 +1,94 @@
 #include "client/sql/transact.hpp"
 
 #include "producer/producer_state.hpp"
+#include "proto/text.hpp"
 
 namespace halfmq {
+namespace {
 
 namespace sql = client::sql;
 
-Result<std::string> Producer::run_in_database(const Database* database, const std::string* request_id,
-                                              const StoredFunction& function, const TransactOptions& options) {
+// A request's row in halfmq_request.
+class RequestRow {
+ public:
+  RequestRow(const client::Attachment& attachment, const std::string& group, const Request& request)
+      : attachment_(attachment),
+        group_(group),
+        id_(request.id),
+        fingerprint_(request.fingerprint.empty() ? "" : client::digest_of({request.fingerprint})) {}
+
+  [[nodiscard]] SqlStatement barrier() const {
+    return sql::request_barrier(attachment_.database().dialect(), group_, id_, fingerprint_,
+                                now_ + attachment_.retention().requests);
+  }
+
+  // What a repeat gets.
+  [[nodiscard]] Result<Once<std::string>> read(SqlConnection& connection) const {
+    const SqlResult row = connection.run(sql::read_result(group_, id_));
+    // A call without a fingerprint, such as one of an earlier version of the service, cannot be compared.
+    if (const std::string& first = row.text(0, 1); !first.empty() && !fingerprint_.empty() && first != fingerprint_)
+      return Error{ErrorCode::conflict,
+                   "the request id " + wire::in_quotes(id_) + " was used before, for another request"};
+    if (const auto& stored = row.rows[0][0]) return Once<std::string>{*stored, true};
+    return Error{ErrorCode::outcome_unknown,
+                 std::string("outcome unknown: in an earlier call, ") + client::kCommittedByItself};
+  }
+
+  [[nodiscard]] SqlStatement store(const std::string& result) const { return sql::store_result(group_, id_, result); }
+
+  // Each of a group's databases has request ids of its own.
+  [[nodiscard]] client::DedupIds cause() const {
+    return client::names_of_use(client::digest_of({"request", attachment_.identity(), group_, id_, fingerprint_}), now_,
+                                attachment_.retention().requests);
+  }
+
+ private:
+  const client::Attachment& attachment_;
+  const std::string& group_;
+  const std::string& id_;
+  std::string fingerprint_;
+  Timestamp now_ = client::wall_clock();
+};
+
+}  // namespace
+
+Result<Once<std::string>> Producer::run_in_database(const Database* database, const Request* request,
+                                                    const StoredFunction& function, const TransactOptions& options) {
   const auto attached = state_->attachments.find(database);
   if (attached == state_->attachments.end()) {
     return Error{ErrorCode::invalid, "the database is not among the producer's; list it in ProducerOptions::databases"};
   }
-  if (request_id != nullptr && (request_id->empty() || request_id->size() > sql::kMaxKeyBytes)) {
+  if (request != nullptr && (request->id.empty() || request->id.size() > sql::kMaxKeyBytes)) {
     return Error{ErrorCode::invalid,
                  "a request id must have from 1 to " + std::to_string(sql::kMaxKeyBytes) + " bytes"};
   }
   const client::Attachment& attachment = *attached->second;
-  const Dialect dialect = database->dialect();
-  const std::string& group = state_->sender->group();
+  std::optional<RequestRow> row;
+  client::Work work{.opening = {sql::savepoint()}};
+  if (request != nullptr) work.opening.push_back(row.emplace(attachment, state_->sender->group(), *request).barrier());
 
-  std::string result;
+  Result<Once<std::string>> result = Once<std::string>{};
   std::exception_ptr thrown;
-  bool is_spoiled = false;  // An earlier call committed the request's row before it had a result.
-  const auto call = [&](SqlConnection& connection, Outbox& outbox) {
+  work.body = [&](SqlConnection& connection, const SqlResult& opened, client::Effects& effects) -> sql::Statements {
+    thrown = nullptr;
+    if (row && sql::was_repeat(database->dialect(), opened)) {
+      result = row->read(connection);
+      return {};
+    }
     try {
-      result = function(connection, outbox);
+      result = Once<std::string>{function(connection, effects.outbox)};
     } catch (...) {
       thrown = std::current_exception();
       throw;
     }
-  };
-
-  client::Work work{.opening = {sql::savepoint()}};
-  if (request_id != nullptr) {
-    const Timestamp expires_at = client::wall_clock() + attachment.retention().requests;
-    work.opening.push_back(sql::request_barrier(dialect, group, *request_id, expires_at));
-  }
-  work.body = [&](SqlConnection& connection, const SqlResult& opened, Outbox& outbox) -> sql::Statements {
-    thrown = nullptr;
-    if (request_id != nullptr && sql::was_repeat(dialect, opened)) {
-      const auto stored = connection.run(sql::read_result(group, *request_id)).rows.at(0).at(0);
-      is_spoiled = !stored;
-      result = stored.value_or("");
-      return {};
-    }
-    call(connection, outbox);
-    if (request_id == nullptr) return {sql::release_savepoint()};
-    return {sql::release_savepoint(), sql::store_result(group, *request_id, result)};
+    if (!row) return {sql::release_savepoint()};
+    if (!effects.outbox.messages().empty())
+      effects.dedup_ids = client::dedup_ids_of(row->cause(), effects.outbox.messages());
+    return {sql::release_savepoint(), row->store(result->returned)};
   };
 
   const Status status = client::transact(attachment, *state_->sender, work, options);
-  if (is_spoiled)
-    return Error{ErrorCode::outcome_unknown,
-                 std::string("outcome unknown: in an earlier call, ") + client::kCommittedByItself};
-  if (status) return result;
+  if (status || !result) return result;
   // An attempt that could not begin has left the exception of the one before it. And a caller takes an exception to
   // mean that the database has rolled back.
   const ErrorCode code = status.error().code;

@@ -88,8 +88,15 @@ std::optional<Violation> check_messages(const Messages& messages) {
     if (!attributes.not_text.empty()) {
       return Violation{Refusal::INVALID, std::string(attributes.not_text) + " is not valid UTF-8"};
     }
+    const auto& dedup_ids = message.content().dedup_ids();
+    std::size_t dedup_bytes = 0;
+    for (const auto& id : dedup_ids) {
+      if (dedup_ids.size() > kMaxDedupIds || id.size() > kMaxNameBytes || std::ranges::count(dedup_ids, id) > 1)
+        return Violation{Refusal::INVALID, "a message can have two different dedup ids, of up to 127 bytes"};
+      dedup_bytes += id.size() + kAttributeOverhead;
+    }
     // Only fields that this version does not know can encode to more, and they would be stored unmeasured.
-    if (message.content().ByteSizeLong() > body + attributes.bytes + kAttributeOverhead) {
+    if (message.content().ByteSizeLong() > body + attributes.bytes + dedup_bytes + kAttributeOverhead) {
       return Violation{Refusal::INVALID, "the message has fields that this broker does not know"};
     }
     total += body + attributes.bytes;

@@ -25,6 +25,7 @@ inline constexpr std::size_t kMaxTransactionMessages = 10'000;
 inline constexpr std::size_t kMaxTransactionAttributes = 200'000;  // The keys and properties of all its messages.
 inline constexpr std::size_t kMaxHelloBytes = 64 * kKiB;           // Of a frame, until the client has signed in.
 inline constexpr std::size_t kMaxFrameBytes = 18 * kMiB;  // The largest transaction, with its topics and encoding.
+inline constexpr int kMaxDedupIds = 2;                    // Of a message. Each is as long as a name at most.
 inline constexpr std::size_t kMaxErrorBytes = kKiB;
 inline constexpr std::uint32_t kMaxCredit = 10'000;
 inline constexpr std::size_t kMaxSources = 256;       // The topics of one consumer.

@@ -27,6 +27,7 @@ Status Attendant::open() {
 }
 
 void Attendant::serve() {
+  connected_at_ = Clock::now();
   if (const std::lock_guard lock(mutex_); stopped_) return;
   wire::Request request;
   *request.mutable_serve() = terms_;

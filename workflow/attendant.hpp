@@ -24,6 +24,9 @@ class Attendant {
   // Does not wait. If the reports are lost, the commands come again.
   void report(wire::Reports reports);
 
+  // Its commands are from the broker that it connected to then.
+  [[nodiscard]] Clock::time_point connected_at() const { return connected_at_; }
+
   void stop();
   // Waits for the reports, and gives back the commands that have none.
   Status close();
@@ -48,6 +51,7 @@ class Attendant {
   std::promise<Status> first_answer_;
   bool answered_ = false;  // Of the network thread.
   bool stopped_ = false;
+  std::atomic<Clock::time_point> connected_at_;
   Channel channel_;
 };
 

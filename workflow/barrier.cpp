@@ -46,6 +46,16 @@ std::variant<Run, Report> plan(const wire::Command& command, const std::optional
   }
 }
 
+// `earlier` has the checksum of each step that a finished workflow has left under the command's id. It is 0 in a row of
+// version 1.
+bool is_other_submission(const wire::Command& command, const std::string& step, std::int64_t checksum,
+                         const std::map<std::string, std::int64_t>& earlier) {
+  if (const auto own = earlier.find(step); own != earlier.end()) return own->second != 0 && own->second != checksum;
+  // A saga's checksum covers all its steps, so the same saga may go on where a broker that was restored has left it.
+  return std::ranges::any_of(
+      earlier, [&](const auto& other) { return command.mode() != Workflow::SAGA || other.second != checksum; });
+}
+
 // Returns the function's result.
 std::string run_function(const StepDefinition::Function& function, SqlConnection& connection,
                          const wire::Command& command, const std::string& own_result, Outbox& outbox) {
@@ -113,31 +123,75 @@ sql::StepKey Barrier::key_of(const wire::Command& command) const {
                                   std::string(to_string(static_cast<WorkflowMode>(command.mode())))};
 }
 
-std::optional<Barrier::Row> Barrier::read(SqlConnection& connection, const wire::Command& command) const {
-  const SqlResult found = connection.run(sql::read_step(key_of(command)));
-  if (found.rows.empty()) return std::nullopt;
-  return Row{found.text(0, 0), found.rows[0][1].value_or(""),
-             static_cast<std::uint64_t>(found.number(0, 2)) == sender_.broker() &&
-                 static_cast<std::uint64_t>(found.number(0, 3)) != command.task().serial()};
+sql::StepKey Barrier::own_key_of(const wire::Command& command) const {
+  sql::StepKey key = key_of(command);
+  key.step += "@" + std::to_string(sender_.broker());
+  return key;
 }
 
-Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox,
-                               sql::Statements& owed) const {
+std::optional<Barrier::Row> Barrier::read(SqlConnection& connection, const wire::Command& command) const {
+  const SqlResult found = connection.run(
+      sql::read_step(key_of(command), own_key_of(command).step, static_cast<std::int64_t>(sender_.broker())));
+  if (found.rows.empty()) return std::nullopt;
+  return Row{found.text(0, 0), found.rows[0][1].value_or(""),
+             static_cast<std::uint64_t>(found.number(0, 2)) != command.task().serial()};
+}
+
+Barrier::Entry Barrier::enter(SqlConnection& connection, const wire::Command& command, sql::Statements opening) const {
   const Dialect dialect = attachment_.database().dialect();
-  const sql::StepKey key = key_of(command);
   const bool acts = command.task().state() == Workflow::ACTING;
-  sql::Statements opening = std::exchange(owed, {sql::release_savepoint()});
-  const std::size_t barrier = opening.size();
-  opening.push_back(sql::step_barrier(dialect, key, acts ? kDone : kVoided, static_cast<std::int64_t>(sender_.broker()),
-                                      static_cast<std::int64_t>(command.task().serial()),
-                                      wall_clock() + attachment_.retention().steps));
-  opening.push_back(sql::savepoint());  // After the row is written, so that rolling back to here keeps its lock.
-  const bool is_repeat = sql::was_repeat(dialect, connection.run_all(opening).at(barrier));
-  const std::optional<Row> row = is_repeat ? read(connection, command) : std::nullopt;
+  const sql::Submission submission{static_cast<std::int64_t>(sender_.broker()),
+                                   static_cast<std::int64_t>(command.task().serial()),
+                                   static_cast<std::int64_t>(command.checksum() | 1U)};
+  Entry entry{key_of(command)};
+  const sql::StepKey own_key = own_key_of(command);
+  SqlResult others;
+  const auto write_row = [&](sql::Statements statements) {
+    const std::size_t barrier = statements.size();
+    // The savepoint is after the row is written, so that rolling back to it keeps the row's lock.
+    statements.insert(statements.end(), {sql::step_barrier(dialect, entry.key, acts ? kDone : kVoided, submission,
+                                                           wall_clock() + attachment_.retention().steps),
+                                         sql::read_other_steps(own_key, submission), sql::savepoint()});
+    auto results = connection.run_all(statements);
+    others = std::move(results.at(barrier + 1));
+    return sql::was_repeat(dialect, results.at(barrier));
+  };
+
+  bool is_repeat = write_row(std::move(opening));
+  std::map<std::string, std::int64_t> earlier;
+  bool needs_own_key = false;
+  for (std::size_t other = 0; other < others.rows.size(); ++other) {
+    const std::string& step = others.text(other);
+    const bool is_ours = others.number(other, 1) == submission.broker;
+    needs_own_key = needs_own_key || step == (is_ours ? own_key.step : entry.key.step);
+    if (is_ours) earlier[step] = others.number(other, 2);
+  }
+  if (needs_own_key) {
+    sql::Statements leaving{sql::release_savepoint()};
+    if (!is_repeat) leaving.push_back(sql::delete_step(entry.key));  // The other broker's row has expired.
+    entry.key = own_key;
+    is_repeat = write_row(std::move(leaving));
+  }
+  if (is_repeat) entry.row = read(connection, command);
+  entry.reuses_id = acts && (!entry.row || entry.row->is_inherited) &&
+                    is_other_submission(command, entry.key.step, submission.checksum, earlier);
+  return entry;
+}
+
+Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& command, Effects& effects,
+                               sql::Statements& owed) const {
+  const bool acts = command.task().state() == Workflow::ACTING;
+  const Entry entry = enter(connection, command, std::exchange(owed, {sql::release_savepoint()}));
+  const auto& [key, row, reuses_id] = entry;
   const auto without_effect = [&](Report report) {
-    if (!row) owed.push_back(sql::delete_step(key));
+    if (!entry.row) owed.push_back(sql::delete_step(entry.key));
     return Passage{std::move(report)};
   };
+  if (reuses_id) {
+    Report report = report_on(command, Report::REFUSED, "its id was submitted before, with other steps or inputs");
+    report.set_reuses_id(true);
+    return without_effect(std::move(report));
+  }
 
   auto planned = plan(command, row);
   const Run* run = std::get_if<Run>(&planned);
@@ -149,7 +203,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
     return without_effect(report_on(command, Report::FAILED, "the service has no such step"));
   }
 
-  Outbox published(outbox.next_id());
+  Outbox published(effects.outbox.next_id());
   std::string result;
   try {
     result = run_function(step->*run->function, connection, command, row ? row->result : "", published);
@@ -169,7 +223,9 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
     return {std::move(report)};
   }
   if (row || !result.empty()) owed.push_back(sql::update_step(key, run->state, row ? row->result : result));
-  for (Message& message : published.take()) outbox.publish(std::move(message));
+  for (Message& message : published.take()) effects.outbox.publish(std::move(message));
+  // Later commands change the state that an action leaves.
+  effects.witnesses.push_back(sql::step_witness(key, acts ? "" : run->state));
   return {report_on(command, Report::DONE, std::move(result)), true};
 }
 

@@ -5,12 +5,15 @@
 //   act       action: done      stored result     refuses    result      refuses
 //   confirm   error             confirm           error      -           error
 //   undo      empty: voided     undo: undone      -          error       -
+//
+// Each broker's workflows have their own rows. The first broker to use a workflow's id in a step has the plain key,
+// which is the one that SDKs of version 1 look for. Any other adds its own id to the key.
 #pragma once
 
 #include <map>
 #include <optional>
 
-#include "client/sql/attachment.hpp"
+#include "client/sql/transact.hpp"
 #include "halfmq/steps.hpp"
 
 namespace halfmq::client {
@@ -37,7 +40,7 @@ class Barrier {
   //
   // It leaves its last statements in `owed`, where they wait to share a round trip with the next command's first. The
   // caller runs what is owed at the end, before it commits.
-  [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Outbox& outbox,
+  [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Effects& effects,
                              sql::Statements& owed) const;
 
   // What is committed of the command's step.
@@ -50,7 +53,16 @@ class Barrier {
   [[nodiscard]] std::optional<Row> read(SqlConnection& connection, const wire::Command& command) const;
 
  private:
+  // The step's row, once it has been written and so locked.
+  struct Entry {
+    sql::StepKey key;
+    std::optional<Row> row;  // As it was before.
+    bool reuses_id = false;  // The workflow's id has rows of another submission.
+  };
+
+  [[nodiscard]] Entry enter(SqlConnection& connection, const wire::Command& command, sql::Statements opening) const;
   [[nodiscard]] sql::StepKey key_of(const wire::Command& command) const;
+  [[nodiscard]] sql::StepKey own_key_of(const wire::Command& command) const;
 
   const Attachment& attachment_;
   const Sender& sender_;

@@ -40,6 +40,7 @@ wire::Request waiting(wire::Request request, milliseconds patience) {
 }
 
 Result<WorkflowInfo> if_finished(const wire::Workflow& workflow) {
+  if (workflow.standing().reuses_id()) return client::unless_rolled_back(workflow).error();
   WorkflowInfo info = client::from_wire(workflow);
   if (info.finished_at) return info;
   std::string message = "workflow " + wire::in_quotes(info.id) + " is still " + std::string(to_string(info.state));
@@ -67,6 +68,7 @@ Result<WorkflowInfo> Initiator::start(const Saga& saga) {
   auto request = start_request(saga);
   const auto workflow = call_workflow(*channel_, request);
   if (!workflow) return workflow.error();
+  if (workflow->standing().reuses_id()) return if_finished(workflow.value());
   return client::from_wire(workflow.value());
 }
 

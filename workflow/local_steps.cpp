@@ -11,13 +11,13 @@ std::optional<wire::Report> misdirected(const wire::Command& command, const Atta
 
 wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
   wire::Reports reports;
-  const auto body = [&](SqlConnection& connection, const SqlResult&, Outbox& outbox) {
+  const auto body = [&](SqlConnection& connection, const SqlResult&, Effects& effects) {
     reports.Clear();
     sql::Statements owed;
     try {
       for (const wire::Command& command : commands) {
         const auto fault = misdirected(command, attachment_);
-        *reports.add_items() = fault ? *fault : barrier_.pass(connection, command, outbox, owed).report;
+        *reports.add_items() = fault ? *fault : barrier_.pass(connection, command, effects, owed).report;
       }
     } catch (const SqlError&) {
       if (!connection.met_conflict()) connection.discard();  // After a failover, a new one may reach the new server.

@@ -6,6 +6,7 @@
 
 #include "client/convert.hpp"
 #include "client/sql/cleaner.hpp"
+#include "client/sql/schema.hpp"
 #include "client/workflow_calls.hpp"
 #include "proto/text.hpp"
 #include "workflow/attendant.hpp"
@@ -34,6 +35,7 @@ wire::Serve terms_of(const ParticipantOptions& options, const client::Attachment
   terms.set_participant(std::uniform_int_distribution<std::uint64_t>(1)(random));
   terms.set_credit(std::min(kBatchesAhead * options.batch * options.concurrency, wire::kMaxCredit));
   terms.set_lease_ms(client::to_wire(options.lease));
+  terms.set_reports_generations(true);
   return terms;
 }
 
@@ -49,6 +51,7 @@ wire::Command action_of(const Branch& branch, const Workflow& workflow, std::uin
   command.set_key(branch.key);
   command.set_input(branch.input);
   command.set_attempt(1);
+  command.set_checksum(workflow.steps(static_cast<int>(place)).checksum());
   return command;
 }
 
@@ -73,6 +76,12 @@ class Participant::Service {
   Status open(bool has_two_phase) {
     if (Status status = sender_.open(); !status) return status;
     if (Status status = two_phase_.open(has_two_phase); !status) return status;
+    try {
+      // Only now: a prepared transaction locks the table, and it takes the search for orphans to finish it.
+      client::sql::upgrade_table(attachment_->database(), "halfmq_step");
+    } catch (const SqlError& error) {
+      return Error{ErrorCode::database, std::string("cannot attach the database: ") + error.what()};
+    }
     if (Status status = attendant_.open(); !status) return status;
     cleaner_.emplace(attachment_, sender_, client::Cleaner::Role::participant);
     for (std::uint32_t thread = 0; thread < options_.concurrency; ++thread) {
@@ -90,7 +99,9 @@ class Participant::Service {
     const std::lock_guard lock(closing_);
     threads_.clear();
     cleaner_.reset();
-    return attendant_.close();
+    Status closed = attendant_.close();
+    attachment_->lockstep().stop_raising();
+    return closed;
   }
 
   Result<std::string> take_part(Workflow::Mode mode, const Branch& branch) {
@@ -99,6 +110,8 @@ class Participant::Service {
       return Error{ErrorCode::invalid, "the service has no " + std::string(to_string(static_cast<WorkflowMode>(mode))) +
                                            " step " + wire::in_quotes(branch.step)};
     }
+    if (const Status status = sender_.channel().may_block(); !status) return status.error();
+    if (const Status status = attachment_->lockstep().standing(); !status) return status.error();
     auto request = join_request(mode, branch);
     auto workflow = client::call_workflow(sender_.channel(), request);
     if (!workflow) return workflow.error();
@@ -138,6 +151,7 @@ class Participant::Service {
     vote.set_step(command.task().step());
     vote.set_refused(report.ending() == Report::REFUSED);
     vote.set_result(report.text());
+    vote.set_reuses_id(report.reuses_id());
     auto workflow = client::call_workflow(sender_.channel(), request);
     const Status status = workflow ? client::unless_rolled_back(workflow.value()) : Status();
     if (status) return workflow;
@@ -149,9 +163,22 @@ class Participant::Service {
     return status.error();
   }
 
+  // Fails the commands unless the broker that gave them is in step with the database. One that has gone back would have
+  // steps undone whose workflows have committed.
+  bool may_obey(std::span<const wire::Command> commands) {
+    const Status status = attachment_->lockstep().confirm(attendant_.connected_at());
+    if (status) return true;
+    wire::Reports reports;
+    for (const wire::Command& command : commands)
+      *reports.add_items() = client::report_on(command, Report::FAILED, status.error().message);
+    attendant_.report(std::move(reports));
+    return false;
+  }
+
   void work() {
     const auto is_suspect = [](const wire::Command& command) { return command.attempt() >= kSuspectAttempt; };
     for (std::vector<wire::Command> taken; !(taken = attendant_.take(Attendant::Line::work, options_.batch)).empty();) {
+      if (!may_obey(taken)) continue;
       for (auto first = taken.begin(); first != taken.end();) {
         const auto end = is_suspect(*first) ? std::next(first) : std::find_if(first, taken.end(), is_suspect);
         report({first, end}, local_.run({first, end}));
@@ -162,6 +189,7 @@ class Participant::Service {
 
   void do_phase_two() {
     for (std::vector<wire::Command> taken; !(taken = attendant_.take(Attendant::Line::phase_two, 1)).empty();) {
+      if (!may_obey(taken)) continue;
       wire::Reports reports;
       *reports.add_items() = two_phase_.finish(taken.front());
       report(taken, std::move(reports));
@@ -199,7 +227,9 @@ Result<Participant> Participant::start(const ParticipantOptions& options, std::s
       options.concurrency > kMaxConcurrency)
     return Error{ErrorCode::invalid, "the batch and the concurrency must each be from 1 to 1000"};
   if (const Status status = client::Barrier::check(steps); !status) return status.error();
-  auto attachment = client::Attachment::open(std::move(database), options.retention);
+  auto attachment =
+      client::Attachment::open(std::move(database), options.retention,
+                               {options.connection, options.service, wire::GenerationReport::PARTICIPANT});
   if (!attachment) return attachment.error();
 
   auto service = std::make_unique<Service>(options, std::move(attachment).value(), steps);

@@ -36,11 +36,12 @@ wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation
   Barrier::Passage passage;
   try {
     branches_.prepare(xid, isolation, [&](SqlConnection& connection) {
-      Outbox outbox({});
+      Effects effects{Outbox({})};
       sql::Statements owed;
-      passage = barrier_.pass(connection, command, outbox, owed);
+      passage = barrier_.pass(connection, command, effects, owed);
       if (!owed.empty()) connection.run_all(owed);
-      if (!outbox.take().empty()) throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
+      if (!effects.outbox.take().empty())
+        throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
       return passage.took_effect;
     });
     const std::lock_guard lock(mutex_);
@@ -99,6 +100,8 @@ void TwoPhase::settle_orphans(std::span<const Xid> suspects) {
   const auto response = sender_.channel()
                             .call(request, {CallKind::query, Channel::WhenFull::admit, deadline_after(kWatchPeriod)})
                             .value();
+  // A broker that has gone back would have every transaction rolled back that it has not heard of.
+  attachment_.lockstep().confirm(Clock::now()).value();
   const wire::Judgement& judgement = response.judgement();
   for (const Xid& xid : suspects) {
     const bool commit = std::ranges::count(judgement.commit(), xid.serial) > 0;

@@ -34,6 +34,12 @@ std::string deed_of(const wire::Request& request, const wire::Response& response
     case wire::Request::kSeek:
       return fmt::format("{} {} message(s) of group {}", request.seek().rewind() ? "rewound" : "skipped",
                          response.moved().messages(), in_quotes(request.seek().group()));
+    case wire::Request::kAdoptDatabase:
+      return "adopted the database with ticket " + in_quotes(request.adopt_database().name());
+    case wire::Request::kUnbind:
+      return "unbound " + in_quotes(request.unbind().name()) + " from its database";
+    case wire::Request::kResume:
+      return response.handled().done() > 0 ? "resumed after the broker had gone back" : "";
     case wire::Request::kRedriveDeadLetters:
       return on_letters("redrove", request.redrive_dead_letters());
     case wire::Request::kPurgeDeadLetters:

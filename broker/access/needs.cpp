@@ -45,6 +45,11 @@ class Needs {
         return to_settle(request.fail().group_id(), std::array{request.fail().address()});
       case Request::kServe:
         return caller_.require(consume, group, request.serve().service());
+      case Request::kReportGeneration: {
+        const auto& report = request.report_generation();
+        return caller_.require(report.role() == wire::GenerationReport::PRODUCER ? send : consume, group,
+                               report.group());
+      }
       case Request::kReports:
         for (const auto& report : request.reports().items()) to_report(report.task().serial(), report.task().step());
         return;
@@ -142,6 +147,9 @@ class Needs {
         return;
       case Request::kShowMessage:
         return caller_.require(consume, state_, MessageId::from(request.show_message()));
+      case Request::kUnbind:
+        return caller_.require(admin, group, request.unbind().name());
+      case Request::kListDatabases:
       case Request::kListTopics:
       case Request::kListGroups:
       case Request::kListOpenTransactions:

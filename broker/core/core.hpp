@@ -12,6 +12,7 @@
 #include "broker/core/dispatcher.hpp"
 #include "broker/core/expirer.hpp"
 #include "broker/core/filters.hpp"
+#include "broker/core/generations.hpp"
 #include "broker/core/journal.hpp"
 #include "broker/core/offsets.hpp"
 #include "broker/core/publisher.hpp"
@@ -57,11 +58,12 @@ class Core {
         releaser(journal, host),
         expirer(journal, dispatcher, host, options.retention),
         reviewer(journal, check_back, options.retention),
+        generations(journal, host),
         courier(state.workflows(), host, options.checks.stuck_after),
         overview(state, courier),
         audience(overview, host),
-        coordinator(journal, {publisher, space, reviewer, courier, audience}, catalog, host, options.workflows,
-                    options.retention),
+        coordinator(journal, {publisher, space, reviewer, courier, audience, generations}, catalog, host,
+                    options.workflows, options.retention),
         steering(journal, catalog, dispatcher, timeline, host),
         dead_letters(journal, dispatcher),
         admin(state, catalog, check_back, dispatcher, filters, timeline),
@@ -106,6 +108,7 @@ class Core {
   Releaser releaser;
   Expirer expirer;
   Reviewer reviewer;
+  Generations generations;
   Courier courier;
   Overview overview;
   Audience audience;

@@ -7,7 +7,7 @@
 namespace halfmq::broker {
 
 std::vector<Address> Dispatcher::acknowledge(Recipient& recipient, const wire::Acknowledge& request) {
-  if (std::cmp_greater(request.addresses_size(), wire::kMaxCredit)) {
+  if (std::cmp_greater(std::max(request.addresses_size(), request.duplicates_size()), wire::kMaxCredit)) {
     throw Refusal(wire::Refusal::TOO_LARGE,
                   fmt::format("at most {} messages can be acknowledged at once", wire::kMaxCredit));
   }
@@ -38,6 +38,12 @@ std::vector<Address> Dispatcher::acknowledge(Recipient& recipient, const wire::A
     }
   }
 
+  if (!request.duplicates().empty()) {
+    const std::set<std::uint64_t> duplicates(request.duplicates().begin(), request.duplicates().end());
+    for (const std::uint64_t number : acknowledged.addresses()) {
+      if (duplicates.contains(number)) acknowledged.add_duplicates(number);
+    }
+  }
   if (!acknowledged.addresses().empty()) {
     acknowledged.set_group_id(raw(group_id));
     journal_.write(record);

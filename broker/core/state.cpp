@@ -93,7 +93,15 @@ void State::apply(const record::Record& record, Payload payload) {
     case record::Record::kGroupConfigured:
       groups_.revise();
       return groups_.configure(GroupId{record.group_configured().id()}, record.group_configured().settings());
+    case record::Record::kDatabaseChanged:
+      return databases_.change(record.database_changed());
+    case record::Record::kDatabaseForgotten:
+      return databases_.forget(record.database_forgotten());
+    case record::Record::kBound:
+      return databases_.bind(record.bound());
     case record::Record::kGroupDeleted:
+      if (const Group* group = groups_.find(GroupId{record.group_deleted().id()}))
+        databases_.unbind({wire::GenerationReport::CONSUMER, group->name});
       return groups_.remove(GroupId{record.group_deleted().id()});
     case record::Record::KIND_NOT_SET:
       break;
@@ -118,6 +126,7 @@ std::string State::restate() const {
     claim.set_instance(raw(owner));
   }
   workflows_.restate(opening);
+  databases_.restate(opening);
 
   std::string encoded = opening.SerializeAsString();
   encoded.reserve(opening_bytes_ * 9 / 8);
@@ -147,6 +156,7 @@ void State::catch_up(const record::Opening& opening) {
   for (const auto& claim : opening.claims()) claims_[claim.transactional_id()] = InstanceId{claim.instance()};
   topics_.catch_up(opening);
   workflows_.restore(opening);
+  databases_.restore(opening);
 }
 
 void State::save(storage::RowChanges& changes) {

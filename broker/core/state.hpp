@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "broker/core/databases.hpp"
 #include "broker/core/groups.hpp"
 #include "broker/core/ledger.hpp"
 #include "broker/core/lineup.hpp"
@@ -42,6 +43,7 @@ class State {
   [[nodiscard]] const Groups& groups() const { return groups_; }
   [[nodiscard]] const Trails& trails() const { return trails_; }
   [[nodiscard]] const Workflows& workflows() const { return workflows_; }
+  [[nodiscard]] const Databases& databases() const { return databases_; }
   [[nodiscard]] const Claims& claims() const { return claims_; }
   [[nodiscard]] std::uint64_t halves_stored() const { return halves_stored_; }
   [[nodiscard]] InstanceId addressed_instance() const { return addressed_instance_; }
@@ -137,6 +139,7 @@ class State {
   Groups groups_;
   Trails trails_;
   Workflows workflows_;
+  Databases databases_;
   Claims claims_;
   std::uint64_t halves_stored_ = 0;
   std::uint64_t last_issued_id_ = 0;

@@ -20,6 +20,8 @@ void State::acknowledge(const record::Acknowledged& acknowledged) {
     if (retry != nullptr && retry->blocks() && !acknowledged.passed_over()) withdraw(retry->dead_letter, address);
     progress.settle(address);
   }
+  for (const std::uint64_t address : acknowledged.duplicates())
+    trails_.note_duplicate(GroupId{acknowledged.group_id()}, Address{address});
 }
 
 void State::fail(const record::Failed& failed, Time time, Payload payload) {

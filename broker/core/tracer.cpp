@@ -66,6 +66,7 @@ wire::Trace::Standing Tracer::standing(const Group& group, const Progress& progr
     if (!letters.empty() && state_.trails().forward_of(letters.front()) == Trails::kNowhere) return wire::Trace::PURGED;
   }
   if (progress.skipped.contains(found.address)) return wire::Trace::SKIPPED;
+  if (state_.trails().is_duplicate(group.id, found.address)) return wire::Trace::DUPLICATE;
   if (found.entry.visible_at <= time_at(progress.terms.filter_changed_at())) return wire::Trace::SETTLED;
   return wanted ? wire::Trace::ACKNOWLEDGED : wire::Trace::FILTERED;
 }

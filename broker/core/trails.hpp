@@ -48,6 +48,12 @@ class Trails {
     return noted.empty() ? 0 : noted.front();
   }
 
+  // The group has acknowledged the message unhandled, since another had its dedup key.
+  void note_duplicate(GroupId group, Address address) { attempts_.add(~attempt_key(group, address), 0); }
+  [[nodiscard]] bool is_duplicate(GroupId group, Address address) const {
+    return !loaded(attempts_.find(~attempt_key(group, address))).empty();
+  }
+
   [[nodiscard]] std::size_t unsaved_rows() const {
     return keys_.unsaved_values() + letters_.unsaved_values() + attempts_.unsaved_values();
   }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "storage/log_format.hpp"
+
 namespace halfmq::broker {
 namespace {
 

@@ -82,6 +82,30 @@ void read_message(std::string body, const Properties& properties, wire::Outgoing
   read_delay(properties, message);
 }
 
+std::uint64_t content_digest(std::string_view seed, const wire::Outgoing& message) {
+  const wire::Content& content = message.content();
+  std::uint64_t digest = 0;
+  const auto add = [&](std::string_view text) { digest = storage::crc64(text, digest + text.size() + 1); };
+  add(seed);
+  for (const std::string* text : {&message.topic(), &content.tag(), &content.body()}) add(*text);
+  for (const std::string& key : content.keys()) add(key);
+  for (const auto& property : content.properties()) {
+    add(property.name());
+    add(property.value());
+  }
+  return digest;
+}
+
+// A client that retries a plain send repeats its id and its content. It keeps the id too for a Message that is changed
+// and sent again, that is in a batch twice, or that a consumer has received and sends on; those are other messages.
+void add_dedup_id(const Properties& properties, int place_in_batch, wire::Outgoing& message) {
+  const std::string& client_id = message.content().birth().id();
+  if (client_id.size() + kDigestDigits > wire::kMaxNameBytes || wire::check_name("id", client_id)) return;
+  const std::string occasion = fmt::format("{} {} {} {}", text_of(properties, property::kId), place_in_batch,
+                                           message.delay_ms(), message.deliver_at());
+  message.mutable_content()->add_dedup_ids(fmt::format("{:016x}{}", content_digest(occasion, message), client_id));
+}
+
 //   | size | 0 | 0 | flag | body length | body | properties' length: 16 | properties | and so on
 void read_batch(std::string_view body, const wire::Outgoing& blank, wire::Messages& messages) {
   std::size_t attributes = 0;
@@ -96,6 +120,7 @@ void read_batch(std::string_view body, const wire::Outgoing& blank, wire::Messag
     const Properties properties = checked_properties(reader.sized<std::uint16_t>());
     if (is_half(properties)) reject("a batch cannot hold a half message");
     read_message(std::string(payload), properties, message);
+    add_dedup_id(properties, messages.size(), message);
     attributes += wire::attributes_of(message.content());
     if (attributes > wire::kMaxTransactionAttributes)
       reject(fmt::format("a batch may have at most {} keys and properties", wire::kMaxTransactionAttributes));
@@ -124,18 +149,9 @@ void spell_out_names(Fields& fields) {
 }
 
 std::string alias_of(const std::string& group, const wire::Outgoing& message) {
-  const wire::Content& content = message.content();
-  const std::string& client_id = content.birth().id();
+  const std::string& client_id = message.content().birth().id();
   if (client_id.empty() || client_id.size() > kLongestClientId) return {};
-  std::uint64_t digest = 0;
-  const auto add = [&](std::string_view text) { digest = storage::crc64(text, digest + text.size() + 1); };
-  for (const std::string* text : {&group, &message.topic(), &content.tag(), &content.body()}) add(*text);
-  for (const std::string& key : content.keys()) add(key);
-  for (const auto& property : content.properties()) {
-    add(property.name());
-    add(property.value());
-  }
-  return fmt::format("{:016x}{}", digest, client_id);
+  return fmt::format("{:016x}{}", content_digest(group, message), client_id);
 }
 
 std::string_view client_id_in(std::string_view alias) { return alias.substr(std::min(kDigestDigits, alias.size())); }
@@ -169,6 +185,7 @@ Incoming read_send(const Request& request, const Site& sender) {
   }
 
   read_message(std::move(body), properties, message);
+  if (!incoming.is_half) add_dedup_id(properties, 0, message);
   *incoming.messages.Add() = std::move(message);
   incoming.group = text_of(properties, property::kProducerGroup);
   if (incoming.group.empty()) incoming.group = fields.text_or_empty("producerGroup");

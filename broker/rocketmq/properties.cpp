@@ -21,7 +21,7 @@ bool belongs_to_protocol(std::string_view name) {
   using namespace property;
   static constexpr auto kNames = std::to_array<std::string_view>(
       {kTags, kKeys, kHalf, kProducerGroup, kFirstCheck, kChecks, kDelayLevel, kDelaySeconds, kDelayMillis, kDeliverAt,
-       kOriginalTopic, kId, kOmitted, "WAIT", "MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME"});
+       kOriginalTopic, kId, kDedupIds, kOmitted, "WAIT", "MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME"});
   return std::ranges::find(kNames, name) != kNames.end();
 }
 

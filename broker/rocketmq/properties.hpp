@@ -26,6 +26,7 @@ inline constexpr std::string_view kOriginalTopic = "RETRY_TOPIC";
 inline constexpr std::string_view kOrderingKey = "__SHARDINGKEY";
 inline constexpr std::string_view kReplyTo = "REPLY_TO_CLIENT";
 inline constexpr std::string_view kId = "HALFMQ_ID";
+inline constexpr std::string_view kDedupIds = "HALFMQ_DEDUP_IDS";
 inline constexpr std::string_view kOmitted = "HALFMQ_OMITTED";
 }  // namespace property
 

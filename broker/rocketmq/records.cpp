@@ -19,6 +19,7 @@ constexpr std::string_view kDeflatedNothing{"\x78\x9c\x03\x00\x00\x00\x00\x01", 
 std::string properties_of(const Listing& listing, const wire::Content& content) {
   PropertyWriter writer;
   writer.add(property::kId, listing.id.text());
+  writer.add(property::kDedupIds, fmt::to_string(fmt::join(content.dedup_ids(), " ")));
   for (const auto& [name, value] : listing.properties) writer.add(name, value);
   writer.add(property::kClientId, content.birth().id());
   writer.add(property::kTags, content.tag());

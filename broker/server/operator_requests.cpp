@@ -72,6 +72,19 @@ std::vector<storage::Extent> answer_operator(Core& core, Time now, const wire::R
       *response.mutable_remembered() = core.overview.filter_remembered(request.filter_remembered());
       break;
 
+    case wire::Request::kListDatabases:
+      *response.mutable_databases() = core.generations.list(request.list_databases().name());
+      break;
+    case wire::Request::kAdoptDatabase:
+      core.generations.adopt(request.adopt_database().name());
+      break;
+    case wire::Request::kUnbind:
+      core.generations.unbind(request.unbind().name());
+      break;
+    case wire::Request::kResume:
+      response.mutable_handled()->set_done(core.generations.resume());
+      break;
+
     case wire::Request::kFindKey:
       *response.mutable_message_ids() = core.tracer.find_key(request.find_key().name());
       break;

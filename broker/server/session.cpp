@@ -141,7 +141,13 @@ void Session::answer(wire::Response& response, std::vector<storage::Extent>& con
       return core_.dispatcher.fail(*this, request_->fail());
     case wire::Request::kServe:
       core_.courier.attach(workflows_, request_->serve());
+      if (!request_->serve().reports_generations()) core_.generations.presume_in_step(request_->serve().database());
       mutable_caller().roles.serves = {request_->serve().service()};
+      return;
+    case wire::Request::kReportGeneration:
+      if (request_->report_generation().broker() != engine().log().id())
+        throw Refusal(wire::Refusal::UNAVAILABLE, "another broker has taken this one's address");
+      *response.mutable_generation() = core_.generations.judge(request_->report_generation());
       return;
     case wire::Request::kReports:
       for (const auto& report : request_->reports().items())

@@ -32,6 +32,8 @@ std::vector<Figure> take_census(Engine& engine, std::size_t connections) {
       "The age of the oldest undecided transaction.");
   add("workflows_open", state.workflows().open().size(), "Unfinished workflows.");
   add("workflows_stuck", core.courier.stuck().size(), "Workflows that need a person.");
+  add("databases_out_of_step", core.generations.out_of_step(),
+      "Databases that are copies or have gone back, or show that the broker has.");
   add("delayed_messages", state.schedule().size(), "Committed messages that are not due yet.");
   add("lag_messages", lag, "Unsettled messages, summed over all groups.");
   add("dead_letters", letters, "Dead letters of all groups.");

@@ -212,7 +212,8 @@ std::unique_ptr<SqlConnection> MySql::connect(Purpose purpose) {
   // An odd value, so that guard() can tell when a setup statement has set another, even the server's default.
   connection->query("SET SESSION wait_timeout = @@session.wait_timeout + 1");
   connection->query("SET @halfmq_unset = @@session.wait_timeout");
-  if (purpose == Purpose::background) connection->query("SET SESSION innodb_lock_wait_timeout = 1");
+  if (purpose == Purpose::background)
+    connection->query("SET SESSION innodb_lock_wait_timeout = 1, lock_wait_timeout = 1");
   return connection;
 }
 

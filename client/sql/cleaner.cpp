@@ -38,7 +38,7 @@ void Cleaner::run(const std::stop_token& stop) {
   const auto period = std::clamp<std::chrono::milliseconds>(shortest / 4, 20ms, 10s);
   const auto batch_is_full = [this](const auto& clean) {
     try {
-      return std::cmp_equal(clean(), sql::kCleanUpBatch);
+      return attachment_->lockstep().standing() && std::cmp_equal(clean(), sql::kCleanUpBatch);
     } catch (...) {
       sender_.channel().log("cleaning up failed, and will be tried again: " + describe_current_exception());
       return false;
@@ -108,15 +108,22 @@ std::size_t Cleaner::clean_requests() {
 }
 
 std::size_t Cleaner::clean_dedup() {
-  const std::string& group = sender_.group();
+  const sql::DedupOwner owner{sender_.group(), static_cast<std::int64_t>(sender_.broker()),
+                              !attachment_->lockstep().seen().has_other_brokers};
   wire::Request request;
-  request.mutable_find_oldest_unsettled()->set_name(group);
+  request.mutable_find_oldest_unsettled()->set_name(owner.group);
   const auto response = sender_.channel().call(request, brief_query()).value();
   // For the table, time stands still at the oldest message that the group may yet be given. A row expires after its
   // message's own time, so none goes while that message is unacknowledged, nor while a repeat waits in the backlog.
   const Timestamp now = std::min(wall_clock(), timestamp(response.oldest_unsettled().visible_at()));
-  return erase(keys_of(select(sql::expired_dedup_keys(group, now))),
-               [&](const auto& key) { return sql::delete_dedup_key(group, key, now); });
+  const SqlResult batch = select(sql::expired_dedup_keys(owner, dedup_from_, now));
+  const std::size_t count =
+      erase(keys_of(batch), [&](const auto& key) { return sql::delete_dedup_key(owner, key, now); });
+  // The index also holds the rows of other brokers, which are not worth reading again.
+  if (!owner.has_unnamed_rows)
+    dedup_from_ =
+        std::cmp_equal(count, sql::kCleanUpBatch) ? batch.number(count - 1, 1) : now.time_since_epoch().count();
+  return count;
 }
 
 SqlResult Cleaner::select(const SqlStatement& keys) {

@@ -40,6 +40,7 @@ class Cleaner {
   // These move on past rows that have to stay.
   std::int64_t markers_from_ = 0;
   std::int64_t steps_from_ = 0;
+  std::int64_t dedup_from_ = 0;
   std::jthread thread_;
 };
 

@@ -20,6 +20,9 @@ SqlStatement barrier(Dialect dialect, const std::string& table, const std::strin
   return insert;
 }
 
+constexpr auto kIdentityWithGeneration =
+    " FROM halfmq_identity i LEFT JOIN halfmq_broker b ON b.database_id = i.database_id AND b.broker = ?";
+
 std::string one_batch() { return " ORDER BY expires_at LIMIT " + std::to_string(kCleanUpBatch); }
 
 }  // namespace
@@ -54,20 +57,47 @@ bool ends_transaction(std::string_view text) {
          (take("BEGIN") && !take("NOT"));
 }
 
-SqlStatement read_identity() { return {"SELECT database_id, version FROM halfmq_identity"}; }
-
-SqlStatement offer_identity(Dialect dialect, const std::string& identity) {
-  return {std::string("INSERT INTO halfmq_identity (one, database_id, version) VALUES (1, ?, ?)") +
-              (dialect == Dialect::mysql ? " ON DUPLICATE KEY UPDATE one = 1" : " ON CONFLICT DO NOTHING"),
-          {identity, kSchemaVersion}};
+SqlStatement read_generation(Dialect dialect, std::int64_t broker) {
+  // A PostgreSQL server's name is not to be had without privileges, but no two start in the same microsecond.
+  constexpr std::array kPlaces{
+      "(SELECT file FROM pragma_database_list WHERE name = 'main')",
+      "current_database() || ' on the server started at ' || (pg_postmaster_start_time() AT TIME ZONE 'UTC')::text",
+      "CONCAT(DATABASE(), ' on ', @@hostname, ':', @@port)"};
+  return {std::string("SELECT i.database_id, COALESCE(b.generation, 0), COALESCE(b.written_at, 0), ") +
+              kPlaces.at(static_cast<std::size_t>(dialect)) +
+              ", (SELECT COUNT(*) FROM halfmq_broker o WHERE o.database_id = i.database_id AND o.broker <> ?)" +
+              kIdentityWithGeneration,
+          {broker, broker}};
 }
 
-bool was_repeat(Dialect dialect, const SqlResult& result) {
+Statements write_generation(Dialect dialect, const std::string& identity, std::int64_t broker, std::int64_t from,
+                            std::int64_t to, Timestamp now) {
+  Statements statements;
+  if (from == 0) {
+    statements.push_back(
+        {std::string("INSERT INTO halfmq_broker (database_id, broker, generation, written_at) VALUES (?, ?, 0, 0)") +
+             (dialect == Dialect::mysql ? " ON DUPLICATE KEY UPDATE broker = broker" : " ON CONFLICT DO NOTHING"),
+         {identity, broker}});
+  }
+  statements.push_back(
+      {"UPDATE halfmq_broker SET generation = ?, written_at = ? WHERE database_id = ? AND broker = ? AND generation = "
+       "?",
+       {to, unix_ms(now), identity, broker, from}});
+  return statements;
+}
+
+bool was_repeat(Dialect dialect, const SqlResult& result) { return count_repeats(dialect, result, 1) > 0; }
+
+std::size_t count_repeats(Dialect dialect, const SqlResult& result, std::size_t rows) {
   // MySQL has no RETURNING. It counts an insert as one row and an update as two.
-  if (dialect != Dialect::mysql) return result.number() > 0;
-  if (result.changed != 1 && result.changed != 2)
-    throw SqlError("the driver does not report affected rows as MySQL does");
-  return result.changed == 2;
+  if (dialect == Dialect::mysql) {
+    if (result.changed < rows || result.changed > 2 * rows)
+      throw SqlError("the driver does not report affected rows as MySQL does");
+    return result.changed - rows;
+  }
+  std::size_t repeats = 0;
+  for (std::size_t row = 0; row < rows; ++row) repeats += result.number(row) > 0 ? 1U : 0U;
+  return repeats;
 }
 
 SqlStatement insert_marker(const Marker& marker) {
@@ -82,18 +112,20 @@ SqlStatement marker_barrier(Dialect dialect, const Marker& marker) {
 }
 
 SqlStatement find_marker(const Marker& marker) {
-  return {"SELECT 1 FROM halfmq_marker WHERE transaction_id = ?", {marker.transaction}};
+  return {"SELECT 1 FROM halfmq_marker WHERE transaction_id = ? AND outcome = 'committed'", {marker.transaction}};
 }
 
-SqlStatement read_marker(const Marker& marker) {
-  return {"SELECT outcome, database_id FROM halfmq_marker, halfmq_identity WHERE transaction_id = ?",
-          {marker.transaction}};
+SqlStatement read_marker(const Marker& marker, std::int64_t broker) {
+  return {std::string("SELECT m.outcome, i.database_id, COALESCE(b.generation, 0)") + kIdentityWithGeneration +
+              " JOIN halfmq_marker m ON m.transaction_id = ?",
+          {broker, marker.transaction}};
 }
 
-SqlStatement request_barrier(Dialect dialect, const std::string& group, const std::string& id, Timestamp expires_at) {
-  return barrier(
-      dialect, "halfmq_request", "producer_group, request_id",
-      {"(producer_group, request_id, expires_at) VALUES (?, ?, ?)", {group, Bytes{id}, unix_ms(expires_at)}});
+SqlStatement request_barrier(Dialect dialect, const std::string& group, const std::string& id,
+                             const std::string& fingerprint, Timestamp expires_at) {
+  return barrier(dialect, "halfmq_request", "producer_group, request_id",
+                 {"(producer_group, request_id, fingerprint, expires_at) VALUES (?, ?, ?, ?)",
+                  {group, Bytes{id}, fingerprint, unix_ms(expires_at)}});
 }
 
 SqlStatement store_result(const std::string& group, const std::string& id, std::string result) {
@@ -102,29 +134,61 @@ SqlStatement store_result(const std::string& group, const std::string& id, std::
 }
 
 SqlStatement read_result(const std::string& group, const std::string& id) {
-  return {"SELECT result FROM halfmq_request WHERE producer_group = ? AND request_id = ?", {group, Bytes{id}}};
+  return {"SELECT result, fingerprint FROM halfmq_request WHERE producer_group = ? AND request_id = ?",
+          {group, Bytes{id}}};
 }
 
-SqlStatement dedup_barrier(Dialect dialect, const std::string& group, const std::string& key, Timestamp expires_at) {
-  // A repeat may be another message with the same business key, and the row must outlast that one's acknowledgement
-  // too.
+SqlStatement dedup_barrier(Dialect dialect, const DedupRows& rows) {
+  SqlStatement insert{"(consumer_group, dedup_key, broker, topic, message_id, expires_at) VALUES"};
+  for (const std::string& key : rows.keys) {
+    insert.text += insert.values.empty() ? " (?, ?, ?, ?, ?, ?)" : ", (?, ?, ?, ?, ?, ?)";
+    insert.values.insert(insert.values.end(),
+                         {rows.group, Bytes{key}, rows.broker, rows.topic, rows.message_id, unix_ms(rows.expires_at)});
+  }
+  // A repeat may be another message with the same key, and the row must outlast that one's acknowledgement too.
   const std::string later = dialect == Dialect::sqlite ? "MAX" : "GREATEST";
-  return barrier(dialect, "halfmq_dedup", "consumer_group, dedup_key",
-                 {"(consumer_group, dedup_key, expires_at) VALUES (?, ?, ?)",
-                  {group, Bytes{key}, unix_ms(expires_at), unix_ms(expires_at)}},
-                 ", expires_at = " + later + "(halfmq_dedup.expires_at, ?)");
+  insert.values.insert(insert.values.end(), {unix_ms(rows.expires_at), rows.broker});
+  return barrier(dialect, "halfmq_dedup", "consumer_group, dedup_key", std::move(insert),
+                 ", expires_at = " + later +
+                     "(halfmq_dedup.expires_at, ?), broker = CASE WHEN halfmq_dedup.broker IN (0, ?) THEN "
+                     "halfmq_dedup.broker ELSE -1 END");
 }
 
-SqlStatement step_barrier(Dialect dialect, const StepKey& key, const std::string& state, std::int64_t broker,
-                          std::int64_t serial, Timestamp expires_at) {
-  return barrier(dialect, "halfmq_step", "workflow_id, step",
-                 {"(workflow_id, step, state, broker, workflow_serial, expires_at) VALUES (?, ?, ?, ?, ?, ?)",
-                  {Bytes{key.workflow}, Bytes{key.step}, state, broker, serial, unix_ms(expires_at)}});
+SqlStatement read_dedup_row(const std::string& group, const std::string& key) {
+  return {"SELECT topic, message_id FROM halfmq_dedup WHERE consumer_group = ? AND dedup_key = ?", {group, Bytes{key}}};
 }
 
-SqlStatement read_step(const StepKey& key) {
-  return {"SELECT state, result, broker, workflow_serial FROM halfmq_step WHERE workflow_id = ? AND step = ?",
-          {Bytes{key.workflow}, Bytes{key.step}}};
+Witness dedup_witness(const std::string& group, const std::string& key, const MessageId& message) {
+  return {"the effect of message " + to_string(message), read_dedup_row(group, key)};
+}
+
+SqlStatement step_barrier(Dialect dialect, const StepKey& key, const std::string& state, const Submission& submission,
+                          Timestamp expires_at) {
+  return barrier(
+      dialect, "halfmq_step", "workflow_id, step",
+      {"(workflow_id, step, state, broker, workflow_serial, checksum, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?)",
+       {Bytes{key.workflow}, Bytes{key.step}, state, submission.broker, submission.serial, submission.checksum,
+        unix_ms(expires_at)}});
+}
+
+SqlStatement read_step(const StepKey& key, const std::string& other_step, std::int64_t broker) {
+  return {
+      "SELECT state, result, workflow_serial FROM halfmq_step WHERE workflow_id = ? AND step IN (?, ?) AND broker + 0 "
+      "= ?",
+      {Bytes{key.workflow}, Bytes{key.step}, Bytes{other_step}, broker}};
+}
+
+SqlStatement read_other_steps(const StepKey& key, const Submission& submission) {
+  return {
+      "SELECT step, broker, checksum FROM halfmq_step WHERE workflow_id = ? AND (step = ? OR broker <> ? OR "
+      "workflow_serial <> ?)",
+      {Bytes{key.workflow}, Bytes{key.step}, submission.broker, submission.serial}};
+}
+
+Witness step_witness(const StepKey& key, const std::string& state) {
+  return {"step " + key.step + " of workflow " + key.workflow,
+          {"SELECT 1 FROM halfmq_step WHERE workflow_id = ? AND step = ? AND ? IN (state, '')",
+           {Bytes{key.workflow}, Bytes{key.step}, state}}};
 }
 
 SqlStatement update_step(const StepKey& key, const std::string& state, std::string result) {
@@ -169,14 +233,18 @@ SqlStatement delete_request(const std::string& group, const std::string& id, Tim
           {group, Bytes{id}, unix_ms(now)}};
 }
 
-SqlStatement expired_dedup_keys(const std::string& group, Timestamp now) {
-  return {"SELECT dedup_key FROM halfmq_dedup WHERE consumer_group = ? AND expires_at < ?" + one_batch(),
-          {group, unix_ms(now)}};
+SqlStatement expired_dedup_keys(const DedupOwner& owner, std::int64_t from, Timestamp now) {
+  return {
+      "SELECT dedup_key, expires_at FROM halfmq_dedup WHERE consumer_group = ? AND broker IN (?, ?) AND "
+      "expires_at >= ? AND expires_at < ?" +
+          one_batch(),
+      {owner.group, owner.broker, owner.has_unnamed_rows ? 0 : owner.broker, from, unix_ms(now)}};
 }
 
-SqlStatement delete_dedup_key(const std::string& group, const std::string& key, Timestamp now) {
-  return {"DELETE FROM halfmq_dedup WHERE consumer_group = ? AND dedup_key = ? AND expires_at + 0 < ?",
-          {group, Bytes{key}, unix_ms(now)}};
+SqlStatement delete_dedup_key(const DedupOwner& owner, const std::string& key, Timestamp now) {
+  return {
+      "DELETE FROM halfmq_dedup WHERE consumer_group = ? AND dedup_key = ? AND broker IN (?, 0) AND expires_at + 0 < ?",
+      {owner.group, Bytes{key}, owner.broker, unix_ms(now)}};
 }
 
 }  // namespace halfmq::client::sql

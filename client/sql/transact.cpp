@@ -28,6 +28,7 @@ class Attempt {
         local_(attachment.database(), Database::Purpose::work) {}
 
   Status run(const Work& work) {
+    Effects effects{Outbox({id_})};
     std::vector<Message> messages;
     bool begun = false;
     try {
@@ -35,9 +36,8 @@ class Attempt {
       if (work.always_mark && marks_first()) opening.insert(opening.begin(), mark());
       const SqlResult opened = local_.begin(options_.isolation, opening);
       begun = true;
-      Outbox outbox({id_});
-      auto closing = work.body(local_.connection(), opened, outbox);
-      messages = outbox.take();
+      auto closing = work.body(local_.connection(), opened, effects);
+      messages = effects.outbox.take();
       if (!marker_ && (work.always_mark || !messages.empty())) closing.push_back(mark());
       if (!closing.empty()) local_.connection().run_all(closing);
     } catch (const std::exception& error) {
@@ -47,9 +47,13 @@ class Attempt {
     }
 
     if (!messages.empty()) {
-      if (Status prepared = prepare(std::move(messages), work.settles_input); !prepared) return prepared;
+      if (Status prepared = prepare(std::move(messages), std::move(effects.dedup_ids), work.settles_input); !prepared)
+        return prepared;
     }
     Status outcome = commit();
+    if (running_ && marker_)
+      effects.witnesses.push_back({"transaction " + marker_->transaction, sql::find_marker(*marker_)});
+    if (outcome && !effects.witnesses.empty()) attachment_.lockstep().witnesses().add(std::move(effects.witnesses));
     // The broker is told without waiting: if it does not hear, it asks the marker. So it does if we do not know.
     if (running_ && (outcome || outcome.error().refused())) {
       std::ignore = sender_.decide(id_, outcome ? wire::COMMITTED : wire::ROLLED_BACK, std::move(running_), nullptr);
@@ -83,12 +87,13 @@ class Attempt {
     }
   }
 
-  Status prepare(std::vector<Message> messages, bool settles_input) {
+  Status prepare(std::vector<Message> messages, std::vector<DedupIds> dedup_ids, bool settles_input) {
     auto prepared = sender_.channel().await<Result<Sender::Running>>([&](auto done) {
       return sender_.prepare({.id = id_,
                               .messages = std::move(messages),
                               .checker = attachment_.checker_name(),
-                              .settles_input = settles_input},
+                              .settles_input = settles_input,
+                              .dedup_ids = std::move(dedup_ids)},
                              {.deadline = deadline_after(options_.prepare_timeout)}, std::move(done));
     });
     if (prepared) {
@@ -150,8 +155,14 @@ class Attempt {
 
 }  // namespace
 
+void Effects::publish(std::vector<Message> published, const DedupIds& cause) {
+  std::ranges::move(dedup_ids_of(cause, published), std::back_inserter(dedup_ids));
+  for (Message& message : published) outbox.publish(std::move(message));
+}
+
 Status transact(const Attachment& attachment, Sender& sender, const Work& work, const TransactOptions& options) {
   if (Status status = sender.channel().may_block(); !status) return status;
+  if (Status status = attachment.lockstep().standing(); !status) return status;
   for (std::uint32_t attempt = 1;; ++attempt) {
     Status status = Attempt(attachment, sender, options).run(work);
     if (status || status.error().code != ErrorCode::conflict || attempt >= options.max_attempts) return status;

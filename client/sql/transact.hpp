@@ -18,12 +18,22 @@ namespace halfmq::client {
 inline constexpr auto kCommittedByItself =
     "the function has ended the transaction itself, and may have committed some of its work; nothing was published";
 
+// What one run of the work leaves to be done at its commit.
+struct Effects {
+  Outbox outbox;
+  std::vector<DedupIds> dedup_ids;  // None, or one for each message.
+  std::vector<sql::Witness> witnesses;
+
+  // Adds the messages to the outbox, named after their cause.
+  void publish(std::vector<Message> published, const DedupIds& cause);
+};
+
 struct Work {
   // Run with BEGIN.
   sql::Statements opening;
 
   // Given the result of the last of those. Returns statements to run with the marker. Runs once for each attempt.
-  std::function<sql::Statements(SqlConnection&, const SqlResult& opened, Outbox&)> body;
+  std::function<sql::Statements(SqlConnection&, const SqlResult& opened, Effects&)> body;
 
   // Write a marker even if there are no messages, so that a COMMIT whose reply is lost still has a known outcome.
   bool always_mark = true;
@@ -33,8 +43,8 @@ struct Work {
 };
 
 // Success means that the database has committed, and that the messages will be delivered.
-// With unavailable, the database or the broker was out of reach, and nothing is wrong with the work itself.
-// Whatever `body` throws rolls back, and comes back as a database error.
+// With unavailable, the database or the broker was out of reach, or the two are out of step, and nothing is wrong with
+// the work itself. Whatever `body` throws rolls back, and comes back as a database error.
 [[nodiscard]] Status transact(const Attachment& attachment, Sender& sender, const Work& work,
                               const TransactOptions& options);
 

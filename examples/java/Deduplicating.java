@@ -56,11 +56,22 @@ final class Deduplicating implements MessageListenerConcurrently {
   }
 
   private boolean isNew(Connection connection, MessageExt message) throws SQLException {
-    // The key that HalfMQ's own SDK uses, so that the group can change its protocol. RocketMQ has only the other.
+    // These are the keys that HalfMQ's own SDK uses, so that the group can change its protocol. RocketMQ has only msgId.
     String id = message.getUserProperty("HALFMQ_ID");
+    boolean isNew = record(connection, id != null ? id : message.getMsgId());
+    // A send that its client has retried is stored twice, under two ids and one dedup id.
+    String dedupIds = message.getUserProperty("HALFMQ_DEDUP_IDS");
+    for (String dedupId : dedupIds != null ? dedupIds.split(" ") : new String[0]) {
+      isNew &= record(connection, message.getTopic() + " " + dedupId);
+    }
+    return isNew;
+  }
+
+  /** Returns false if the key was recorded already. */
+  private boolean record(Connection connection, String key) throws SQLException {
     try (PreparedStatement barrier = connection.prepareStatement(BARRIER)) {
       barrier.setString(1, group);
-      barrier.setBytes(2, (id != null ? id : message.getMsgId()).getBytes(UTF_8));
+      barrier.setBytes(2, key.getBytes(UTF_8));
       barrier.setLong(3, System.currentTimeMillis() + KEPT.toMillis());
       try (ResultSet row = barrier.executeQuery()) {
         row.next();

@@ -6,10 +6,12 @@
 namespace shop {
 namespace {
 
-halfmq::Status place_order(halfmq::Producer& producer, const Db& db, std::int64_t order) {
+auto place_order(halfmq::Producer& producer, const Db& db, std::int64_t order) {
   const std::string request_id = "order-" + std::to_string(order);
-  // The row and the message both happen, or neither does. Calling again with the same id changes nothing.
-  return producer.transact(db, request_id, [&](auto& sql, halfmq::Outbox& out) {
+  const std::string request_body = "one widget";
+  // The row and the message both happen, or neither does. Calling again with the same id changes nothing,
+  // and with another fingerprint it is a conflict.
+  return producer.transact(db, {.id = request_id, .fingerprint = request_body}, [&](auto& sql, halfmq::Outbox& out) {
     sql.query("INSERT INTO shop_orders (id, status) VALUES (?, 'placed')", order);
     out.publish({.topic = "orders", .body = std::to_string(order)});
   });

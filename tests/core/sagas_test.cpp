@@ -158,11 +158,17 @@ TEST_CASE_METHOD(SagaStage, "a frozen participant's command goes to another") {
   CHECK(other.command("w pay ACTING").attempt() == 2);
 }
 
-TEST_CASE_METHOD(SagaStage, "a saga's id that is submitted again gives the first outcome") {
+TEST_CASE_METHOD(SagaStage, "a saga's id that is submitted again gives the first outcome, unless it is another saga") {
   initiator.ask(abc());
+  auto other_input = abc();
+  other_input.mutable_workflow()->mutable_start()->mutable_steps(2)->set_input("other");
+  const auto is_conflict = Catch::Equals("CONFLICT: workflow 'w' was submitted before, with other steps or inputs");
+  CHECK_THAT(initiator.attempt(other_input), is_conflict);
   answer("w a ACTING", Report::REFUSED, "first");
   restart(EACH_RESTART);
-  CHECK(initiator.ask(workflow_call::start("w", Workflow::SAGA, {"shop/other"})).standing().reason() == "first");
+  CHECK(initiator.ask(abc()).standing().reason() == "first");
+  CHECK_THAT(initiator.attempt(other_input), is_conflict);
+  CHECK_THAT(initiator.attempt(workflow_call::start("w", Workflow::SAGA, {"shop/other"})), is_conflict);
   CHECK(initiator.attempt(workflow_call::start("w", Workflow::TCC)) == "CONFLICT: workflow 'w' is a saga");
   CHECK(shop.take().empty());
 }

@@ -5,26 +5,6 @@
 namespace halfmq::test {
 namespace {
 
-void take_effect(SqlConnection& sql, const ReceivedMessage& message, Outbox& out) {
-  sql.query("INSERT INTO effects VALUES (?)", message.body);
-  out.publish({.topic = "results", .body = message.body});
-}
-
-ConsumerOptions reading_orders(const ConnectionOptions& connection, const std::string& group = "stock") {
-  return {.connection = connection, .group = group, .topics = {"orders"}};
-}
-
-template <class Handler = decltype(&take_effect)>
-Consumer apply_once(const BrokerProcess& broker, const std::shared_ptr<Database>& db, DedupOptions options = {},
-                    Handler handler = take_effect) {
-  options.transact.prepare_timeout = kPatience;
-  return Consumer::subscribe(reading_orders(to(broker)), db, handler, options).value();
-}
-
-void await_no_backlog(const BrokerProcess& broker, const std::string& group = "stock") {
-  REQUIRE(wait_until([&] { return progress(broker, group).backlog == 0; }));
-}
-
 TEST_CASE("a message that is delivered again has no second effect and publishes nothing") {
   const TestDatabase test(EACH_DIALECT);
   const BrokerProcess broker;
@@ -222,10 +202,12 @@ TEST_CASE("marker, request and dedup rows all go once they are settled and old, 
     return std::pair(std::move(producer), apply_once(broker, test.db, {.retention = retention}));
   };
   traffic({}, 1, 1);
+  const auto lasting = test.count("halfmq_dedup");
   const auto cleaning = traffic(kBrief, 2, 600);  // More than a batch.
 
   CHECK(wait_until([&] {
-    return test.count("halfmq_marker") == 2 && test.count("halfmq_request") == 1 && test.count("halfmq_dedup") == 1;
+    return test.count("halfmq_marker") == 2 && test.count("halfmq_request") == 1 &&
+           test.count("halfmq_dedup") == lasting;
   }));
   CHECK(test.query("SELECT request_id FROM halfmq_request").text() == "1");
 }
@@ -299,8 +281,10 @@ TEST_CASE("a handler that publishes works off a backlog that has filled the quot
 TEST_CASE("a business key stays for as long as its repeat waits in another of the group's topics") {
   const TestDatabase test(EACH_DIALECT);
   const BrokerProcess broker;
-  const DedupOptions by_body{
-      .key = [](const auto& message) { return message.body; }, .transact = kPatient, .retention = kBrief};
+  const DedupOptions by_body{.key = [](const auto& message) { return message.body; },
+                             .transact = kPatient,
+                             .retention = kBrief,
+                             .across_topics = true};
   auto refunds = reading_orders(to(broker));
   refunds.topics = {"refunds"};
   Receiver::subscribe(refunds).value().close().value();

@@ -101,7 +101,10 @@ TEST_CASE("a step's row outlives its workflow, and goes once the broker has forg
   Steps steps;
   steps.saga("a", {noting("a"), noting("undone")});
   auto shop = rig.serve(steps);
-  CHECK(rig.initiator.run(saga_of("kept", {"a"}))->committed());
+  auto bank = rig.serve(steps, {.service = "bank"});
+  const Saga kept{.id = "kept", .steps = {{"shop", "a"}, {"bank", "a"}}, .options = unhurried()};
+  CHECK(rig.initiator.run(kept)->committed());
+  bank.close().value();
   shop = rig.serve(steps, {.retention = {.steps = 1ms}});
   CHECK(rig.initiator.run(saga_of("brief", {"a"}))->committed());
   rig.initiator.start(saga_of("open", {"a", "missing"})).value();
@@ -113,11 +116,13 @@ TEST_CASE("a step's row outlives its workflow, and goes once the broker has forg
   };
   roll_back_and_forget("open");
   // Submitted again after that, it neither acts twice nor undoes what the first has done.
-  rig.initiator.start(saga_of("kept", {"a", "missing"})).value();
+  rig.initiator.start(kept).value();
   REQUIRE(wait_until([&] { return rig.initiator.show("kept")->steps[0].state == StepState::done; }));
+  rig.initiator.roll_back("kept").value();
+  bank = rig.serve(steps, {.service = "bank"});
   roll_back_and_forget("kept");
-  CHECK(rig.effects() == Strings{"brief a", "kept a", "open a", "open undone"});
-  REQUIRE(wait_until([&] { return rig.test.count("halfmq_step") == 1; }));
+  CHECK(rig.effects() == Strings{"brief a", "kept a", "kept a", "open a", "open undone"});
+  REQUIRE(wait_until([&] { return rig.test.count("halfmq_step") == 2; }));
 }
 
 TEST_CASE("a compensation is not taken for done by a service that has come back with the wrong database") {
@@ -128,10 +133,13 @@ TEST_CASE("a compensation is not taken for done by a service that has come back 
   REQUIRE(wait_until([&] { return rig.initiator.show("w")->steps[0].state == StepState::done; }));
   shop.close().value();
   const TestDatabase wrong(Dialect::sqlite);
+  CHECK_THROWS_WITH(rig.serve(steps, {}, wrong.db), Mentions("halfmq database unbind shop"));
+  succeed(rig.broker, {"database", "unbind", "shop", "--force"});
   shop = rig.serve(steps, {}, wrong.db);
   rig.initiator.roll_back("w").value();
   REQUIRE(wait_until([&] { return rig.initiator.show("w")->stuck_step == 0; }));
   shop.close().value();
+  succeed(rig.broker, {"database", "unbind", "shop", "--force"});
   shop = rig.serve(steps);
   CHECK(rig.outcome("w") == "rolled_back");
   CHECK(rig.effects() == Strings{"w a", "w undone"});
@@ -162,7 +170,7 @@ TEST_CASE("a participant is refused what cannot be safe") {
   CHECK_THAT(serve(Steps().tcc("a", noted_tcc()).tcc("a", noted_tcc()), rig.test), Mentions("defined twice"));
   CHECK_THAT(serve(Steps().two_phase("a", noting("a")), rig.test), Mentions("SQLite has no prepared transactions"));
   const auto first = rig.serve({});
-  CHECK_THAT(serve({}, TestDatabase(Dialect::sqlite)), Mentions("participants with another database"));
+  CHECK_THAT(serve({}, TestDatabase(Dialect::sqlite)), Mentions("belongs to another database"));
 }
 
 TEST_CASE("an operator finds a stuck saga, retries it, resolves it and aborts another") {

@@ -51,6 +51,13 @@ void drill(const std::string& release) {
   const auto sizes = admin_of(broker).topic("orders")->queue_sizes;
   CHECK(std::cmp_equal(std::reduce(sizes.begin(), sizes.end()), test.count("jdbc_orders")));
 
+  // A plain send whose reply is lost is stored again when its client retries.
+  const auto deductions = test.count("jdbc_deductions");
+  const auto retrying = std::make_unique<Process>(clients.java(release, {"Resending", clients.name_server()}));
+  await_output(*retrying, "sent twice");
+  REQUIRE(wait_until([&] { return progress(broker, "stock").backlog == 0; }, 3min));
+  CHECK(test.count("jdbc_deductions") == deductions + 1);
+
   // The dedup rows are the SDK's own, so it repeats nothing either.
   stock.reset();
   REQUIRE(wait_until([&] { return progress(broker, "stock").consumers == 0; }));

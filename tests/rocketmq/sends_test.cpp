@@ -46,6 +46,24 @@ TEST_CASE("RocketMQ: plain sends are never merged, since the client's id can rep
   CHECK(client.call(12, {{"topic", "orders"}, {"key", "A1"}, {"endTimestamp", "5"}}).code == kNotFound);
 }
 
+TEST_CASE("RocketMQ: a plain send that is retried has the same dedup id, and no other message has it") {
+  SimBroker sim;
+  SimRocketMq client(sim);
+  const Named id{{"UNIQ_KEY", "A1"}};
+  client.send("order", id);
+  client.send("order", id, {{"bornTimestamp", "7"}});
+  client.send("changed", id);
+  client.send("order", {{"UNIQ_KEY", "A2"}});
+  client.send("order", {{"UNIQ_KEY", "A1"}, {"HALFMQ_ID", "received before"}, {"HALFMQ_DEDUP_IDS", "stale"}});
+  client.send(batch_entry("order", id) + batch_entry("order", id), {}, {{"batch", "true"}});
+  client.join();
+  Strings ids;
+  for (const WireRecord& record : client.pull(0).records()) ids.push_back(record.properties.at("HALFMQ_DEDUP_IDS"));
+  REQUIRE(ids.size() == 7);
+  CHECK(ids[0] == ids[1]);
+  CHECK(std::set(ids.begin(), ids.end()).size() == 6);
+}
+
 TEST_CASE("RocketMQ: a batch takes consecutive offsets of one queue, or is not stored at all") {
   SimBroker sim;
   SimRocketMq client(sim);

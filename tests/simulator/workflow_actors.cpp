@@ -35,7 +35,7 @@ void InitiatorActor::begin() {
   auto request = workflow_call::start("w" + std::to_string(number), mode, mode == Workflow::SAGA ? steps : Strings{},
                                       Duration(luck.one_in(4) ? 1 + luck.below(400) : 3000));
   auto& start = *request.mutable_workflow()->mutable_start();
-  start.mutable_input()->append(luck.one_in(6) ? 700 : 0, '.');
+  start.mutable_input()->append(number % 5 == 0 ? 700 : 0, '.');
   start.set_outcome_topic("outcomes");
   start.mutable_retry()->set_first_delay_ms(10);
   start.mutable_retry()->set_max_delay_ms(100);

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <random>
+#include <set>
 
 #include "halfmq/mysql.hpp"
 #include "halfmq/postgresql.hpp"
@@ -13,6 +14,11 @@
 
 namespace halfmq::test {
 namespace {
+
+const std::map<std::string, std::set<std::size_t>> kBinaryColumns{{"notes", {}},         {"effects", {}},
+                                                                  {"halfmq_broker", {}}, {"halfmq_identity", {}},
+                                                                  {"halfmq_marker", {}}, {"halfmq_request", {1, 2}},
+                                                                  {"halfmq_dedup", {1}}, {"halfmq_step", {0, 1, 3}}};
 
 std::string server_url(Dialect dialect) {
   const char* url = std::getenv(dialect == Dialect::postgresql ? "TEST_POSTGRESQL" : "TEST_MYSQL");
@@ -78,6 +84,29 @@ Strings TestDatabase::notes(const std::string& table) const {
   Strings found;
   for (std::size_t row = 0; row < result.rows.size(); ++row) found.push_back(result.text(row));
   return sorted(found);
+}
+
+TestDatabase::Dump TestDatabase::dump() const {
+  Dump dump;
+  for (const auto& [table, binary] : kBinaryColumns) dump[table] = query("SELECT * FROM " + table);
+  return dump;
+}
+
+void TestDatabase::load(const Dump& dump) const {
+  for (const std::string& statement : schema_of(dialect)) query(statement);
+  for (const auto& [table, contents] : dump) {
+    query("DELETE FROM " + table);
+    for (const auto& row : contents.rows) {
+      std::string marks;
+      std::vector<SqlArgument> values;
+      for (const auto& cell : row) {
+        marks += marks.empty() ? "?" : ", ?";
+        const bool is_binary = cell && kBinaryColumns.at(table).contains(values.size());
+        values.push_back(is_binary ? SqlArgument(Bytes{*cell}) : SqlArgument(cell));
+      }
+      borrow()->query_with("INSERT INTO " + table + " VALUES (" + marks + ")", values);
+    }
+  }
 }
 
 bool run_on_handle(Dialect dialect, SqlConnection& connection, const std::string& text) {

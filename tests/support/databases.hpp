@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "halfmq/open_database.hpp"
@@ -33,6 +34,11 @@ class TestDatabase {
   [[nodiscard]] std::int64_t count(const std::string& table) const {
     return query("SELECT COUNT(*) FROM " + table).number();
   }
+
+  // The rows of the tables above and of the SDKs' tables. load() replaces all that a database has in those.
+  using Dump = std::map<std::string, SqlResult>;
+  [[nodiscard]] Dump dump() const;
+  void load(const Dump& dump) const;
 
   Dialect dialect;
   std::string url;
@@ -75,6 +81,27 @@ inline constexpr TransactOptions kPatient{.prepare_timeout = kPatience};
     sql.query("INSERT INTO notes VALUES (?)", note);
     out.publish({.topic = "orders", .body = note});
   };
+}
+
+// A handler that notes the effect, and passes the message on to "results".
+inline void take_effect(SqlConnection& sql, const ReceivedMessage& message, Outbox& out) {
+  sql.query("INSERT INTO effects VALUES (?)", message.body);
+  out.publish({.topic = "results", .body = message.body});
+}
+
+inline ConsumerOptions reading_orders(const ConnectionOptions& connection, const std::string& group = "stock") {
+  return {.connection = connection, .group = group, .topics = {"orders"}};
+}
+
+template <class Handler = decltype(&take_effect)>
+Consumer apply_once(const BrokerProcess& broker, const std::shared_ptr<Database>& db, DedupOptions options = {},
+                    Handler handler = take_effect) {
+  options.transact.prepare_timeout = kPatience;
+  return Consumer::subscribe(reading_orders(to(broker)), db, handler, options).value();
+}
+
+inline void await_no_backlog(const BrokerProcess& broker, const std::string& group = "stock") {
+  REQUIRE(wait_until([&] { return progress(broker, group).backlog == 0; }));
 }
 
 // The topic's bodies, once no transaction is open.

@@ -36,6 +36,17 @@ void require_true_repeat(const Workflow& workflow, const wire::WorkflowCall::Joi
     refuse_as(workflow, "has that branch already, with other content; give each branch a name or a key of its own");
 }
 
+// Answering with the first outcome would report steps as done that never ran.
+void require_same_saga(const Workflow& workflow, const wire::WorkflowCall::Start& start) {
+  const auto is_same_step = [](const Workflow::Step& left, const Workflow::Step& right) {
+    return left.service() == right.service() && left.name() == right.name();
+  };
+  const std::uint64_t checksum = rules::checksum_of(workflow);
+  if (!std::ranges::equal(workflow.steps(), start.steps(), is_same_step) ||
+      (checksum != 0 && checksum != rules::checksum_of(start.input(), start.steps())))
+    refuse_as(workflow, "was submitted before, with other steps or inputs");
+}
+
 void require_fitting(const Workflow& workflow, const wire::WorkflowCall& call) {
   const bool is_saga = workflow.mode() == Workflow::SAGA;
   const bool is_branch = !call.join().step().service().empty();
@@ -44,12 +55,13 @@ void require_fitting(const Workflow& workflow, const wire::WorkflowCall& call) {
       (is_saga && (call.has_join() || call.has_vote() || call.decide().commit())))
     refuse_as(workflow, fmt::format("is {}", name_of(workflow.mode())));
   if (call.has_join()) require_true_repeat(workflow, call.join());
+  if (call.has_start() && is_saga) require_same_saga(workflow, call.start());
 }
 
 rules::Change count_vote(const Workflow& workflow, const wire::WorkflowCall::Vote& vote, Time now) {
   const Workflow::Step* step = rules::step_at(workflow, vote.step());
   if (vote.serial() != workflow.serial() || step == nullptr || step->progress().state() != Workflow::ACTING) return {};
-  return vote.refused() ? rules::refused(workflow, vote.step(), vote.result(), now)
+  return vote.refused() ? rules::refused(workflow, vote.step(), vote.result(), now, vote.reuses_id())
                         : rules::succeeded(workflow, vote.step(), vote.result(), now);
 }
 
@@ -201,7 +213,7 @@ void Coordinator::take_report(Participant& participant, const wire::Report& repo
   if (report.ending() == wire::Report::DONE && report.text().size() <= wire::kMaxStepBytes) {
     enact(workflow, rules::succeeded(workflow, task.step, report.text(), host_.now(), database));
   } else if (report.ending() == wire::Report::REFUSED && task.state == Workflow::ACTING) {
-    enact(workflow, rules::refused(workflow, task.step, report.text(), host_.now()));
+    enact(workflow, rules::refused(workflow, task.step, report.text(), host_.now(), report.reuses_id()));
   } else if (had_it) {
     fail(workflow, task, report.ending() == wire::Report::DONE ? "the result is too large" : report.text());
   }
@@ -248,6 +260,7 @@ void Coordinator::decide_halves(const Workflow& workflow, Workflow::State state)
 }
 
 void Coordinator::finish(Workflow workflow, const rules::Change& change) {
+  workflow.set_checksum(rules::checksum_of(workflow));
   rules::apply(change, workflow);
   drop_inputs(workflow);
   if (workflow.mode() == Workflow::SAGA) {
@@ -292,23 +305,35 @@ void Coordinator::close_cohort() {
   journal_.write(record);
 }
 
+void Coordinator::enforce_deadlines() {
+  const Time revision{millis(parts_.generations.revision())};
+  for (int done = 0; done < kDuePerTurn; ++done) {
+    const auto serial = postponed_.next() < revision ? postponed_.due(revision) : deadlines_.due(host_.now());
+    if (!serial) break;
+    const Workflow& workflow = workflows_.open().at(*serial).workflow;
+    const Time deadline = parts_.generations.deadline_of(workflow);
+    if (deadline <= host_.now()) {
+      enact(workflow, rules::timed_out(workflow, host_.now()));
+    } else {
+      running_[*serial] =
+          deadline == kNever ? postponed_.start(revision, *serial) : deadlines_.start(deadline, *serial);
+    }
+  }
+}
+
 void Coordinator::advance() {
   while (Participant* participant = parts_.courier.lapsed()) {
     dismiss(*participant, true);
     participant->evicted("the participant's lease expired");
   }
-  for (int done = 0; done < kDuePerTurn; ++done) {
-    const auto serial = deadlines_.due(host_.now());
-    if (!serial) break;
-    const Workflow& workflow = workflows_.open().at(*serial).workflow;
-    enact(workflow, rules::timed_out(workflow, host_.now()));
-  }
+  enforce_deadlines();
   if (journal_.uptime() >= next_cohort()) close_cohort();
   parts_.audience.advance();
   parts_.courier.advance();
 }
 
 Time Coordinator::next_deadline() const {
+  if (postponed_.next() < Time{millis(parts_.generations.revision())}) return {};
   return std::min({deadlines_.next(), journal_.time_of(next_cohort()), parts_.audience.next_deadline(),
                    parts_.courier.next_deadline()});
 }

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "broker/core/generations.hpp"
 #include "broker/core/own_ids.hpp"
 #include "broker/core/publisher.hpp"
 #include "broker/core/reviewer.hpp"
@@ -26,6 +27,7 @@ class Coordinator {
     Reviewer& reviewer;
     Courier& courier;
     Audience& audience;
+    const Generations& generations;
   };
 
   // The serial of one that is open, or the whole of one that has finished.
@@ -60,6 +62,7 @@ class Coordinator {
   void take_up(const wire::Workflow& workflow);
   void offer(const wire::Workflow& workflow, rules::StepIndex index, std::optional<Time> due = {});
 
+  void enforce_deadlines();
   [[nodiscard]] Duration next_cohort() const;
   void close_cohort();
 
@@ -71,6 +74,7 @@ class Coordinator {
   WorkflowLimits limits_;
   Retention retention_;
   Timers<Serial> deadlines_;
+  Timers<Serial> postponed_;  // Those past their deadline that wait for word of a database, by the revision they saw.
   ShardedMap<Serial, Timers<Serial>::Timer> running_;
   OwnIds ids_{journal_.state(), parts_.publisher, parts_.reviewer};
 };

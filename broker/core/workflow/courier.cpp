@@ -21,6 +21,7 @@ void describe(const wire::Workflow& workflow, Task task, wire::Command& command)
   command.set_input(step.input().empty() ? workflow.input() : step.input());
   command.set_attempt(step.progress().failures() + 1);
   command.set_database(step.database());
+  command.set_checksum(workflow.mode() == wire::Workflow::SAGA ? rules::checksum_of(workflow) : step.checksum());
   command.clear_earlier();
   for (rules::StepIndex index = 0; workflow.mode() == wire::Workflow::SAGA && index < task.step; ++index)
     command.add_earlier(rules::step_at(workflow, index)->result());

@@ -51,14 +51,15 @@ class Transition {
     return move(index, states_[index] == Workflow::CONFIRMING ? Workflow::CONFIRMED : Workflow::UNDONE);
   }
 
-  void decide(Workflow::State state, Decider decider, std::string_view reason = "",
-              std::optional<StepIndex> at_fault = {}) {
+  Workflow::Standing& decide(Workflow::State state, Decider decider, std::string_view reason = "",
+                             std::optional<StepIndex> at_fault = {}) {
     auto& standing = *change_.mutable_standing();
     standing.set_state(state);
     standing.set_decider(static_cast<wire::Decider>(decider));
     standing.set_decided_at(unix_ms(now_));
     standing.set_reason(clipped(reason));
     if (at_fault) standing.set_failed_step(*at_fault);
+    return standing;
   }
 
   // Begins whatever comes next.
@@ -66,7 +67,11 @@ class Transition {
     const bool is_saga = workflow_.mode() == Workflow::SAGA;
     if (state() == Workflow::RUNNING && is_saga) {
       const auto next = first_in(Workflow::WAITING);
-      next ? void(move(*next, Workflow::ACTING)) : decide(Workflow::COMMITTING, Decider::coordinator);
+      if (next) {
+        move(*next, Workflow::ACTING);
+      } else {
+        decide(Workflow::COMMITTING, Decider::coordinator);
+      }
     }
     if (state() == Workflow::RUNNING) return std::move(change_);
 
@@ -125,6 +130,23 @@ const Workflow::Step* step_at(const Workflow& workflow, StepIndex index) {
   return std::cmp_less(index, workflow.steps_size()) ? &workflow.steps(static_cast<int>(index)) : nullptr;
 }
 
+std::uint64_t checksum_of(const Workflow& workflow) {
+  if (workflow.checksum() != 0 || workflow.mode() != Workflow::SAGA || is_finished(workflow.standing()))
+    return workflow.checksum();
+  return checksum_of(workflow.input(), workflow.steps());
+}
+
+std::uint64_t checksum_of(std::string_view input, const google::protobuf::RepeatedPtrField<Workflow::Step>& steps) {
+  std::uint64_t checksum = 0;
+  const auto add = [&](std::string_view text) { checksum = storage::crc64(text, checksum + text.size() + 1); };
+  for (const auto& step : steps) {
+    add(step.service());
+    add(step.name());
+    add(step.input().empty() ? input : step.input());
+  }
+  return std::max<std::uint64_t>(checksum, 1);
+}
+
 Workflow started(const wire::WorkflowCall::Start& start, Time now) {
   Workflow workflow;
   const Duration usual = start.mode() == Workflow::SAGA ? kSagaTimeout : kBranchesTimeout;
@@ -142,6 +164,7 @@ Workflow started(const wire::WorkflowCall::Start& start, Time now) {
     step.set_input(asked.input());
     if (workflow.steps_size() == 1) enter(*step.mutable_progress(), Workflow::ACTING, now);
   }
+  workflow.set_checksum(checksum_of(workflow));
   return workflow;
 }
 
@@ -180,10 +203,10 @@ Change resolved(const Workflow& workflow, StepIndex index, Time now) {
   return transition.go_on();
 }
 
-Change refused(const Workflow& workflow, StepIndex index, std::string_view reason, Time now) {
+Change refused(const Workflow& workflow, StepIndex index, std::string_view reason, Time now, bool reuses_id) {
   Transition transition(workflow, now);
   transition.move(index, Workflow::REFUSED).mutable_progress()->set_error(clipped(reason));
-  transition.decide(Workflow::ROLLING_BACK, Decider::coordinator, reason, index);
+  transition.decide(Workflow::ROLLING_BACK, Decider::coordinator, reason, index).set_reuses_id(reuses_id);
   return transition.go_on();
 }
 

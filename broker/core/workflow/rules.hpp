@@ -28,6 +28,12 @@ using StepIndex = std::uint32_t;
 // Null if it has no such step.
 [[nodiscard]] const Workflow::Step* step_at(const Workflow& workflow, StepIndex index);
 
+// Tells one submission of a saga from another. It is zero for the other modes, and for a saga that has finished
+// without.
+[[nodiscard]] std::uint64_t checksum_of(const Workflow& workflow);
+[[nodiscard]] std::uint64_t checksum_of(std::string_view input,
+                                        const google::protobuf::RepeatedPtrField<Workflow::Step>& steps);
+
 [[nodiscard]] Workflow started(const wire::WorkflowCall::Start& start, Time now);
 [[nodiscard]] Change joined(const Workflow::Step& branch, std::optional<TxnId> halves, Time now);
 
@@ -35,7 +41,8 @@ using StepIndex = std::uint32_t;
 [[nodiscard]] Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now,
                                std::string_view database = "");
 [[nodiscard]] Change resolved(const Workflow& workflow, StepIndex index, Time now);
-[[nodiscard]] Change refused(const Workflow& workflow, StepIndex index, std::string_view reason, Time now);
+[[nodiscard]] Change refused(const Workflow& workflow, StepIndex index, std::string_view reason, Time now,
+                             bool reuses_id = false);
 // `luck` is any random number.
 [[nodiscard]] Change failed(const Workflow& workflow, StepIndex index, std::string_view error, std::uint64_t luck,
                             Time now);

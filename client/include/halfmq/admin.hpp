@@ -82,6 +82,24 @@ struct GroupInfo {
   std::uint64_t dead_letters = 0;
 };
 
+// An application's database, at one place. Its copies have the same identity.
+struct DatabaseInfo {
+  enum class Standing : std::uint8_t {
+    original,
+    behind,  // It is a copy, or has gone back. Its clients are refused until it is adopted.
+    ahead,   // The broker has gone back. Its clients are refused until the broker is resumed.
+  };
+
+  std::string identity;
+  std::string place;
+  Standing standing = Standing::original;
+  std::optional<Timestamp> as_of;  // It has all that was committed before then.
+  std::string ticket;              // Of one that is behind.
+  // Those that are bound to its identity.
+  std::vector<std::string> groups;
+  std::vector<std::string> services;
+};
+
 // What an operator can see and do. Thread-safe; every call blocks.
 class Admin {
  public:
@@ -156,6 +174,14 @@ class Admin {
   Status resolve_step(const std::string& id, std::size_t step);
   // Rolls it back, unless it has been committed.
   Status abort_workflow(const std::string& id, std::string_view reason);
+
+  Result<std::vector<DatabaseInfo>> databases();
+  // Makes a database that is behind the original. Every other with its identity is behind from then on.
+  Status adopt_database(const std::string& ticket);
+  // The group or service will be bound to the database of its next client.
+  Status unbind(const std::string& name);
+  // Accepts that the broker has gone back. Returns how many databases had shown that.
+  Result<std::uint64_t> resume_broker();
 
  private:
   explicit Admin(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}

@@ -19,6 +19,8 @@ enum class Dialect : std::uint8_t { sqlite, postgresql, mysql };
 
 // The tables that the SDKs need. They create them on first use; this is for teams that manage their own schema.
 [[nodiscard]] std::vector<std::string> schema_of(Dialect dialect);
+// What brings tables of version 1 up to that. The SDKs do this too, if they have the right.
+[[nodiscard]] std::vector<std::string> schema_upgrade_of(Dialect dialect);
 
 // How long the SDKs' rows last at least. They are deleted in the background, and never while the broker needs them.
 struct Retention {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "halfmq/message.hpp"
 #include "halfmq/result.hpp"
@@ -19,6 +20,7 @@ struct Receipt {
   std::uint64_t group_id = 0;
   std::uint64_t address = 0;
   std::uint64_t consumer = 0;
+  bool is_duplicate = false;
 };
 }  // namespace client
 
@@ -35,6 +37,8 @@ struct ReceivedMessage : Message {
   std::uint32_t attempt = 1;
   Timestamp visible_at;
   std::optional<Failure> failure;  // Only in a topic of dead letters.
+  // Messages of a topic that share one of these were published for the same cause, and should take effect once.
+  std::vector<std::string> dedup_ids;
 };
 
 // A message that this process holds until it is settled: by one call below, or by a producer's Batch.
@@ -48,6 +52,9 @@ class Delivery {
   ~Delivery();
 
   [[nodiscard]] const ReceivedMessage& message() const { return message_; }
+
+  // Has the message's trace say "duplicate" after ack() or ack_async().
+  void mark_duplicate() { receipt_.is_duplicate = true; }
 
   // Success means that the group will not get the message again.
   Status ack();

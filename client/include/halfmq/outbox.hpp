@@ -21,6 +21,7 @@ class Outbox {
   }
 
   [[nodiscard]] MessageId next_id() const { return next_; }
+  [[nodiscard]] const std::vector<Message>& messages() const { return messages_; }
   [[nodiscard]] std::vector<Message> take() { return std::exchange(messages_, {}); }
 
  private:

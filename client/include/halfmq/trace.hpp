@@ -30,10 +30,11 @@ enum class Standing : std::uint8_t {
   retrying,
   dead_letter,
   acknowledged,
-  skipped,   // By an operator, or because the group started later.
-  filtered,  // The group's filter does not take its tag.
-  purged,    // As a dead letter.
-  settled,   // Acknowledged or filtered: the group's filter has changed since it became visible.
+  skipped,    // By an operator, or because the group started later.
+  filtered,   // The group's filter does not take its tag.
+  purged,     // As a dead letter.
+  settled,    // Acknowledged or filtered: the group's filter has changed since it became visible.
+  duplicate,  // Acknowledged unhandled, since another message had its dedup key.
 };
 
 [[nodiscard]] std::string_view to_string(MessageState state);

@@ -13,7 +13,8 @@
 namespace halfmq {
 
 struct DedupOptions {
-  // Messages with the same key take effect once for the group. It has 1 to 1,024 bytes; by default, the message's id.
+  // Messages of a topic that have the same key take effect once for the group. It has 1 to 1,024 bytes. By default, a
+  // message is known by its id and by its dedup ids.
   std::function<std::string(const ReceivedMessage&)> key;
 
   // Up to this many messages that are waiting share one database transaction, and so one sync. Each has a savepoint,
@@ -22,6 +23,9 @@ struct DedupOptions {
 
   TransactOptions transact;
   Retention retention;
+
+  // Has a key count once across all of the group's topics.
+  bool across_topics = false;
 };
 
 // Runs a handler for each message, on `concurrency` threads of its own.

@@ -51,6 +51,13 @@ struct TransactionOptions {
   std::optional<std::chrono::milliseconds> timeout;            // For the prepare. Else the connection's.
 };
 
+// Names a call of transact(), so that it can be made again.
+struct Request {
+  std::string id;  // 1 to 1,024 bytes.
+  // What was asked for, such as the request's body, of any length. Only a hash is stored.
+  std::string fingerprint;
+};
+
 // What a hook returns when it has a value for the caller as well as a verdict.
 template <class T>
 struct Decision {
@@ -97,10 +104,16 @@ class Producer {
   template <class Adapter, class Function>
   auto transact(const std::shared_ptr<Adapter>& database, Function function, const TransactOptions& options = {});
 
-  // Likewise, but once for each `request_id` (1 to 1,024 bytes) in the group. A repeat, concurrent or later, returns
-  // the first one's value and publishes nothing. A call that rolled back leaves no trace, and can be made again.
+  // The same, but once for each request id in the group. A repeat, concurrent or later, returns the first one's value
+  // and publishes nothing. With another fingerprint it fails with conflict. A call that rolled back leaves no trace,
+  // and can be made again.
   template <class Adapter, std::invocable<typename Adapter::Connection&, Outbox&> Function>
-  auto transact(const std::shared_ptr<Adapter>& database, const std::string& request_id, Function function,
+  auto transact(const std::shared_ptr<Adapter>& database, const Request& request, Function function,
+                const TransactOptions& options = {});
+
+  // The same for a request whose id says all that it asks for. It returns the value alone.
+  template <class Adapter, detail::Text Id, std::invocable<typename Adapter::Connection&, Outbox&> Function>
+  auto transact(const std::shared_ptr<Adapter>& database, const Id& request_id, Function function,
                 const TransactOptions& options = {});
 
   Result<MessageId> send(Message message, const SendOptions& options = {});
@@ -144,8 +157,8 @@ class Producer {
 
   explicit Producer(std::unique_ptr<State> state);
 
-  Result<std::string> run_in_database(const Database* database, const std::string* request_id,
-                                      const StoredFunction& function, const TransactOptions& options);
+  Result<Once<std::string>> run_in_database(const Database* database, const Request* request,
+                                            const StoredFunction& function, const TransactOptions& options);
   Result<Transaction> prepare_for_hook(std::vector<Message> messages, const TransactionOptions& options);
 
   static Decision<std::monostate> as_decision(Verdict verdict) { return {verdict, {}}; }
@@ -177,7 +190,7 @@ auto Producer::transact(const std::shared_ptr<Adapter>& database, Function funct
 }
 
 template <class Adapter, std::invocable<typename Adapter::Connection&, Outbox&> Function>
-auto Producer::transact(const std::shared_ptr<Adapter>& database, const std::string& request_id, Function function,
+auto Producer::transact(const std::shared_ptr<Adapter>& database, const Request& request, Function function,
                         const TransactOptions& options) {
   using Connection = typename Adapter::Connection;
   using Value = std::invoke_result_t<Function&, Connection&, Outbox&>;
@@ -187,7 +200,13 @@ auto Producer::transact(const std::shared_ptr<Adapter>& database, const std::str
   const auto call = [&](SqlConnection& connection, Outbox& outbox) {
     return detail::call_and_encode([&] { return function(static_cast<Connection&>(connection), outbox); });
   };
-  return detail::decode_result<Value>(run_in_database(database.get(), &request_id, call, options));
+  return detail::decode_result<Value>(run_in_database(database.get(), &request, call, options));
+}
+
+template <class Adapter, detail::Text Id, std::invocable<typename Adapter::Connection&, Outbox&> Function>
+auto Producer::transact(const std::shared_ptr<Adapter>& database, const Id& request_id, Function function,
+                        const TransactOptions& options) {
+  return detail::value_alone(transact(database, Request{.id = request_id}, std::move(function), options));
 }
 
 template <class Hook>

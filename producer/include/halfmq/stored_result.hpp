@@ -20,7 +20,22 @@ concept StorableResult =
 template <class T>
 using ResultOf = std::conditional_t<std::is_void_v<T>, Status, Result<T>>;
 
+// What came of a request that runs once.
+template <class T = void>
+struct Once {
+  T returned;
+  bool is_repeat = false;  // An earlier call has done the work, and returned this.
+};
+template <>
+struct Once<void> {
+  bool is_repeat = false;
+};
+
 namespace detail {
+
+// Deducing a request id's type leaves braces to mean a Request.
+template <class T>
+concept Text = std::convertible_to<const T&, std::string>;
 
 template <class Function>
 std::string call_and_encode(Function function) {
@@ -36,18 +51,28 @@ std::string call_and_encode(Function function) {
 }
 
 template <StorableResult T>
-ResultOf<T> decode_result(const Result<std::string>& stored) {
+Result<Once<T>> decode_result(const Result<Once<std::string>>& stored) {
   if (!stored) return stored.error();
   if constexpr (std::is_void_v<T>) {
-    return {};
+    return Once<>{stored->is_repeat};
   } else if constexpr (std::integral<T>) {
-    const std::string_view text = stored.value();
+    const std::string_view text = stored->returned;
     T number{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error == std::errc{} && end == text.data() + text.size()) return number;
+    if (error == std::errc{} && end == text.data() + text.size()) return Once<T>{number, stored->is_repeat};
     return Error{ErrorCode::conflict, "the request id was used before, with a result of another type"};
   } else {
     return stored;
+  }
+}
+
+template <class T>
+ResultOf<T> value_alone(Result<Once<T>> once) {
+  if (!once) return once.error();
+  if constexpr (std::is_void_v<T>) {
+    return {};
+  } else {
+    return std::move(once->returned);
   }
 }
 

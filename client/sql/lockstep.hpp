@@ -1,0 +1,89 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "client/channel.hpp"
+#include "client/sql/witnesses.hpp"
+
+namespace halfmq::client {
+
+// Raises a database's generation every second and reports it to the broker, on a thread and a connection of its own.
+// That shows when the database is a copy, or when either side has gone back: see proto/database.proto. Thread-safe.
+//
+// While the two are out of step, the client must do nothing in the database. An outage changes no verdict.
+class Lockstep {
+ public:
+  using Role = wire::GenerationReport::Role;
+
+  struct Terms {
+    ConnectionOptions connection;
+    std::string group;
+    Role role{};
+  };
+
+  // What the last verdict was based on.
+  struct Seen {
+    std::uint64_t broker = 0;
+    std::uint64_t generation = 0;  // The broker's. A database below it is not the original.
+    Timestamp resumed_at;          // When an operator last accepted that the broker had gone back.
+    bool has_other_brokers = false;
+  };
+
+  Lockstep(Database& database, const std::string& identity, const Terms& terms, const Retention& retention);
+  Lockstep(const Lockstep&) = delete;
+  Lockstep& operator=(const Lockstep&) = delete;
+  ~Lockstep() { close(); }
+
+  // Fails with conflict if the two are out of step.
+  Status open();
+  // Raises the generation a last time, so that all the client's work is covered. From then on, confirm() still works
+  // but binds no group.
+  void stop_raising();
+  void close();
+
+  // Fails with unavailable, and the remedy, while the last verdict is that they are out of step.
+  [[nodiscard]] Status standing() const;
+  // The same, for a verdict that is no older than `since`. It asks for one if need be, and fails if it cannot get it.
+  [[nodiscard]] Status confirm(Clock::time_point since);
+  [[nodiscard]] Seen seen() const;
+
+  // `listener` is told whenever the standing changes. Call this once.
+  void on_change(std::function<void(bool is_in_step)> listener);
+
+  [[nodiscard]] Witnesses& witnesses() { return witnesses_; }
+
+ private:
+  void run(const std::stop_token& stop);
+  // Gets a verdict, and raises the generation up to `raises` times. An error with unavailable is no verdict.
+  // The caller holds `comparing_`.
+  Status compare(int raises, std::chrono::milliseconds patience);
+  [[nodiscard]] Result<wire::GenerationVerdict> read_and_report(std::chrono::milliseconds patience);
+  void write_generation(std::uint64_t generation);
+  Status conclude(Status standing, Clock::time_point begun_at);
+
+  Database& database_;
+  std::function<void(std::string_view)> log_;
+  Witnesses witnesses_;
+
+  std::mutex comparing_;
+  wire::GenerationReport report_;  // The last one.
+  std::optional<std::uint64_t> written_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any woken_;
+  std::uint64_t broker_ = 0;
+  bool has_reconnected_ = false;
+  Status standing_;
+  Clock::time_point judged_at_;
+  Seen seen_;
+  std::function<void(bool)> listener_;
+
+  std::once_flag stopping_;
+  Channel channel_;
+  std::jthread thread_;
+};
+
+}  // namespace halfmq::client

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "client/dedup_ids.hpp"
+#include "client/sql/attachment.hpp"
+#include "halfmq/consumer.hpp"
+
+namespace halfmq::client {
+
+// Decides from halfmq_dedup whether a group has applied a message. Thread-safe.
+//
+// Without a business key, a message has a row for its id and one for each of its dedup ids. A business key has one row,
+// which names the first topic that brought it, and one more for each further topic. So the first row is the one that
+// SDKs of version 1 look for, and a row of theirs, which names no topic, counts for all topics.
+class DedupTable {
+ public:
+  enum class Novelty : std::uint8_t {
+    fresh,
+    redelivered,
+    duplicate,  // Another message had its key.
+  };
+
+  DedupTable(const Attachment& attachment, const Sender& sender, const DedupOptions& options)
+      : attachment_(attachment), sender_(sender), options_(options) {}
+
+  // The business key, or else the message's id. Throws if the key function does, or returns no valid key.
+  [[nodiscard]] std::string key_of(const ReceivedMessage& message) const;
+
+  struct Passage {
+    Novelty novelty{};
+    sql::Witness row;
+  };
+  // Opens the message's savepoint, and records the message. Throws SqlError.
+  [[nodiscard]] Passage pass(SqlConnection& connection, const ReceivedMessage& message, const std::string& key) const;
+
+  // Names the handling of the message, for what that publishes.
+  [[nodiscard]] DedupIds cause_of(const ReceivedMessage& message, const std::string& key) const;
+
+ private:
+  [[nodiscard]] std::string scope_of(const ReceivedMessage& message) const;
+
+  const Attachment& attachment_;
+  const Sender& sender_;
+  const DedupOptions& options_;
+};
+
+}  // namespace halfmq::client
