@@ -30,24 +30,22 @@ function(halfmq_schema target schema)
     DEPENDS ${PROJECT_SOURCE_DIR}/${schema}.proto)
   target_sources(${target} PRIVATE ${generated}/${schema}.pb.cc)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+  target_include_directories(${target} SYSTEM PUBLIC ${generated})
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
 endfunction()
 
-# halfmq_ship(NAME) has halfmq_NAME installed with the SDKs. It may end up inside a user's shared library.
+# halfmq_ship(NAME) is for the libraries that make up the SDKs. Each may end up inside a user's shared library.
 function(halfmq_ship name)
-  set_target_properties(halfmq_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(halfmq_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(halfmq_${name} PRIVATE -fno-semantic-interposition)
-  set_property(GLOBAL APPEND PROPERTY halfmq_sdk_libraries halfmq_${name})
-endfunction()
+  endfunction()
 
 # halfmq_sdk(NAME SOURCE...) is a library whose public headers are in the folder's include/.
 function(halfmq_sdk name)
   halfmq_library(${name} ${ARGN})
   halfmq_ship(${name})
-  target_include_directories(halfmq_${name} PUBLIC
-    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(halfmq_${name} PRIVATE halfmq::proto $<BUILD_INTERFACE:Boost::headers> Threads::Threads)
+  target_include_directories(halfmq_${name} PUBLIC include)
+  target_link_libraries(halfmq_${name} PRIVATE halfmq::proto Boost::headers Threads::Threads)
 endfunction()
 
 # halfmq_program(NAME SOURCE...) makes build/bin/NAME.

@@ -2,15 +2,37 @@
 include(CMakePackageConfigHelpers)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME halfmq-dev)
-get_property(libraries GLOBAL PROPERTY halfmq_sdk_libraries)
-install(TARGETS ${libraries} EXPORT halfmq-targets)
+# halfmq_install_sealed(NAME SED_SCRIPT LIBRARY...) installs libNAME.a. A library is a file, or a target's short name.
+function(halfmq_install_sealed name renaming)
+  list(TRANSFORM ARGN REPLACE "^[a-z]+$" "$<TARGET_FILE:halfmq_\\0>" OUTPUT_VARIABLE files)
+  set(sealed ${CMAKE_CURRENT_BINARY_DIR}/lib${name}.a)
+  install(CODE "
+    set(files [[${files}]])
+    execute_process(COMMAND [[${CMAKE_CURRENT_SOURCE_DIR}/seal]] [[${sealed}]] [[${renaming}]] \${files} COMMAND_ERROR_IS_FATAL ANY)")
+  install(FILES ${sealed} TYPE LIB)
+endfunction()
+
+# A new name has the length of the old one, so that the symbols still demangle.
+set(hide_boost s/5boost/5hmq_b/g)
+set(hide_protobuf s/6google8protobuf/6hmq_pb8protobuf/g)
+set(sdks producer consumer workflow client net proto schemas)
+string(REGEX REPLACE "\\.so$" .a static_protobuf ${Protobuf_LITE_LIBRARY})
+halfmq_install_sealed(halfmq "${hide_boost}\n${hide_protobuf}" ${sdks} ${static_protobuf})
+halfmq_install_sealed(halfmq_pic ${hide_boost} ${sdks})
+foreach(adapter sqlite postgresql mysql databases)
+  if(TARGET halfmq_${adapter})
+    halfmq_install_sealed(halfmq_${adapter} ${hide_boost} ${adapter})
+  endif()
+endforeach()
+install(FILES /usr/share/doc/libprotobuf-dev/copyright DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/halfmq-dev
+  RENAME copyright.protobuf OPTIONAL)
 foreach(sdk client consumer producer workflow)
   install(DIRECTORY ../${sdk}/include/ TYPE INCLUDE)
 endforeach()
 
+file(RELATIVE_PATH libraries_to_headers /${CMAKE_INSTALL_LIBDIR} /${CMAKE_INSTALL_INCLUDEDIR})
 configure_file(halfmq-config.cmake.in halfmq-config.cmake @ONLY)
 write_basic_package_version_file(halfmq-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(EXPORT halfmq-targets NAMESPACE halfmq:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/halfmq)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/halfmq-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/halfmq-config-version.cmake
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/halfmq)
 
@@ -20,8 +42,8 @@ function(halfmq_pkg_config name description requires libraries)
   configure_file(halfmq.pc.in ${name}.pc @ONLY)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-halfmq_pkg_config(halfmq "HalfMQ's SDKs" "protobuf-lite openssl"
-  "-lhalfmq_producer -lhalfmq_consumer -lhalfmq_workflow -lhalfmq_client -lhalfmq_net -lhalfmq_proto -lhalfmq_schemas -pthread")
+halfmq_pkg_config(halfmq "HalfMQ's SDKs" openssl "-lhalfmq -pthread")
+halfmq_pkg_config(halfmq-pic "HalfMQ's SDKs, for a shared library" "protobuf-lite openssl" "-lhalfmq_pic -pthread")
 if(TARGET halfmq_sqlite)
   halfmq_pkg_config(halfmq-sqlite "HalfMQ's SDKs, with SQLite" "halfmq sqlite3" -lhalfmq_sqlite)
 endif()
@@ -29,7 +51,7 @@ if(TARGET halfmq_postgresql)
   halfmq_pkg_config(halfmq-postgresql "HalfMQ's SDKs, with PostgreSQL" "halfmq libpq" -lhalfmq_postgresql)
 endif()
 if(TARGET halfmq_mysql)
-  halfmq_pkg_config(halfmq-mysql "HalfMQ's SDKs, with MySQL" "halfmq libmariadb" "-lhalfmq_mysql -lboost_url")
+  halfmq_pkg_config(halfmq-mysql "HalfMQ's SDKs, with MySQL" "halfmq libmariadb" -lhalfmq_mysql)
 endif()
 
 if(NOT HALFMQ_BUILD_PROGRAMS)
@@ -56,5 +78,5 @@ set(CPACK_DEBIAN_HALFMQ_PACKAGE_CONTROL_EXTRA
   ${CMAKE_CURRENT_SOURCE_DIR}/debian/postinst ${CMAKE_CURRENT_SOURCE_DIR}/debian/prerm)
 set(CPACK_DEBIAN_HALFMQ-DEV_PACKAGE_NAME halfmq-dev)
 set(CPACK_DEBIAN_HALFMQ-DEV_PACKAGE_DEPENDS "libprotobuf-dev, libssl-dev")
-set(CPACK_DEBIAN_HALFMQ-DEV_PACKAGE_SUGGESTS "libsqlite3-dev, libpq-dev, libmariadb-dev, libboost-url1.81-dev")
+set(CPACK_DEBIAN_HALFMQ-DEV_PACKAGE_SUGGESTS "libsqlite3-dev, libpq-dev, libmariadb-dev")
 include(CPack)

@@ -5,6 +5,6 @@ foreach(schema vocabulary workflow database wire record checkpoint)
 endforeach()
 
 halfmq_library(proto endpoint.cpp framing.cpp limits.cpp text.cpp workflow_limits.cpp)
-target_link_libraries(halfmq_proto PUBLIC halfmq_schemas PRIVATE $<BUILD_INTERFACE:Boost::headers> OpenSSL::Crypto)
+target_link_libraries(halfmq_proto PUBLIC halfmq_schemas PRIVATE Boost::headers OpenSSL::Crypto)
 halfmq_ship(schemas)
 halfmq_ship(proto)

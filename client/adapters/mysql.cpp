@@ -6,13 +6,13 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include <boost/algorithm/hex.hpp>
-#include <boost/url/parse.hpp>
-#include <utility>
-
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/hex.hpp>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <utility>
+
+#include "client/adapters/mysql_url.hpp"
 #include "client/process_owner.hpp"
 #include "client/sql/placeholders.hpp"
 
@@ -27,11 +27,6 @@ std::string literal(const SqlValue& value) {
   if (const auto* number = std::get_if<std::int64_t>(&value)) return " " + std::to_string(*number);
   if (const auto* text = std::get_if<std::string>(&value)) return " _utf8mb4 x'" + boost::algorithm::hex(*text) + "'";
   return " x'" + boost::algorithm::hex(std::get<Bytes>(value).data) + "'";
-}
-
-// Boost.URL reads a port above 65535 as some other port.
-bool port_is_bad(const boost::urls::url_view& url) {
-  return url.has_port() && std::to_string(url.port_number()) != url.port();
 }
 
 // Has the kernel end the connection once the server's host has been unreachable for 30 s. A slow statement is safe.
@@ -54,11 +49,10 @@ bool calls_for_new_connection(unsigned error) {
 
 // What the query of a URL asks for, in the words of MySQL's own client.
 struct Encryption {
-  explicit Encryption(const boost::urls::url_view& url) {
-    for (const auto& parameter : url.params()) {
-      if (parameter.key != "ssl-mode" && parameter.key != "ssl-ca")
-        throw SqlError("the URL's only parameters are ssl-mode and ssl-ca");
-      (parameter.key == "ssl-ca" ? authority : mode) = parameter.value;
+  explicit Encryption(const client::MySqlUrl& url) {
+    for (const auto& [name, value] : url.parameters) {
+      if (name != "ssl-mode" && name != "ssl-ca") throw SqlError("the URL's only parameters are ssl-mode and ssl-ca");
+      (name == "ssl-ca" ? authority : mode) = value;
     }
     boost::to_upper(mode, std::locale::classic());
     if (mode.empty()) mode = authority.empty() ? "DISABLED" : "VERIFY_IDENTITY";
@@ -85,26 +79,22 @@ struct Encryption {
 class MySqlConnection final : public MySql::Connection {
  public:
   MySqlConnection(const std::string& text, const MySql::Configure& configure) : handle_(mysql_init(nullptr)) {
-    const auto url = boost::urls::parse_uri(text);
-    if (!url || url->path().size() < 2 || url->has_fragment() || port_is_bad(*url)) {
-      throw SqlError("the URL is not mysql://user:password@host:port/database, percent-encoded");
-    }
+    const client::MySqlUrl url(text);
     const unsigned connect_seconds = 10;
     const my_bool no = 0;
     const unsigned no_local_files = 0;
     mysql_options(handle_.get(), MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
     mysql_options(handle_.get(), MYSQL_OPT_LOCAL_INFILE, &no_local_files);
     mysql_options(handle_.get(), MYSQL_SET_CHARSET_NAME, "utf8mb4");
-    const Encryption encryption(*url);
+    const Encryption encryption(url);
     encryption.apply(handle_.get());
     if (configure) configure(handle_.get());
     mysql_options(handle_.get(), MYSQL_OPT_RECONNECT, &no);
     // With a port, "localhost" should not mean the default Unix socket, which may be another server's.
     const unsigned tcp = MYSQL_PROTOCOL_TCP;
-    if (url->has_port()) mysql_options(handle_.get(), MYSQL_OPT_PROTOCOL, &tcp);
-    if (mysql_real_connect(handle_.get(), url->host_address().c_str(), url->user().c_str(), url->password().c_str(),
-                           url->path().substr(1).c_str(), url->port_number(), nullptr,
-                           CLIENT_MULTI_RESULTS) == nullptr) {
+    if (url.port != 0) mysql_options(handle_.get(), MYSQL_OPT_PROTOCOL, &tcp);
+    if (mysql_real_connect(handle_.get(), url.host.c_str(), url.user.c_str(), url.password.c_str(),
+                           url.database.c_str(), url.port, nullptr, CLIENT_MULTI_RESULTS) == nullptr) {
       fail();
     }
     if (encryption.is_required() && mysql_get_ssl_cipher(handle_.get()) == nullptr)

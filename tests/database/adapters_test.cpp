@@ -1,6 +1,7 @@
 #include <future>
 
 #include <atomic>
+#include "client/adapters/mysql_url.hpp"
 #include "tests/support/databases.hpp"
 
 namespace halfmq::test {
@@ -148,6 +149,17 @@ TEST_CASE("tables made from the printed schema are used as they are") {
 
   test.query("UPDATE halfmq_identity SET version = 99");
   CHECK_THROWS_WITH(attach(to(broker), test.db), Mentions("version 99"));
+}
+
+TEST_CASE("a MySQL URL is percent-decoded, and a broken one is refused") {
+  const client::MySqlUrl url("mysql://us%40er:p:%2F+%25@[::1]:3307/sh%c3%b6p?ssl-ca=/a%20b&ssl-mode=REQUIRED");
+  CHECK(Strings{url.user, url.password, url.host, url.database} == Strings{"us@er", "p:/+%", "::1", "shöp"});
+  CHECK(url.port == 3307);
+  CHECK(url.parameters == std::map<std::string, std::string>{{"ssl-ca", "/a b"}, {"ssl-mode", "REQUIRED"}});
+  CHECK(client::MySqlUrl("mysql:///shop").host.empty());
+  for (const auto* broken : {"mysql://host", "mysql://host/", "mysql://a:b@c@host/shop", "mysql://a:100%@host/shop",
+                             "mysql://a:%zz@host/shop", "mysql://a:b#c@host/shop", "mysql://host:port/shop"})
+    CHECK_THROWS_WITH(client::MySqlUrl(broken), Mentions("percent-encoded"));
 }
 
 TEST_CASE("a database that cannot be opened says why") {
