@@ -44,6 +44,7 @@ class Sender {
   ~Sender() { close(); }
 
   [[nodiscard]] Channel& channel() { return channel_; }
+  [[nodiscard]] const Channel& channel() const { return channel_; }
   [[nodiscard]] const std::string& group() const { return group_; }
   [[nodiscard]] std::uint64_t broker() const { return broker_; }
   [[nodiscard]] TransactionId next_id() { return {instance_, ++sequence_}; }

@@ -103,7 +103,7 @@ Status Deduplicating::transact(std::span<Delivery> deliveries, std::vector<Outco
       outcomes[i].is_duplicate = novelty == DedupTable::Novelty::duplicate;
       if (novelty != DedupTable::Novelty::fresh) {
         connection.run(sql::release_savepoint());
-      } else if (auto published = apply(connection, message, Outbox(effects.outbox.next_id()), outcomes[i])) {
+      } else if (auto published = apply(connection, message, row, Outbox(effects.outbox.next_id()), outcomes[i])) {
         if (!published->empty()) effects.publish(std::move(*published), table_.cause_of(message, key));
         effects.witnesses.push_back(std::move(row));
       }
@@ -119,10 +119,12 @@ Status Deduplicating::transact(std::span<Delivery> deliveries, std::vector<Outco
 }
 
 std::optional<std::vector<Message>> Deduplicating::apply(SqlConnection& connection, const ReceivedMessage& message,
-                                                         Outbox published, Outcome& outcome) const {
+                                                         const sql::Witness& row, Outbox published,
+                                                         Outcome& outcome) const {
   try {
     handler_(connection, message, published);
-    connection.run(sql::release_savepoint());
+    const auto finds_row = [&] { return !connection.run(row.lookup).rows.empty(); };
+    release_after_function(connection, attachment_->database().dialect(), finds_row, sender_.channel());
   } catch (...) {
     outcome.failure = describe_current_exception();
     // A conflict is the whole transaction's. So is the error if undoing this one message's work fails.

@@ -39,8 +39,8 @@ class Deduplicating final : public Handling {
   bool settle(std::span<Delivery> deliveries, const std::stop_token& stop);
   Status transact(std::span<Delivery> deliveries, std::vector<Outcome>& outcomes);
   // Runs the handler, and ends the savepoint. Returns what it has published, or nothing if it has failed.
-  std::optional<std::vector<Message>> apply(SqlConnection& connection, const ReceivedMessage& message, Outbox published,
-                                            Outcome& outcome) const;
+  std::optional<std::vector<Message>> apply(SqlConnection& connection, const ReceivedMessage& message,
+                                            const sql::Witness& row, Outbox published, Outcome& outcome) const;
 
   std::shared_ptr<Attachment> attachment_;
   Handler handler_;

@@ -134,7 +134,7 @@ std::optional<Barrier::Row> Barrier::read(SqlConnection& connection, const wire:
       sql::read_step(key_of(command), own_key_of(command).step, static_cast<std::int64_t>(sender_.broker())));
   if (found.rows.empty()) return std::nullopt;
   return Row{found.text(0, 0), found.rows[0][1].value_or(""),
-             static_cast<std::uint64_t>(found.number(0, 2)) != command.task().serial()};
+             static_cast<std::uint64_t>(found.number(0, 2)) != command.task().serial(), found.number(0, 3)};
 }
 
 Barrier::Entry Barrier::enter(SqlConnection& connection, const wire::Command& command, sql::Statements opening) const {
@@ -209,7 +209,11 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
     result = run_function(step->*run->function, connection, command, row ? row->result : "", published);
     // It fails if the function has swallowed an error that ended the transaction, and that must fail this step alone.
     if (!connection.is_surely_in_transaction()) {
-      connection.run(sql::release_savepoint());
+      const auto finds_row = [&] {
+        const auto now = read(connection, command);
+        return now && now->repeats == (entry.row ? entry.row->repeats : 0);
+      };
+      release_after_function(connection, attachment_.database().dialect(), finds_row, sender_.channel());
       owed.clear();
     }
   } catch (...) {

@@ -49,6 +49,7 @@ class Barrier {
     std::string result;
     // The work of a finished workflow that had this id before. It stands, whatever becomes of this one.
     bool is_inherited = false;
+    std::int64_t repeats = 0;
   };
   [[nodiscard]] std::optional<Row> read(SqlConnection& connection, const wire::Command& command) const;
 

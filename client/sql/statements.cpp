@@ -173,7 +173,8 @@ SqlStatement step_barrier(Dialect dialect, const StepKey& key, const std::string
 
 SqlStatement read_step(const StepKey& key, const std::string& other_step, std::int64_t broker) {
   return {
-      "SELECT state, result, workflow_serial FROM halfmq_step WHERE workflow_id = ? AND step IN (?, ?) AND broker + 0 "
+      "SELECT state, result, workflow_serial, repeats FROM halfmq_step WHERE workflow_id = ? AND step IN (?, ?) AND "
+      "broker + 0 "
       "= ?",
       {Bytes{key.workflow}, Bytes{key.step}, Bytes{other_step}, broker}};
 }

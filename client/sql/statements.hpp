@@ -102,7 +102,7 @@ struct Submission {
 
 [[nodiscard]] SqlStatement step_barrier(Dialect dialect, const StepKey& key, const std::string& state,
                                         const Submission& submission, Timestamp expires_at);
-// The state, result and serial of the broker's row under either key.
+// The state, result, serial and repeats of the broker's row under either key.
 [[nodiscard]] SqlStatement read_step(const StepKey& key, const std::string& other_step, std::int64_t broker);
 // The step, broker and checksum of each row that another submission has written under the workflow's id, and of `key`.
 [[nodiscard]] SqlStatement read_other_steps(const StepKey& key, const Submission& submission);

@@ -160,6 +160,16 @@ void Effects::publish(std::vector<Message> published, const DedupIds& cause) {
   for (Message& message : published) outbox.publish(std::move(message));
 }
 
+void release_after_function(SqlConnection& connection, Dialect dialect, const std::function<bool()>& finds_barrier,
+                            const Channel& log) {
+  try {
+    connection.run(sql::release_savepoint());
+  } catch (const SqlError&) {
+    if (dialect != Dialect::mysql || connection.met_conflict() || !finds_barrier()) throw;
+    log.log("a function has committed by itself; a crash before it returns would lose the rest of its work");
+  }
+}
+
 Status transact(const Attachment& attachment, Sender& sender, const Work& work, const TransactOptions& options) {
   if (Status status = sender.channel().may_block(); !status) return status;
   if (Status status = attachment.lockstep().standing(); !status) return status;

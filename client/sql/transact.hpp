@@ -42,6 +42,13 @@ struct Work {
   bool settles_input = false;
 };
 
+// Ends the savepoint around a handler or a step. Throws SqlError if the function has lost the transaction's work.
+//
+// MySQL cannot keep the function from committing. That takes the savepoint too, but it leaves the barrier's write,
+// which `finds_barrier` looks for. Then the work stands, and going on is the only way to publish its messages.
+void release_after_function(SqlConnection& connection, Dialect dialect, const std::function<bool()>& finds_barrier,
+                            const Channel& log);
+
 // Success means that the database has committed, and that the messages will be delivered.
 // With unavailable, the database or the broker was out of reach, or the two are out of step, and nothing is wrong with
 // the work itself. Whatever `body` throws rolls back, and comes back as a database error.

@@ -96,6 +96,28 @@ TEST_CASE("in a batch, a step that refuses, fails or swallows an error undoes no
   CHECK(sorted(first_attempts.get()) == numbers(1, 6));
 }
 
+TEST_CASE("a handler or a step that commits by itself in MySQL takes effect once, and still publishes") {
+  WorkflowRig rig(Dialect::mysql);
+  const auto commit_early = [](SqlConnection& sql, const std::string& note, Outbox& out) {
+    sql.query("INSERT INTO effects VALUES (?)", note);
+    run_on_handle(Dialect::mysql, sql, "COMMIT");
+    out.publish({.topic = "results", .body = note});
+  };
+  const auto shop = rig.serve(
+      Steps()
+          .saga("a", {[&](SqlConnection& sql, const Step&, Outbox& out) { commit_early(sql, "done", out); },
+                      [&](SqlConnection& sql, const Step&, Outbox& out) { commit_early(sql, "undone", out); }})
+          .saga("b", {refuse, nothing_to_do}));
+  CHECK(rig.initiator.run(saga_of("w", {"a", "b"}))->state == WorkflowState::rolled_back);
+  const auto consumer =
+      apply_once(rig.broker, rig.test.db, {},
+                 [&](SqlConnection& sql, const ReceivedMessage&, Outbox& out) { commit_early(sql, "handled", out); });
+  send_all(rig.broker, "orders", {"17"});
+  await_no_backlog(rig.broker);
+  CHECK(rig.effects() == Strings{"done", "handled", "undone"});
+  CHECK(sorted(settled(rig.broker, "results")) == rig.effects());
+}
+
 TEST_CASE("a step's row outlives its workflow, and goes once the broker has forgotten that") {
   WorkflowRig rig(EACH_DIALECT, {"--keep-outcomes", "1s", "--retention", "1s"});
   Steps steps;

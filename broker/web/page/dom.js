@@ -41,7 +41,7 @@ export function facts(entries) {
 
 /** @param {string} state */
 export function toneOf(state) {
-  if (["committed", "acknowledged", "visible", "done", "confirmed"].includes(state)) return "good";
+  if (["committed", "acknowledged", "duplicate", "visible", "done", "confirmed"].includes(state)) return "good";
   if (["stuck", "dead_letter", "refused"].includes(state)) return "bad";
   return /^(prepared|presumed|retrying|paused|half|rolling|undoing)/.test(state) ? "warn" : "";
 }

@@ -8,7 +8,7 @@
 
 namespace halfmq {
 
-// What every client needs. Each has one connection and one network thread, and reconnects by itself.
+// What every client needs. Each has its own connections and network threads, and reconnects by itself.
 struct ConnectionOptions {
   std::string server = "127.0.0.1:7650";
 
