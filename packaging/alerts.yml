@@ -45,7 +45,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "A database or the broker is a copy, or has gone back. See: halfmq database list"
-- alert: HalfMQSpaceShort
+      - alert: HalfMQSpaceShort
         expr: halfmq_space_short == 1
         for: 2m
         labels: {severity: warning}

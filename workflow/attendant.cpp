@@ -28,7 +28,7 @@ Status Attendant::open() {
 
 void Attendant::serve() {
   connected_at_ = Clock::now();
-  if (const std::lock_guard lock(mutex_); stopped_) return;
+  if (const std::lock_guard lock(mutex_); stopped_ || suspended_) return;
   wire::Request request;
   *request.mutable_serve() = terms_;
   const Status started = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
@@ -102,6 +102,16 @@ void Attendant::report(wire::Reports reports) {
     *request.mutable_reports()->add_items() = std::move(report);
   }
   send();
+}
+
+void Attendant::suspend(bool on) {
+  if (const std::lock_guard lock(mutex_); std::exchange(suspended_, on) == on) return;
+  if (!on) return serve();
+  wire::Request request;
+  request.mutable_unsubscribe();
+  // If this is lost, the connection is, and that gives the commands back too.
+  std::ignore = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
+                               [this](const Result<wire::Response>&) { drop_commands(); });
 }
 
 void Attendant::stop() {

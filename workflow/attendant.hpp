@@ -27,6 +27,8 @@ class Attendant {
   // Its commands are from the broker that it connected to then.
   [[nodiscard]] Clock::time_point connected_at() const { return connected_at_; }
 
+  // Gives the commands back, at no cost in attempts, and takes no more; or takes them again.
+  void suspend(bool on);
   void stop();
   // Waits for the reports, and gives back the commands that have none.
   Status close();
@@ -50,6 +52,7 @@ class Attendant {
   std::array<Queue, 2> queues_;
   std::promise<Status> first_answer_;
   bool answered_ = false;  // Of the network thread.
+  bool suspended_ = false;
   bool stopped_ = false;
   std::atomic<Clock::time_point> connected_at_;
   Channel channel_;

@@ -83,6 +83,7 @@ class Participant::Service {
       return Error{ErrorCode::database, std::string("cannot attach the database: ") + error.what()};
     }
     if (Status status = attendant_.open(); !status) return status;
+    attachment_->lockstep().on_change([this](bool is_in_step) { attendant_.suspend(!is_in_step); });
     cleaner_.emplace(attachment_, sender_, client::Cleaner::Role::participant);
     for (std::uint32_t thread = 0; thread < options_.concurrency; ++thread) {
       threads_.emplace_back([this] { work(); });
@@ -99,9 +100,8 @@ class Participant::Service {
     const std::lock_guard lock(closing_);
     threads_.clear();
     cleaner_.reset();
-    Status closed = attendant_.close();
     attachment_->lockstep().stop_raising();
-    return closed;
+    return attendant_.close();
   }
 
   Result<std::string> take_part(Workflow::Mode mode, const Branch& branch) {

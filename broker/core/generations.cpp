@@ -52,10 +52,13 @@ void require_valid(const GenerationReport& report) {
 }  // namespace
 
 const Generations::Stray* Generations::Watch::ahead() const {
+  const Stray* furthest = nullptr;
   for (const auto& [place, stray] : strays) {
-    if (stray.standing == GenerationVerdict::BROKER_BEHIND) return &stray;
+    if (stray.standing == GenerationVerdict::BROKER_BEHIND &&
+        (furthest == nullptr || stray.report.generation() > furthest->report.generation()))
+      furthest = &stray;
   }
-  return nullptr;
+  return furthest;
 }
 
 const Generations::Watch& Generations::watch_of(const std::string& identity) const {
@@ -64,33 +67,41 @@ const Generations::Watch& Generations::watch_of(const std::string& identity) con
   return found != watches_.end() ? found->second : unheard;
 }
 
+bool Generations::has_secret(const GenerationReport& report) const {
+  const record::Database& known = databases_.at(report.database());
+  return known.secret() == 0 || known.secret() == report.secret();
+}
+
 Generations::Standing Generations::standing_of(const GenerationReport& report) const {
   const record::Database& known = databases_.at(report.database());
-  if (report.generation() < known.generation()) {
+  if (report.generation() < known.generation() || !has_secret(report)) {
     if (known.adopted() == ticket_of(report)) return GenerationVerdict::ADOPTED;
-    if (!report.has_floor()) return GenerationVerdict::READ_AGAIN;
-    if (report.generation() < report.floor()) return GenerationVerdict::BEHIND;
+    if (report.floor() == 0) return GenerationVerdict::READ_AGAIN;
+    if (report.generation() < report.floor() || !has_secret(report)) return GenerationVerdict::BEHIND;
   }
   // A fresh copy is not behind yet. It will be once the original's clients have raised their generation again.
-  const Time last_in_step = watch_of(report.database()).in_step_at.value_or(started_at_);
+  const Watch& watch = watch_of(report.database());
+  const Time last_in_step = watch.in_step_at.value_or(started_at_);
   if (known.has_place() && known.place() != report.place() && !report.trusts_place() &&
       host_.now() < last_in_step + kSilence)
     return GenerationVerdict::WAIT;
   // A database that was forgotten for lack of room is ahead too.
   const bool may_be_forgotten = !known.has_place() && databases_.all().size() >= kMaxDatabases;
   if (report.generation() > known.generation() + 1 && !may_be_forgotten) return GenerationVerdict::BROKER_BEHIND;
-  return GenerationVerdict::IN_STEP;
+  // A copy that is as old as the broker's data must not take over from the database that has shown that.
+  return watch.ahead() != nullptr && !watch.in_step_at ? GenerationVerdict::BROKER_BEHIND : GenerationVerdict::IN_STEP;
 }
 
 GenerationVerdict Generations::judge(const GenerationReport& report) {
   require_valid(report);
   const std::string& identity = report.database();
   if (const std::uint64_t known = databases_.at(identity).generation();
-      report.has_lost_rows() && known < report.generation() + kLeap)
+      report.has_lost_rows() && has_secret(report) && known < report.generation() + kLeap)
     record_generation(identity, std::max(known, report.generation()) + kLeap);
 
   Standing standing = standing_of(report);
-  if (standing == GenerationVerdict::BROKER_BEHIND && is_resumed_ && !watch_of(identity).in_step_at) {
+  if (standing == GenerationVerdict::BROKER_BEHIND && is_resumed_ && !watch_of(identity).in_step_at &&
+      watch_of(identity).ahead() == nullptr) {
     record_resumed(report);
     standing = GenerationVerdict::IN_STEP;
   }
@@ -113,6 +124,7 @@ void Generations::take_in_step(const GenerationReport& report) {
       (report.is_durable() || report.generation() > known.generation() + 1)) {
     record::Database change;
     if (known.place() != report.place() || !known.has_place()) change.set_place(report.place());
+    if (known.secret() != report.secret()) change.set_secret(report.secret());
     if (!known.adopted().empty()) change.set_adopted("");
     record_generation(report.database(), report.generation(), change);
   }
@@ -176,12 +188,14 @@ void Generations::record_generation(const std::string& identity, std::uint64_t g
 void Generations::record_resumed(const GenerationReport& report) {
   record::Database change;
   change.set_place(report.place());
+  change.set_secret(report.secret());
   change.set_resumed_at(unix_ms(host_.wall_time()));
   record_generation(report.database(), report.generation(), change);
 }
 
 void Generations::presume_in_step(const std::string& identity) {
-  if (!databases_.all().contains(identity) || watch_of(identity).in_step_at) return;
+  if (!databases_.all().contains(identity) || watch_of(identity).in_step_at || watch_of(identity).ahead() != nullptr)
+    return;
   watches_[identity].in_step_at = host_.now();
   ++revision_;
 }
@@ -193,6 +207,7 @@ void Generations::adopt(std::string_view ticket) {
       record::Database change;
       change.set_place(place);
       change.set_adopted(std::string(ticket));
+      change.set_secret(stray.report.secret());
       record_generation(identity, databases_.at(identity).generation() + kLeap, change);
       watch.strays.erase(change.place());
       return;
@@ -224,7 +239,9 @@ std::size_t Generations::resume() {
   for (auto& [identity, watch] : watches_) {
     const Stray* stray = watch.ahead();
     if (stray == nullptr) continue;
-    watch.strays.erase(reports.emplace_back(stray->report).place());
+    reports.push_back(stray->report);
+    std::erase_if(watch.strays,
+                  [](const auto& other) { return other.second.standing == GenerationVerdict::BROKER_BEHIND; });
   }
   for (const GenerationReport& report : reports) record_resumed(report);
   is_resumed_ = is_resumed_ || !reports.empty();

@@ -56,9 +56,11 @@ class Generations {
     std::optional<Time> in_step_at;
     std::map<std::string, Stray> strays;  // By place.
 
+    // Of those that show the broker to have gone back, the one that has come furthest. The others are its copies.
     [[nodiscard]] const Stray* ahead() const;
   };
 
+  [[nodiscard]] bool has_secret(const wire::GenerationReport& report) const;
   [[nodiscard]] Standing standing_of(const wire::GenerationReport& report) const;
   [[nodiscard]] const Watch& watch_of(const std::string& identity) const;
   void take_in_step(const wire::GenerationReport& report);

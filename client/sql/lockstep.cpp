@@ -57,6 +57,7 @@ void Lockstep::stop_raising() {
     thread_ = {};
     const std::lock_guard lock(comparing_);
     report_.set_role(wire::GenerationReport::PRODUCER);
+    listener_ = nullptr;
   });
 }
 
@@ -116,19 +117,21 @@ Status Lockstep::compare(int raises, std::chrono::milliseconds patience) try {
   return Error{ErrorCode::unavailable, describe_current_exception()};
 }
 
-Result<GenerationVerdict> Lockstep::read_and_report(std::chrono::milliseconds patience) {
-  std::unique_lock lock(mutex_);
-  const std::uint64_t broker = broker_;
-  lock.unlock();
-
+bool Lockstep::read_database(std::uint64_t broker) {
   witnesses_.close_batch();
-  const SqlResult row = database_.acquire(Database::Purpose::background)
-                            ->run(sql::read_generation(database_.dialect(), static_cast<std::int64_t>(broker)));
+  const SqlStatement read = sql::read_generation(database_.dialect(), static_cast<std::int64_t>(broker));
+  // A replica that has not been promoted may lack rows that its primary has, so only a server that can be written to
+  // counts. SQLite has none, and a transaction there would wait for the write lock.
+  LocalTransaction transaction(database_, Database::Purpose::background);
+  const auto file = database_.dialect() == Dialect::sqlite ? database_.acquire(Database::Purpose::background) : nullptr;
+  const SqlResult row =
+      file ? file->run(read) : transaction.begin(Isolation::read_committed, {sql::require_writable(), read});
   if (row.rows.empty() || row.text() != report_.database())
-    return Error{ErrorCode::conflict, "the database is no longer the one that was attached; restart the service"};
+    throw Exception({ErrorCode::conflict, "the database is no longer the one that was attached; restart the service"});
+
   const auto generation = static_cast<std::uint64_t>(row.number(0, 1));
   if (const std::string place = row.text(0, 3).substr(0, wire::kMaxErrorBytes); place != report_.place()) {
-    if (witnesses_.find_lost(database_, log_)) report_.set_has_lost_rows(true);
+    if (witnesses_.find_lost(file ? *file : transaction.connection(), log_)) report_.set_has_lost_rows(true);
     report_.set_place(place);
     report_.set_trusts_place(false);
   } else if (generation > report_.generation()) {
@@ -139,6 +142,20 @@ Result<GenerationVerdict> Lockstep::read_and_report(std::chrono::milliseconds pa
   report_.set_generation(generation);
   report_.set_written_at(row.number(0, 2));
   report_.set_is_durable(written_ == generation);
+  report_.set_secret(static_cast<std::uint64_t>(row.number(0, 5)));
+  return row.number(0, 4) > 0;
+}
+
+Result<GenerationVerdict> Lockstep::read_and_report(std::chrono::milliseconds patience) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t broker = broker_;
+  lock.unlock();
+  bool has_other_brokers = false;
+  try {
+    has_other_brokers = read_database(broker);
+  } catch (const Exception& other_database) {
+    return other_database.error();
+  }
 
   wire::Request request;
   *request.mutable_report_generation() = report_;
@@ -148,7 +165,7 @@ Result<GenerationVerdict> Lockstep::read_and_report(std::chrono::milliseconds pa
   report_.set_has_lost_rows(false);
   lock.lock();
   seen_ = {broker, response->generation().generation(), timestamp(response->generation().resumed_at()),
-           row.number(0, 4) > 0};
+           has_other_brokers};
   return response->generation();
 }
 
@@ -167,10 +184,9 @@ Status Lockstep::conclude(Status standing, Clock::time_point begun_at) {
   std::unique_lock lock(mutex_);
   const bool is_first = std::exchange(judged_at_, begun_at) == Clock::time_point{};
   const bool has_changed = std::exchange(standing_, standing).ok() != standing.ok() && !is_first;
-  const auto listener = listener_;
   lock.unlock();
   if (has_changed) log_(standing ? "the database is in use again" : "stopped: " + standing.error().message);
-  if (has_changed && listener) listener(standing.ok());
+  if (has_changed && listener_) listener_(standing.ok());
   return standing;
 }
 
@@ -203,7 +219,6 @@ Lockstep::Seen Lockstep::seen() const {
 void Lockstep::on_change(std::function<void(bool)> listener) {
   const std::lock_guard comparing(comparing_);
   if (!standing()) listener(false);
-  const std::lock_guard lock(mutex_);
   listener_ = std::move(listener);
 }
 

@@ -40,7 +40,7 @@ class Lockstep {
   // Fails with conflict if the two are out of step.
   Status open();
   // Raises the generation a last time, so that all the client's work is covered. From then on, confirm() still works
-  // but binds no group.
+  // but binds no group and tells no listener.
   void stop_raising();
   void close();
 
@@ -61,6 +61,8 @@ class Lockstep {
   // The caller holds `comparing_`.
   Status compare(int raises, std::chrono::milliseconds patience);
   [[nodiscard]] Result<wire::GenerationVerdict> read_and_report(std::chrono::milliseconds patience);
+  // Updates `report_`, and returns whether the database has other brokers. Throws Exception if it is another database.
+  bool read_database(std::uint64_t broker);
   void write_generation(std::uint64_t generation);
   Status conclude(Status standing, Clock::time_point begun_at);
 
@@ -71,6 +73,7 @@ class Lockstep {
   std::mutex comparing_;
   wire::GenerationReport report_;  // The last one.
   std::optional<std::uint64_t> written_;
+  std::function<void(bool)> listener_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any woken_;
@@ -79,7 +82,6 @@ class Lockstep {
   Status standing_;
   Clock::time_point judged_at_;
   Seen seen_;
-  std::function<void(bool)> listener_;
 
   std::once_flag stopping_;
   Channel channel_;

@@ -54,7 +54,7 @@ std::string create_broker_table(Dialect dialect) {
   return create_table(
       dialect, "halfmq_broker",
       {"database_id " + types_of(dialect).name + " NOT NULL", "broker BIGINT NOT NULL", "generation BIGINT NOT NULL",
-       "written_at BIGINT NOT NULL", "PRIMARY KEY (database_id, broker)"});
+       "written_at BIGINT NOT NULL", "secret BIGINT NOT NULL", "PRIMARY KEY (database_id, broker)"});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
+#include <random>
 #include <tuple>
 
 namespace halfmq::client::sql {
@@ -65,19 +66,24 @@ SqlStatement read_generation(Dialect dialect, std::int64_t broker) {
       "CONCAT(DATABASE(), ' on ', @@hostname, ':', @@port)"};
   return {std::string("SELECT i.database_id, COALESCE(b.generation, 0), COALESCE(b.written_at, 0), ") +
               kPlaces.at(static_cast<std::size_t>(dialect)) +
-              ", (SELECT COUNT(*) FROM halfmq_broker o WHERE o.database_id = i.database_id AND o.broker <> ?)" +
+              ", (SELECT COUNT(*) FROM halfmq_broker o WHERE o.database_id = i.database_id AND o.broker <> ?), "
+              "COALESCE(b.secret, 0)" +
               kIdentityWithGeneration,
           {broker, broker}};
 }
+
+SqlStatement require_writable() { return {"UPDATE halfmq_broker SET generation = 0 WHERE 1 = 0"}; }
 
 Statements write_generation(Dialect dialect, const std::string& identity, std::int64_t broker, std::int64_t from,
                             std::int64_t to, Timestamp now) {
   Statements statements;
   if (from == 0) {
+    std::random_device random;
     statements.push_back(
-        {std::string("INSERT INTO halfmq_broker (database_id, broker, generation, written_at) VALUES (?, ?, 0, 0)") +
+        {std::string(
+             "INSERT INTO halfmq_broker (database_id, broker, generation, written_at, secret) VALUES (?, ?, 0, 0, ?)") +
              (dialect == Dialect::mysql ? " ON DUPLICATE KEY UPDATE broker = broker" : " ON CONFLICT DO NOTHING"),
-         {identity, broker}});
+         {identity, broker, std::uniform_int_distribution<std::int64_t>(1)(random)}});
   }
   statements.push_back(
       {"UPDATE halfmq_broker SET generation = ?, written_at = ? WHERE database_id = ? AND broker = ? AND generation = "

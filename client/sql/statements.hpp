@@ -38,9 +38,11 @@ using Statements = std::vector<SqlStatement>;
 [[nodiscard]] bool ends_transaction(std::string_view text);
 inline constexpr auto kMustNotEnd = "the function must not begin, commit or roll back a transaction; HalfMQ does that";
 
-// The database's identity, the broker's generation, when that was written, the database's place, and how many other
-// brokers it has.
+// The database's identity, the broker's generation, when that was written, the database's place, how many other
+// brokers it has, and the row's secret.
 [[nodiscard]] SqlStatement read_generation(Dialect dialect, std::int64_t broker);
+// Changes nothing, but fails on a read-only server.
+[[nodiscard]] SqlStatement require_writable();
 // The last of these changes a row unless the generation is no longer `from`.
 [[nodiscard]] Statements write_generation(Dialect dialect, const std::string& identity, std::int64_t broker,
                                           std::int64_t from, std::int64_t to, Timestamp now);

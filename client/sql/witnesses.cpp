@@ -31,12 +31,12 @@ void Witnesses::forget_all() {
   closed_.clear();
 }
 
-bool Witnesses::find_lost(Database& database, const std::function<void(std::string_view)>& log) {
+bool Witnesses::find_lost(SqlConnection& connection, const std::function<void(std::string_view)>& log) {
   close_batch();
   bool has_lost = false;
   for (const Batch& batch : closed_) {
     for (const sql::Witness& row : batch.rows) {
-      if (!database.acquire(Database::Purpose::background)->run(row.lookup).rows.empty()) continue;
+      if (!connection.run(row.lookup).rows.empty()) continue;
       has_lost = true;
       log("the database has lost " + row.subject + ", which it had committed");
     }

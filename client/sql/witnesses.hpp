@@ -30,7 +30,7 @@ class Witnesses {
   void forget_all();
 
   // Looks for every row, and logs those that are missing. Throws SqlError.
-  [[nodiscard]] bool find_lost(Database& database, const std::function<void(std::string_view)>& log);
+  [[nodiscard]] bool find_lost(SqlConnection& connection, const std::function<void(std::string_view)>& log);
 
  private:
   struct Batch {

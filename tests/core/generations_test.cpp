@@ -18,6 +18,7 @@ struct GenerationStage {
     report.set_role(GenerationReport::PARTICIPANT);
     report.set_generation(generation);
     report.set_is_durable(true);
+    report.set_secret(17);
     report.set_floor(sim.engine().core().state().databases().at("db").generation());
     if (change) change(report);
     const wire::Response response = client.call(request);
@@ -42,8 +43,8 @@ TEST_CASE_METHOD(GenerationStage, "a database's generation and its service outla
     REQUIRE(report(generation).generation() == generation);
   restart(EACH_RESTART);
   CHECK(report(199).standing() == GenerationVerdict::BEHIND);
-  CHECK(report(202).standing() == GenerationVerdict::BROKER_BEHIND);
   CHECK(report(201).standing() == GenerationVerdict::IN_STEP);
+  CHECK(report(203).standing() == GenerationVerdict::BROKER_BEHIND);
   report(1, [](GenerationReport& other) { other.set_database("other"); });
   CHECK_THAT(refusal, Mentions("service shop belongs to another database"));
 }
@@ -54,6 +55,33 @@ TEST_CASE_METHOD(GenerationStage, "a generation that was only read, or was overt
   report(2);
   CHECK(report(1, [](GenerationReport& slow) { slow.clear_floor(); }).standing() == GenerationVerdict::READ_AGAIN);
   CHECK(report(1, [](GenerationReport& slow) { slow.set_floor(1); }).standing() == GenerationVerdict::IN_STEP);
+}
+
+TEST_CASE_METHOD(GenerationStage, "knowing a database's identity is not enough to put it behind, or the broker") {
+  report(1);
+  for (const std::uint64_t generation : {1U, 2U, 9U}) {
+    const auto stranger = [](GenerationReport& forged) {
+      forged.set_secret(4);
+      forged.set_has_lost_rows(true);
+    };
+    CHECK(report(generation, stranger).standing() == GenerationVerdict::BEHIND);
+  }
+  CHECK(report(1).standing() == GenerationVerdict::IN_STEP);
+}
+
+TEST_CASE_METHOD(GenerationStage, "a broker that has gone back resumes with the database that has come furthest") {
+  report(1);
+  restart(Restart::clean);
+  sim.pass(3s);
+  const auto at_copy = [](GenerationReport& copy) { copy.set_place("a copy"); };
+  CHECK(report(9).standing() == GenerationVerdict::BROKER_BEHIND);
+  const auto generation_of_copy = GENERATE(1U, 5U);
+  CHECK(report(generation_of_copy, at_copy).standing() == GenerationVerdict::BROKER_BEHIND);
+  wire::Request resume;
+  resume.mutable_resume();
+  client.call(resume);
+  CHECK(report(generation_of_copy, at_copy).standing() == GenerationVerdict::BEHIND);
+  CHECK(report(9).standing() == GenerationVerdict::IN_STEP);
 }
 
 TEST_CASE_METHOD(GenerationStage, "a database at a new place waits until the old place has fallen silent") {

@@ -197,6 +197,28 @@ TEST_CASE("a failover needs no person unless the replica lacks something, even a
   CHECK_THAT(error_of(try_to_attach(broker, primary.db)), Mentions("is a copy"));
 }
 
+TEST_CASE("a replica that lags and is not promoted puts nobody behind") {
+  const TestDatabase primary(EACH_SERVER);
+  TestDatabase replica(primary.dialect);
+  const BrokerProcess broker;
+  const std::string read_only = primary.dialect == Dialect::mysql ? "SET SESSION TRANSACTION READ ONLY"
+                                                                  : "SET default_transaction_read_only = on";
+  const auto writable = std::exchange(replica.db, open_database(replica.url, {.setup = {read_only}}).value());
+  const auto db = std::make_shared<Failover>(primary, replica);
+  replica.db = writable;
+  Collected log;
+  auto connection = to(broker);
+  connection.log = [&](std::string_view line) { log.add(std::string(line)); };
+  auto producer = attach(connection, db);
+  replica.load(primary.dump());
+  producer.transact(db, write_note("not replicated"), kPatient).value();
+
+  db->is_promoted = true;
+  CHECK_THAT(log.await(1).front(), Mentions("comparing the database with the broker failed"));
+  db->is_promoted = false;
+  CHECK(error_of(try_to_attach(broker, primary.db)) == "ok");
+}
+
 TEST_CASE("when another database is adopted, the former original's consumer leaves the group to it") {
   const TestDatabase former(Dialect::sqlite);
   const TestDatabase adopted(Dialect::sqlite);
@@ -263,7 +285,8 @@ TEST_CASE("a broker that has gone back has no step undone, though it had decided
 
   rig.initiator.roll_back("w").value();
   admin_of(rig.broker).resolve_step("w", 1).value();
-  CHECK(wait_until([&] { return rig.initiator.show("w")->steps[0].error.starts_with("the broker has gone back"); }));
+  log_with(rig.broker, "the broker has gone back");
+  CHECK(wait_until([&] { return rig.initiator.show("w")->steps[0].error.starts_with("no participant"); }));
   CHECK(rig.effects() == Strings{"w a"});
   admin_of(rig.broker).resume_broker().value();
   CHECK(rig.outcome("w") == "rolled_back");

@@ -39,13 +39,21 @@ class WatchedConnection final : public SqlConnection {
     if (discarded()) real_->discard();
   }
 
-  SqlResult run(const SqlStatement& statement) override { return watch_(*real_, statement); }
+  SqlResult run(const SqlStatement& statement) override {
+    return is_watched_ ? watch_(*real_, statement) : real_->run(statement);
+  }
+  std::vector<SqlResult> run_all(std::span<const SqlStatement> statements) override {
+    for (const SqlStatement& statement : statements)
+      is_watched_ = is_watched_ && !statement.text.starts_with("UPDATE halfmq_broker");
+    return SqlConnection::run_all(statements);
+  }
   bool met_conflict() override { return real_->met_conflict(); }
   void guard(bool on) override { real_->guard(on); }
 
  private:
   std::shared_ptr<SqlConnection> real_;
   WatchedDatabase::Watch watch_;
+  bool is_watched_ = true;
 };
 
 }  // namespace

@@ -53,7 +53,7 @@ class TestDatabase {
 // Runs a statement on the driver's own handle, as an application would. False if it fails.
 bool run_on_handle(Dialect dialect, SqlConnection& connection, const std::string& text);
 
-// A user's own adapter, which has `watch` run each statement.
+// A user's own adapter, which has `watch` run each statement, but for the transactions that raise the generation.
 class WatchedDatabase final : public Database {
  public:
   using Watch = std::function<SqlResult(SqlConnection& real, const SqlStatement&)>;

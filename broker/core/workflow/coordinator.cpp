@@ -312,6 +312,12 @@ void Coordinator::enforce_deadlines() {
     if (!serial) break;
     const Workflow& workflow = workflows_.open().at(*serial).workflow;
     const Time deadline = parts_.generations.deadline_of(workflow);
+    if (deadline == kNever && !std::exchange(has_warned_of_postponing_, true)) {
+      host_.warn(
+          fmt::format("workflow {} is past its deadline; it and others like it wait until a database of theirs shows "
+                      "that this broker has not gone back",
+                      wire::in_quotes(workflow.id())));
+    }
     if (deadline <= host_.now()) {
       enact(workflow, rules::timed_out(workflow, host_.now()));
     } else {

@@ -75,6 +75,7 @@ class Coordinator {
   Retention retention_;
   Timers<Serial> deadlines_;
   Timers<Serial> postponed_;  // Those past their deadline that wait for word of a database, by the revision they saw.
+  bool has_warned_of_postponing_ = false;
   ShardedMap<Serial, Timers<Serial>::Timer> running_;
   OwnIds ids_{journal_.state(), parts_.publisher, parts_.reviewer};
 };
