@@ -64,7 +64,7 @@ Result<Once<std::string>> Producer::run_in_database(const Database* database, co
   }
   const client::Attachment& attachment = *attached->second;
   std::optional<RequestRow> row;
-  client::Work work{.opening = {sql::savepoint()}};
+  client::Work work{.opening = {sql::open_bracket()}};
   if (request != nullptr) work.opening.push_back(row.emplace(attachment, state_->sender->group(), *request).barrier());
 
   Result<Once<std::string>> result = Once<std::string>{};
@@ -81,10 +81,10 @@ Result<Once<std::string>> Producer::run_in_database(const Database* database, co
       thrown = std::current_exception();
       throw;
     }
-    if (!row) return {sql::release_savepoint()};
+    if (!row) return {sql::close_bracket()};
     if (!effects.outbox.messages().empty())
       effects.dedup_ids = client::dedup_ids_of(row->cause(), effects.outbox.messages());
-    return {sql::release_savepoint(), row->store(result->returned)};
+    return {sql::close_bracket(), row->store(result->returned)};
   };
 
   const Status status = client::transact(attachment, *state_->sender, work, options);

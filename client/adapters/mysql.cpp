@@ -107,6 +107,8 @@ class MySqlConnection final : public MySql::Connection {
   SqlResult run(const SqlStatement& statement) override {
     owner_.require_for_sql();
     require_allowed(statement.text);
+    // With auto-commit off, the next statement begins the transaction, and saves this one's round trip.
+    if (statement.text == "BEGIN" && std::exchange(awaits_begin_, false)) return {};
     note_conflict();
     const std::string text =
         client::replace_placeholders(statement, [&](std::size_t i) { return literal(statement.values[i]); });
@@ -142,6 +144,7 @@ class MySqlConnection final : public MySql::Connection {
               "@@session.wait_timeout)"
             : "SET SESSION autocommit = 1, SESSION wait_timeout = @halfmq_wait"});
     conflict_ = false;
+    awaits_begin_ = on;
   }
 
  private:
@@ -175,6 +178,7 @@ class MySqlConnection final : public MySql::Connection {
   client::ProcessOwner owner_;
   Handle handle_;
   bool conflict_ = false;
+  bool awaits_begin_ = false;
 };
 
 }  // namespace

@@ -131,7 +131,8 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     if (is_background) query("SET lock_timeout = '1s'");
     // They have no values, but come with every transaction. Now, because an aborted transaction prepares nothing.
     for (const SqlStatement& statement :
-         {client::sql::savepoint(), client::sql::release_savepoint(), fence(), unfence()})
+         {client::sql::savepoint(), client::sql::release_savepoint(), client::sql::open_bracket(),
+          client::sql::close_bracket(), fence(), unfence()})
       prepare(statement);
   }
 
@@ -170,11 +171,19 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
         for (const SqlStatement& setting : settings_) all.push_back(&setting);
       }
       // Only the application's code comes after a savepoint. The fence has to be outside it, to outlast its rollback.
-      if (guarded_ && !would_take_snapshot && statement.text == client::sql::savepoint().text &&
-          !std::exchange(is_fenced_, true)) {
+      const bool may_fence = guarded_ && !would_take_snapshot && !is_fenced_;
+      if (may_fence && statement.text == client::sql::savepoint().text) {
+        is_fenced_ = true;
         all.insert(all.end() - 1, &fence());
         ++places.back();
       }
+      // The fence also does a bracket's job, since it ends with the transaction.
+      if (may_fence && statement.text == client::sql::open_bracket().text) {
+        is_fenced_ = true;
+        all.back() = &fence();
+      }
+      if (statement.text == client::sql::close_bracket().text && std::exchange(is_fenced_, false))
+        all.back() = &unfence();
     }
     std::vector<SqlResult> answers = send(all);
     std::vector<SqlResult> results;

@@ -42,6 +42,9 @@ SqlStatement savepoint() { return {"SAVEPOINT halfmq"}; }
 SqlStatement release_savepoint() { return {"RELEASE SAVEPOINT halfmq"}; }
 SqlStatement roll_back_to_savepoint() { return {"ROLLBACK TO SAVEPOINT halfmq"}; }
 
+SqlStatement open_bracket() { return {"SAVEPOINT halfmq_work"}; }
+SqlStatement close_bracket() { return {"RELEASE SAVEPOINT halfmq_work"}; }
+
 bool ends_transaction(std::string_view text) {
   auto take = [rest = text](std::string_view word) mutable {
     rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(" \t\r\n")));

@@ -33,6 +33,9 @@ using Statements = std::vector<SqlStatement>;
 [[nodiscard]] SqlStatement savepoint();
 [[nodiscard]] SqlStatement release_savepoint();
 [[nodiscard]] SqlStatement roll_back_to_savepoint();
+// The same, where nothing rolls back to the savepoint. An adapter may use any pair of statements that fails alike.
+[[nodiscard]] SqlStatement open_bracket();
+[[nodiscard]] SqlStatement close_bracket();
 
 // Whether the text begins a transaction, commits one or rolls one back whole.
 [[nodiscard]] bool ends_transaction(std::string_view text);
