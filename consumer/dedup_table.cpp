@@ -55,7 +55,7 @@ DedupIds DedupTable::cause_of(const ReceivedMessage& message, const std::string&
                         message.visible_at, attachment_.retention().dedup);
   }
   DedupIds names = message.dedup_ids.empty() ? DedupIds{key} : message.dedup_ids;
-  for (std::string& name : names) name = sender_.group() + " " + message.topic + " " + name;
+  for (std::string& name : names) name.insert(0, sender_.group() + " " + message.topic + " ");
   return names;
 }
 

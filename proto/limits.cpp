@@ -45,6 +45,17 @@ Attributes measure_attributes(const Content& content) {
   return attributes;
 }
 
+// Nothing if they are past their limits.
+std::optional<std::size_t> measure_dedup_ids(const Content& content) {
+  const auto& ids = content.dedup_ids();
+  std::size_t bytes = 0;
+  for (const auto& id : ids) {
+    if (ids.size() > kMaxDedupIds || id.size() > kMaxNameBytes || std::ranges::count(ids, id) > 1) return std::nullopt;
+    bytes += id.size() + kAttributeOverhead;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Violation too_large(std::string_view what, std::size_t size, std::size_t limit, std::string_view unit) {
@@ -88,15 +99,11 @@ std::optional<Violation> check_messages(const Messages& messages) {
     if (!attributes.not_text.empty()) {
       return Violation{Refusal::INVALID, std::string(attributes.not_text) + " is not valid UTF-8"};
     }
-    const auto& dedup_ids = message.content().dedup_ids();
-    std::size_t dedup_bytes = 0;
-    for (const auto& id : dedup_ids) {
-      if (dedup_ids.size() > kMaxDedupIds || id.size() > kMaxNameBytes || std::ranges::count(dedup_ids, id) > 1)
-        return Violation{Refusal::INVALID, "a message can have two different dedup ids, of up to 127 bytes"};
-      dedup_bytes += id.size() + kAttributeOverhead;
-    }
+    const auto dedup_bytes = measure_dedup_ids(message.content());
+    if (!dedup_bytes)
+      return Violation{Refusal::INVALID, "a message can have two different dedup ids, of up to 127 bytes"};
     // Only fields that this version does not know can encode to more, and they would be stored unmeasured.
-    if (message.content().ByteSizeLong() > body + attributes.bytes + dedup_bytes + kAttributeOverhead) {
+    if (message.content().ByteSizeLong() > body + attributes.bytes + *dedup_bytes + kAttributeOverhead) {
       return Violation{Refusal::INVALID, "the message has fields that this broker does not know"};
     }
     total += body + attributes.bytes;

@@ -178,6 +178,14 @@ Barrier::Entry Barrier::enter(SqlConnection& connection, const wire::Command& co
   return entry;
 }
 
+void Barrier::release(SqlConnection& connection, const wire::Command& command, const Entry& entry) const {
+  const auto finds_row = [&] {
+    const auto now = read(connection, command);
+    return now && now->repeats == (entry.row ? entry.row->repeats : 0);
+  };
+  release_after_function(connection, attachment_.database().dialect(), finds_row, sender_.channel());
+}
+
 Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& command, Effects& effects,
                                sql::Statements& owed) const {
   const bool acts = command.task().state() == Workflow::ACTING;
@@ -209,11 +217,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
     result = run_function(step->*run->function, connection, command, row ? row->result : "", published);
     // It fails if the function has swallowed an error that ended the transaction, and that must fail this step alone.
     if (!connection.is_surely_in_transaction()) {
-      const auto finds_row = [&] {
-        const auto now = read(connection, command);
-        return now && now->repeats == (entry.row ? entry.row->repeats : 0);
-      };
-      release_after_function(connection, attachment_.database().dialect(), finds_row, sender_.channel());
+      release(connection, command, entry);
       owed.clear();
     }
   } catch (...) {

@@ -62,6 +62,8 @@ class Barrier {
   };
 
   [[nodiscard]] Entry enter(SqlConnection& connection, const wire::Command& command, sql::Statements opening) const;
+  // Ends the savepoint around a step's function. Throws SqlError if the function has lost the transaction's work.
+  void release(SqlConnection& connection, const wire::Command& command, const Entry& entry) const;
   [[nodiscard]] sql::StepKey key_of(const wire::Command& command) const;
   [[nodiscard]] sql::StepKey own_key_of(const wire::Command& command) const;
 

@@ -56,7 +56,7 @@ final class Deduplicating implements MessageListenerConcurrently {
   }
 
   private boolean isNew(Connection connection, MessageExt message) throws SQLException {
-    // These are the keys that HalfMQ's own SDK uses, so that the group can change its protocol. RocketMQ has only msgId.
+    // HalfMQ's own SDK uses these keys, so that the group can change its protocol. RocketMQ has only msgId.
     String id = message.getUserProperty("HALFMQ_ID");
     boolean isNew = record(connection, id != null ? id : message.getMsgId());
     // A send that its client has retried is stored twice, under two ids and one dedup id.

@@ -105,14 +105,14 @@ void TestDatabase::load(const Dump& dump) const {
   for (const auto& [table, contents] : dump) {
     query("DELETE FROM " + table);
     for (const auto& row : contents.rows) {
-      std::string marks;
+      std::string insert = "INSERT INTO " + table + " VALUES (";
       std::vector<SqlArgument> values;
       for (const auto& cell : row) {
-        marks += marks.empty() ? "?" : ", ?";
+        insert += values.empty() ? "?" : ", ?";
         const bool is_binary = cell && kBinaryColumns.at(table).contains(values.size());
         values.push_back(is_binary ? SqlArgument(Bytes{*cell}) : SqlArgument(cell));
       }
-      borrow()->query_with("INSERT INTO " + table + " VALUES (" + marks + ")", values);
+      borrow()->query_with(insert + ")", values);
     }
   }
 }

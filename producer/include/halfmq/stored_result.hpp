@@ -67,12 +67,12 @@ Result<Once<T>> decode_result(const Result<Once<std::string>>& stored) {
 }
 
 template <class T>
-ResultOf<T> value_alone(Result<Once<T>> once) {
+ResultOf<T> value_alone(const Result<Once<T>>& once) {
   if (!once) return once.error();
   if constexpr (std::is_void_v<T>) {
     return {};
   } else {
-    return std::move(once->returned);
+    return once->returned;
   }
 }
 
