@@ -3,12 +3,13 @@
 // SIMULATOR_SEEDS=FIRST-LAST chooses the seeds.
 #include <cstdlib>
 
+#include "tests/simulator/rocketmq_actors.hpp"
 #include "tests/simulator/workflow_actors.hpp"
 
 namespace halfmq::test {
 namespace {
 
-constexpr int kSteps = 2800;
+constexpr int kSteps = 3600;
 
 broker::EngineOptions hurried() {
   broker::EngineOptions options = SimBroker::cramped();
@@ -21,6 +22,7 @@ broker::EngineOptions hurried() {
 struct Summary {
   std::size_t transactions = 0;
   std::size_t workflows = 0;
+  std::size_t rocketmq_sends = 0;
   std::size_t crashes = 0;
   std::uint64_t trimmed_bytes = 0;  // While the faults lasted.
 
@@ -36,6 +38,10 @@ class Simulation {
       admin_.reconnect();
     }
     SimConsumer(sim_, watching()).leave();
+    admin_.create_topic(kRocketTopic, 1);
+    rocket_consumers_[0].act();
+    sim_.settle();
+    rocket_producer_.drop();
   }
 
   Summary run() {
@@ -49,6 +55,7 @@ class Simulation {
     summary_.trimmed_bytes = raw(sim_.engine().core().state().log_start());
     summary_.transactions = world_.transcript.all().size();
     summary_.workflows = workflows_.workflows();
+    summary_.rocketmq_sends = rockets_.messages();
     crash();
     calm_down();
     return summary_;
@@ -66,8 +73,21 @@ class Simulation {
     luck.one_in(3) ? initiator_.act() : participant.act();
   }
 
+  void step_rocketmq() {
+    Luck& luck = world_.luck;
+    RocketConsumerActor& consumer = rocket_consumers_.at(luck.below(rocket_consumers_.size()));
+    const std::uint32_t roll = luck.below(100);
+    if (roll < 30) return rocket_producer_.act();
+    if (roll < 94) return consumer.act();
+    if (roll < 96) return redrive(kRocketGroup);
+    if (roll < 98) return consumer.drop();
+    if (roll < 99) return consumer.restart();
+    rocket_producer_.drop();
+  }
+
   void step() {
     Luck& luck = world_.luck;
+    if (luck.one_in(14)) return step_rocketmq();
     if (luck.one_in(7)) return step_workflows();
     const std::uint32_t roll = luck.below(1000);
     if (roll < 700) return sim_.step(luck.below(1000));
@@ -112,7 +132,8 @@ class Simulation {
 
   [[nodiscard]] bool is_done() {
     const broker::State& state = sim_.engine().core().state();
-    return state.needed_bytes() == 0 && std::ranges::all_of(producers_, &ProducerActor::is_idle);
+    return state.needed_bytes() == 0 && std::ranges::all_of(producers_, &ProducerActor::is_idle) &&
+           rocket_producer_.is_idle();
   }
 
   void finish_workflows() {
@@ -140,6 +161,9 @@ class Simulation {
     for (int round = 0; round < 1000 && (round < 5 || !is_done()); ++round) {
       for (auto& producer : producers_) producer.act();
       for (auto& consumer : consumers_) consumer.act();
+      rocket_producer_.act();
+      for (auto& consumer : rocket_consumers_) consumer.act();
+      redrive(kRocketGroup);
       redrive(groups_[static_cast<std::size_t>(round) % groups_.size()]);
       sim_.pass(round < 300 ? 20ms : 200ms);
     }
@@ -147,6 +171,7 @@ class Simulation {
     if (!state.ledger().open().empty())
       throw Violation("left undecided: " + state.ledger().open().begin()->first.text());
     world_.transcript.require_complete(groups_);
+    rockets_.require_complete();
     if (!is_done()) throw Violation("something never expires");
     for (const std::string& warning : sim_.warnings) {
       for (const char* bad : {"withheld", "damaged", "has no entry", "dropped"}) {
@@ -169,6 +194,10 @@ class Simulation {
   std::array<ParticipantActor, 3> participants_{ParticipantActor(world_, workflows_, "left"),
                                                 ParticipantActor(world_, workflows_, "left"),
                                                 ParticipantActor(world_, workflows_, "right")};
+  RocketAudit rockets_;
+  RocketProducerActor rocket_producer_{world_, rockets_};
+  std::array<RocketConsumerActor, 2> rocket_consumers_{RocketConsumerActor(world_, rockets_, "first"),
+                                                       RocketConsumerActor(world_, rockets_, "second")};
   Summary summary_;
 };
 
@@ -186,13 +215,16 @@ TEST_CASE("simulator: no fault breaks a promise") {
     Summary summary;
     REQUIRE_NOTHROW(summary = Simulation(seed).run());
     total = {total.transactions + summary.transactions, total.workflows + summary.workflows,
-             total.crashes + summary.crashes, total.trimmed_bytes + summary.trimmed_bytes};
+             total.rocketmq_sends + summary.rocketmq_sends, total.crashes + summary.crashes,
+             total.trimmed_bytes + summary.trimmed_bytes};
   }
   if (asked != nullptr)
-    WARN(total.transactions << " transactions, " << total.workflows << " workflows, " << total.crashes << " crashes, "
-                            << total.trimmed_bytes << " bytes of segments deleted");
+    WARN(total.transactions << " transactions, " << total.workflows << " workflows, " << total.rocketmq_sends
+                            << " RocketMQ sends, " << total.crashes << " crashes, " << total.trimmed_bytes
+                            << " bytes of segments deleted");
   CHECK(total.transactions > 0);
   CHECK(total.workflows > 0);
+  CHECK(total.rocketmq_sends > 0);
   CHECK((last - first < 10 || total.trimmed_bytes > 0));
 }
 

@@ -159,19 +159,22 @@ void SimRocketMq::produce(const std::string& group) {
           kOk);
 }
 
-void SimRocketMq::join(const WireRole& role) {
+std::string SimRocketMq::consumer_heartbeat(const WireRole& role, const std::string& group,
+                                            const std::string& topic) const {
   using boost::json::array;
   using boost::json::object;
   const object subscription{
-      {"topic", "orders"}, {"subString", role.filter}, {"expressionType", role.type}, {"subVersion", role.version}};
-  const object consumer{{"groupName", "stock"},
+      {"topic", topic}, {"subString", role.filter}, {"expressionType", role.type}, {"subVersion", role.version}};
+  const object consumer{{"groupName", group},
                         {"consumeType", role.style},
                         {"messageModel", role.model},
                         {"consumeFromWhere", role.start},
                         {"subscriptionDataSet", array(1, subscription)}};
-  REQUIRE(
-      call(34, {}, boost::json::serialize(object{{"clientID", id_}, {"consumerDataSet", array(1, consumer)}})).code ==
-      kOk);
+  return boost::json::serialize(object{{"clientID", id_}, {"consumerDataSet", array(1, consumer)}});
+}
+
+void SimRocketMq::join(const WireRole& role) {
+  REQUIRE(call(34, {}, consumer_heartbeat(role, "stock", "orders")).code == kOk);
 }
 
 Named SimRocketMq::pull_fields(std::int64_t offset, const Named& more) const {
@@ -224,6 +227,10 @@ Named SimRocketMq::send_back_fields(const WireRecord& record, int level, int ret
 
 std::vector<WireFrame> SimRocketMq::take_requests(int code) {
   sim().settle();
+  return take_arrived_requests(code);
+}
+
+std::vector<WireFrame> SimRocketMq::take_arrived_requests(int code) {
   std::vector<WireFrame> taken = std::exchange(requests_, {});
   std::erase_if(taken, [&](const WireFrame& request) { return request.code != code; });
   return taken;

@@ -83,6 +83,8 @@ class SimRocketMq final : public SimLink {
   int end(std::int64_t address, const std::string& id, Ending ending, bool checked = false);
 
   void produce(const std::string& group = "shop");
+  [[nodiscard]] std::string consumer_heartbeat(const WireRole& role, const std::string& group,
+                                               const std::string& topic) const;
   void join(const WireRole& role = {});
   [[nodiscard]] Named pull_fields(std::int64_t offset, const Named& more = {}) const;
   WireFrame pull(std::int64_t offset, const Named& more = {}) { return call(11, pull_fields(offset, more)); }
@@ -103,6 +105,8 @@ class SimRocketMq final : public SimLink {
 
   // The broker's requests with that code, since the last call.
   std::vector<WireFrame> take_requests(int code);
+  // The same, but the broker does not run first.
+  std::vector<WireFrame> take_arrived_requests(int code);
 
  private:
   void take_frame(std::string_view frame) override;

@@ -1,0 +1,97 @@
+// The simulator's RocketMQ clients. They behave as Java's do: the producer resends under the same client id, and the
+// consumer keeps its offsets across connections.
+#pragma once
+
+#include "tests/simulator/actors.hpp"
+#include "tests/support/sim_rocketmq.hpp"
+
+namespace halfmq::test {
+
+inline constexpr auto kRocketTopic = "rockets";
+inline constexpr auto kRocketGroup = "pullers";
+
+// What those clients have done, by the body of each message. Each check throws a Violation.
+class RocketAudit {
+ public:
+  struct Sent {
+    std::optional<bool> commits;  // Once its local transaction has run. A plain send commits from the start.
+    bool must_arrive = false;
+    std::string delivered_as;
+    bool is_handled = false;
+  };
+
+  [[nodiscard]] Sent& operator[](const std::string& body) { return sent_[body]; }
+  [[nodiscard]] std::size_t messages() const { return sent_.size(); }
+
+  void delivered(const WireRecord& record);
+  void require_complete() const;
+
+ private:
+  std::map<std::string, Sent> sent_;
+};
+
+class RocketProducerActor {
+ public:
+  RocketProducerActor(World& world, RocketAudit& audit) : world_(world), audit_(audit), client_(world.sim) {}
+
+  void act();
+  void drop() { client_.drop(); }
+  [[nodiscard]] bool is_idle() const { return sends_.empty(); }
+
+ private:
+  struct Send {
+    std::string body;
+    bool is_half = false;
+    std::optional<int> request;
+  };
+
+  void post(Send& send);
+  // False if it has to be sent again.
+  [[nodiscard]] bool take_answer(const Send& send, const WireFrame& answer);
+  void end(std::int64_t address, const std::string& body, Ending ending, bool is_checked);
+
+  World& world_;
+  RocketAudit& audit_;
+  SimRocketMq client_;
+  std::list<Send> sends_;
+  std::int64_t attempts_ = 0;
+};
+
+// Several read one queue at once, as they do for a while after each rebalance.
+class RocketConsumerActor {
+ public:
+  RocketConsumerActor(World& world, RocketAudit& audit, const std::string& id)
+      : world_(world), audit_(audit), client_(world.sim, id) {
+    client_.drop();
+  }
+
+  void act();
+  void drop() { client_.drop(); }
+  // The process forgets what it knew.
+  void restart();
+
+ private:
+  struct Held {
+    WireRecord record;
+    std::optional<int> send_back;
+  };
+
+  struct QueueReader {
+    std::string topic;
+    std::optional<std::int64_t> next;
+    std::optional<int> request;  // For the offset to start from, or a pull.
+    std::map<std::int64_t, Held> held;
+  };
+
+  void take_answer(QueueReader& queue, const WireFrame& answer);
+  // True once the message is off its hands.
+  [[nodiscard]] bool work_on(Held& held);
+  void ask(QueueReader& queue);
+
+  World& world_;
+  RocketAudit& audit_;
+  SimRocketMq client_;
+  std::array<QueueReader, 2> queues_{{{kRocketTopic}, {std::string("%RETRY%") + kRocketGroup}}};
+};
+
+}  // namespace halfmq::test
