@@ -17,7 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 include(GNUInstallDirs)
-include(cmake/targets.cmake)
+include(packaging/targets.cmake)
 
 # mimalloc replaces malloc, which is the largest single cost of the event loop. A sanitizer brings its own.
 if(HALFMQ_SANITIZERS)
@@ -33,7 +33,7 @@ find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
-foreach(folder proto net client producer consumer workflow)
+foreach(folder proto client producer consumer workflow)
   add_subdirectory(${folder})
 endforeach()
 
@@ -49,7 +49,7 @@ if(HALFMQ_BUILD_PROGRAMS)
 
   add_custom_target(programs) # Everything but the tests.
   add_custom_target(sdks DEPENDS halfmq_consumer halfmq_databases halfmq_producer halfmq_workflow)
-  foreach(folder storage flags broker cli bench examples)
+  foreach(folder storage cli/flags broker cli bench examples)
     add_subdirectory(${folder})
   endforeach()
   if(HALFMQ_BUILD_TESTS)

@@ -1,9 +1,9 @@
 # The tests start their brokers and other processes with this too.
-halfmq_library(harness broker_process.cpp process.cpp proxy.cpp socket.cpp tally.cpp)
+halfmq_folders(harness harness)
 
 halfmq_program(halfmq-bench
-  audited_topic.cpp burden.cpp chaos.cpp driver.cpp main.cpp report.cpp rocketmq.cpp rocketmq_wire.cpp saga.cpp scale.cpp
-  shop.cpp shop_floor.cpp timers.cpp transact.cpp txn.cpp)
+  audited_topic.cpp background_load.cpp chaos.cpp driver.cpp main.cpp report.cpp rocketmq.cpp rocketmq_wire.cpp saga.cpp scale.cpp
+  shop.cpp checkout_processes.cpp timers.cpp transact.cpp txn.cpp)
 target_link_libraries(halfmq-bench PRIVATE
   halfmq::checkout halfmq::flags halfmq::harness halfmq::rocketmq Boost::json fmt::fmt ${allocator})
 add_dependencies(halfmq-bench halfmq-broker halfmq-checkout)

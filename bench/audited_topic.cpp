@@ -3,7 +3,7 @@
 #include <cstring>
 #include <random>
 
-#include "bench/process.hpp"
+#include "bench/harness/process.hpp"
 #include "halfmq/admin.hpp"
 #include "proto/limits.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/tally.hpp"
+#include "bench/harness/tally.hpp"
 #include "halfmq/consumer.hpp"
 
 namespace halfmq::bench {

@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "bench/proxy.hpp"
+#include "bench/harness/proxy.hpp"
 #include "bench/workloads.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"

@@ -3,10 +3,10 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "bench/broker_process.hpp"
+#include "bench/harness/broker_process.hpp"
 #include "bench/workloads.hpp"
+#include "cli/flags/flags.hpp"
 #include "examples/checkout/shop.hpp"
-#include "flags/flags.hpp"
 #include "halfmq/open_database.hpp"
 
 namespace halfmq::bench {
@@ -143,9 +143,9 @@ void define(CLI::App& app, Arguments& arguments) {
     Load& load = arguments.load;
     if (way != Way::send) flags::add_count(command, "--messages", load.messages, "How many each has");
     flags::add_count(command, "--topics", load.topics, "How many they are spread over");
-    flags::add_count(command, "--open", load.burden.open_transactions,
+    flags::add_count(command, "--open", load.background.open_transactions,
                      "Keep so many other transactions open meanwhile");
-    flags::add_count(command, "--backlog", load.burden.backlog,
+    flags::add_count(command, "--backlog", load.background.backlog,
                      "Have so many other messages read from the disk meanwhile");
     return *command.callback([&arguments, way] {
       const auto broker = provide_broker(arguments);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/tally.hpp"
+#include "bench/harness/tally.hpp"
 
 namespace halfmq::bench {
 

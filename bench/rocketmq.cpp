@@ -6,7 +6,7 @@
 #include "bench/audited_topic.hpp"
 #include "bench/rocketmq_wire.hpp"
 #include "bench/workloads.hpp"
-#include "broker/rocketmq/bytes.hpp"
+#include "broker/protocols/rocketmq/codec/bytes.hpp"
 
 namespace halfmq::bench {
 namespace {
@@ -43,8 +43,8 @@ class LightDriver {
   }
 
   Report run() {
-    const std::jthread ends([this] { attend(producer_, &LightDriver::end_transaction); });
-    const std::jthread pulls([this] { attend(consumer_, &LightDriver::take_records); });
+    const std::jthread ends([this] { keep_alive(producer_, &LightDriver::end_transaction); });
+    const std::jthread pulls([this] { keep_alive(consumer_, &LightDriver::take_records); });
     Report report = driver_.run();
     producer_.close();
     consumer_.close();
@@ -53,7 +53,7 @@ class LightDriver {
   }
 
  private:
-  void attend(RocketWire& wire, void (LightDriver::*take)(const Frame&)) {
+  void keep_alive(RocketWire& wire, void (LightDriver::*take)(const Frame&)) {
     flushes_later() = true;
     try {
       while (wire.pump([&](const Frame& frame) { (this->*take)(frame); })) {

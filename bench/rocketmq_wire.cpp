@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "broker/rocketmq/bytes.hpp"
+#include "broker/protocols/rocketmq/codec/bytes.hpp"
 
 namespace halfmq::bench {
 namespace {

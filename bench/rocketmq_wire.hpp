@@ -4,8 +4,8 @@
 #include <initializer_list>
 #include <mutex>
 
-#include "bench/proxy.hpp"
-#include "broker/rocketmq/command.hpp"
+#include "bench/harness/proxy.hpp"
+#include "broker/protocols/rocketmq/codec/command.hpp"
 #include "proto/framing.hpp"
 
 namespace halfmq::bench {

@@ -3,7 +3,7 @@
 
 #include "bench/workloads.hpp"
 #include "halfmq/initiator.hpp"
-#include "workflow/attendant.hpp"
+#include "workflow/task_receiver.hpp"
 
 namespace halfmq::bench {
 namespace {
@@ -11,13 +11,13 @@ namespace {
 // A service with no database, whose steps succeed at once.
 class EmptyService {
  public:
-  EmptyService(const std::string& server, const std::string& name) : attendant_(unbounded(server), terms_of(name)) {
-    attendant_.open().value();
+  EmptyService(const std::string& server, const std::string& name) : tasks_(unbounded(server), terms_of(name)) {
+    tasks_.open().value();
     thread_ = std::jthread([this] { work(); });
   }
   EmptyService(const EmptyService&) = delete;
   EmptyService& operator=(const EmptyService&) = delete;
-  ~EmptyService() { attendant_.stop(); }
+  ~EmptyService() { tasks_.stop(); }
 
  private:
   static wire::Serve terms_of(const std::string& name) {
@@ -30,18 +30,18 @@ class EmptyService {
 
   void work() {
     for (std::vector<wire::Command> taken;
-         !(taken = attendant_.take(client::Attendant::Line::work, SIZE_MAX)).empty();) {
+         !(taken = tasks_.take(client::TaskReceiver::Line::work, SIZE_MAX)).empty();) {
       wire::Reports reports;
       for (const wire::Command& command : taken) {
         wire::Report& report = *reports.add_items();
         *report.mutable_task() = command.task();
         report.set_ending(wire::Report::DONE);
       }
-      attendant_.report(std::move(reports));
+      tasks_.report(std::move(reports));
     }
   }
 
-  client::Attendant attendant_;
+  client::TaskReceiver tasks_;
   std::jthread thread_;
 };
 

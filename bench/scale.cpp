@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include <boost/json/parse.hpp>
-#include "bench/socket.hpp"
+#include "bench/harness/socket.hpp"
 #include "bench/workloads.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"

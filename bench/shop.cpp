@@ -3,7 +3,7 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/json/value_from.hpp>
 
-#include "bench/shop_floor.hpp"
+#include "bench/checkout_processes.hpp"
 #include "bench/workloads.hpp"
 #include "examples/checkout/buyer.hpp"
 
@@ -61,7 +61,7 @@ class Customers {
 }  // namespace
 
 boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::string& dir) {
-  ShopFloor floor(drill.mode, drill.database, dir);
+  CheckoutProcesses floor(drill.mode, drill.database, dir);
   const bool has_threads = floor.shop().mode != checkout::Mode::saga && floor.shop().mode != checkout::Mode::message;
   if (pace.in_flight == 0) pace.in_flight = has_threads ? 16 : 512;
   Customers customers(floor.shop(), pace, drill.hot);
@@ -79,7 +79,7 @@ boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::strin
   checkout::Audit audit = checkout::audit(floor.shop());
   if (!settled) audit.faults.emplace_back("workflows, messages or prepared transactions are left");
   if (report.failed > 0) audit.faults.push_back("an order has no outcome: " + report.first_error);
-  std::erase_if(audit.completed, [](std::int64_t id) { return id >= ShopFloor::kFirstOutsideOrder; });
+  std::erase_if(audit.completed, [](std::int64_t id) { return id >= CheckoutProcesses::kFirstOutsideOrder; });
   // One without an outcome may well have been completed.
   const auto told = customers.completed();
   if (report.failed > 0 ? !std::ranges::includes(audit.completed, told) : audit.completed != told)

@@ -65,9 +65,9 @@ Report run_messages(const Load& load, Way way) {
   const std::uint64_t credit = std::uint64_t{8} * load.pace.in_flight * load.messages;
   AuditedTopic topic(load.server, load.body_bytes,
                      static_cast<std::uint32_t>(std::clamp<std::uint64_t>(credit, 64, 10'000)), load.topics);
-  Burden burden(unbounded(load.server), topic.name() + "-burden", load.burden, load.body_bytes);
+  BackgroundLoad background(unbounded(load.server), topic.name() + "-burden", load.background, load.body_bytes);
   Report report = Pipeline(load, way, topic).run();
-  report.drained = burden.lift();
+  report.drained = background.remove();
   topic.delete_topics();
   return report;
 }

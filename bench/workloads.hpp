@@ -6,9 +6,9 @@
 #include <memory>
 #include <string>
 
-#include "bench/broker_process.hpp"
-#include "bench/burden.hpp"
+#include "bench/background_load.hpp"
 #include "bench/driver.hpp"
+#include "bench/harness/broker_process.hpp"
 #include "halfmq/connection.hpp"
 #include "halfmq/database.hpp"
 
@@ -20,7 +20,7 @@ struct Load {
   std::uint32_t body_bytes = 1024;
   std::uint32_t messages = 1;  // In each transaction or batch.
   std::uint32_t topics = 1;
-  BurdenSizes burden;
+  BackgroundSizes background;
 };
 
 // The pace alone limits what is pending.

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include <csignal>
-#include "broker/repair/commands.hpp"
+#include "broker/offline_commands.hpp"
 #include "broker/server/logging.hpp"
 #include "broker/settings/settings.hpp"
 

@@ -4,8 +4,8 @@
 #include <csignal>
 
 #include "cli/describe.hpp"
+#include "cli/flags/flags.hpp"
 #include "cli/line_writer.hpp"
-#include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
 #include "proto/text.hpp"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "cli/describe.hpp"
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 
 namespace halfmq::cli {
 namespace {

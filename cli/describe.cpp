@@ -2,7 +2,7 @@
 
 #include <boost/json/value_from.hpp>
 
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 #include "proto/text.hpp"
 
 namespace halfmq::cli {

@@ -5,8 +5,8 @@
 #include <iostream>
 #include <mutex>
 
+#include "cli/flags/flags.hpp"
 #include "cli/output.hpp"
-#include "flags/flags.hpp"
 #include "halfmq/producer.hpp"
 #include "proto/limits.hpp"
 #include "proto/text.hpp"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/commands.hpp"
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 
 namespace halfmq::cli {
 

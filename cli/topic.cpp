@@ -3,8 +3,8 @@
 #include <boost/json/value_from.hpp>
 #include <numeric>
 
+#include "cli/flags/flags.hpp"
 #include "cli/output.hpp"
-#include "flags/flags.hpp"
 
 namespace halfmq::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <iostream>
 #include "cli/describe.hpp"
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 #include "halfmq/producer.hpp"
 
 namespace halfmq::cli {

@@ -11,9 +11,9 @@
 #include <thread>
 
 #include "client/convert.hpp"
-#include "net/stream.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
+#include "proto/net/stream.hpp"
 
 namespace halfmq::client {
 namespace {

@@ -19,14 +19,14 @@ std::string DedupTable::scope_of(const ReceivedMessage& message) const {
 
 DedupTable::Passage DedupTable::pass(SqlConnection& connection, const ReceivedMessage& message,
                                      const std::string& key) const {
-  const Dialect dialect = attachment_.database().dialect();
+  const Dialect dialect = attached_.database().dialect();
   sql::DedupRows rows{.group = sender_.group(),
                       .keys = {key},
                       .broker = static_cast<std::int64_t>(sender_.broker()),
                       .topic = scope_of(message),
                       .message_id = options_.key ? to_string(message.id) : "",
                       // From the broker's clock too, which is the one that the cleaner compares it with.
-                      .expires_at = std::max(wall_clock(), message.visible_at) + attachment_.retention().dedup};
+                      .expires_at = std::max(wall_clock(), message.visible_at) + attached_.retention().dedup};
   if (!options_.key) {
     for (const std::string& id : message.dedup_ids) rows.keys.push_back(message.topic + " " + id);
   }
@@ -51,8 +51,8 @@ DedupTable::Passage DedupTable::pass(SqlConnection& connection, const ReceivedMe
 
 DedupIds DedupTable::cause_of(const ReceivedMessage& message, const std::string& key) const {
   if (options_.key) {
-    return names_of_use(digest_of({"key", attachment_.identity(), sender_.group(), scope_of(message), key}),
-                        message.visible_at, attachment_.retention().dedup);
+    return names_of_use(digest_of({"key", attached_.identity(), sender_.group(), scope_of(message), key}),
+                        message.visible_at, attached_.retention().dedup);
   }
   DedupIds names = message.dedup_ids.empty() ? DedupIds{key} : message.dedup_ids;
   for (std::string& name : names) name.insert(0, sender_.group() + " " + message.topic + " ");

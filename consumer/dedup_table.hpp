@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/dedup_ids.hpp"
-#include "client/sql/attachment.hpp"
+#include "client/sql/attached_database.hpp"
 #include "halfmq/consumer.hpp"
 
 namespace halfmq::client {
@@ -19,8 +19,8 @@ class DedupTable {
     duplicate,  // Another message had its key.
   };
 
-  DedupTable(const Attachment& attachment, const Sender& sender, const DedupOptions& options)
-      : attachment_(attachment), sender_(sender), options_(options) {}
+  DedupTable(const AttachedDatabase& attached, const Sender& sender, const DedupOptions& options)
+      : attached_(attached), sender_(sender), options_(options) {}
 
   // The business key, or else the message's id. Throws if the key function does, or returns no valid key.
   [[nodiscard]] std::string key_of(const ReceivedMessage& message) const;
@@ -38,7 +38,7 @@ class DedupTable {
  private:
   [[nodiscard]] std::string scope_of(const ReceivedMessage& message) const;
 
-  const Attachment& attachment_;
+  const AttachedDatabase& attached_;
   const Sender& sender_;
   const DedupOptions& options_;
 };

@@ -19,21 +19,21 @@ Result<std::unique_ptr<Handling>> Deduplicating::open(const ConsumerOptions& con
         ErrorCode::invalid,
         "a broadcast consumer forgets its place when it stops; with a database, give each process a group of its own"};
   }
-  auto attachment = Attachment::open(std::move(database), options.retention,
-                                     {consumer.connection, consumer.group, wire::GenerationReport::CONSUMER});
-  if (!attachment) return attachment.error();
-  auto handling = std::make_unique<Deduplicating>(consumer, attachment.value(), std::move(handler), std::move(options));
+  auto attached = AttachedDatabase::open(std::move(database), options.retention,
+                                         {consumer.connection, consumer.group, wire::GenerationReport::CONSUMER});
+  if (!attached) return attached.error();
+  auto handling = std::make_unique<Deduplicating>(consumer, attached.value(), std::move(handler), std::move(options));
   if (const Status status = handling->sender_.open(); !status) return status.error();
-  handling->cleaner_.emplace(attachment.value(), handling->sender_, Cleaner::Role::consumer);
+  handling->cleaner_.emplace(attached.value(), handling->sender_, Cleaner::Role::consumer);
   return {std::move(handling)};
 }
 
-Deduplicating::Deduplicating(const ConsumerOptions& consumer, std::shared_ptr<Attachment> attachment, Handler handler,
-                             DedupOptions options)
-    : attachment_(std::move(attachment)),
+Deduplicating::Deduplicating(const ConsumerOptions& consumer, std::shared_ptr<AttachedDatabase> attached,
+                             Handler handler, DedupOptions options)
+    : attached_(std::move(attached)),
       handler_(std::move(handler)),
       options_(std::move(options)),
-      sender_(consumer.connection, consumer.group, {{attachment_->checker_name(), attachment_->checker()}}) {}
+      sender_(consumer.connection, consumer.group, {{attached_->checker_name(), attached_->checker()}}) {}
 
 void Deduplicating::handle(std::vector<Delivery>& deliveries, const std::stop_token& stop) {
   // A message that has failed before goes alone, so that if it kills the process, the blame falls on no other.
@@ -111,7 +111,7 @@ Status Deduplicating::transact(std::span<Delivery> deliveries, std::vector<Outco
     return sql::Statements{};
   };
   // No marker is needed to learn a lost COMMIT's outcome: the next try finds the dedup rows, or does not.
-  Status status = client::transact(*attachment_, sender_, {.body = body, .always_mark = false, .settles_input = true},
+  Status status = client::transact(*attached_, sender_, {.body = body, .always_mark = false, .settles_input = true},
                                    options_.transact);
   // A database that refuses our own row, as one does that is read-only or full, is as good as away.
   if (status || !at_barrier) return status;
@@ -124,7 +124,7 @@ std::optional<std::vector<Message>> Deduplicating::apply(SqlConnection& connecti
   try {
     handler_(connection, message, published);
     const auto finds_row = [&] { return !connection.run(row.lookup).rows.empty(); };
-    release_after_function(connection, attachment_->database().dialect(), finds_row, sender_.channel());
+    release_after_function(connection, attached_->database().dialect(), finds_row, sender_.channel());
   } catch (...) {
     outcome.failure = describe_current_exception();
     // A conflict is the whole transaction's. So is the error if undoing this one message's work fails.

@@ -21,11 +21,11 @@ class Deduplicating final : public Handling {
 
   static Result<std::unique_ptr<Handling>> open(const ConsumerOptions& consumer, std::shared_ptr<Database> database,
                                                 Handler handler, DedupOptions options);
-  Deduplicating(const ConsumerOptions& consumer, std::shared_ptr<Attachment> attachment, Handler handler,
+  Deduplicating(const ConsumerOptions& consumer, std::shared_ptr<AttachedDatabase> attached, Handler handler,
                 DedupOptions options);
 
   [[nodiscard]] std::size_t batch() const override { return options_.batch; }
-  void on_readiness(const std::function<void(bool)>& listener) override { attachment_->lockstep().on_change(listener); }
+  void on_readiness(const std::function<void(bool)>& listener) override { attached_->lockstep().on_change(listener); }
   void handle(std::vector<Delivery>& deliveries, const std::stop_token& stop) override;
 
  private:
@@ -42,11 +42,11 @@ class Deduplicating final : public Handling {
   std::optional<std::vector<Message>> apply(SqlConnection& connection, const ReceivedMessage& message,
                                             const sql::Witness& row, Outbox published, Outcome& outcome) const;
 
-  std::shared_ptr<Attachment> attachment_;
+  std::shared_ptr<AttachedDatabase> attached_;
   Handler handler_;
   DedupOptions options_;
   Sender sender_;
-  DedupTable table_{*attachment_, sender_, options_};
+  DedupTable table_{*attached_, sender_, options_};
   std::optional<Cleaner> cleaner_;
 };
 

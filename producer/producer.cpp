@@ -41,18 +41,18 @@ Result<Producer> Producer::connect(ProducerOptions options) {
     checkers[name] = adapt(std::move(checker));
   }
   for (const auto& database : options.databases) {
-    auto attachment = client::Attachment::open(database, options.retention,
-                                               {options.connection, options.group, wire::GenerationReport::PRODUCER});
-    if (!attachment) return attachment.error();
-    checkers[attachment.value()->checker_name()] = attachment.value()->checker();
-    state->attachments[database.get()] = attachment.value();
+    auto attached = client::AttachedDatabase::open(
+        database, options.retention, {options.connection, options.group, wire::GenerationReport::PRODUCER});
+    if (!attached) return attached.error();
+    checkers[attached.value()->checker_name()] = attached.value()->checker();
+    state->attached_databases[database.get()] = attached.value();
   }
 
   state->sender = std::make_shared<client::Sender>(std::move(options.connection), options.group, std::move(checkers),
                                                    std::move(options.transactional_id));
   if (const Status status = state->sender->open(); !status) return status.error();
-  for (const auto& [database, attachment] : state->attachments)
-    state->cleaners.emplace_back(attachment, *state->sender, client::Cleaner::Role::producer);
+  for (const auto& [database, attached] : state->attached_databases)
+    state->cleaners.emplace_back(attached, *state->sender, client::Cleaner::Role::producer);
   return Producer(std::move(state));
 }
 

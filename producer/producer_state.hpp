@@ -15,7 +15,7 @@ namespace halfmq {
 
 struct Producer::State {
   std::set<std::string> checkers;  // The names of the hand-written ones.
-  std::map<const Database*, std::shared_ptr<client::Attachment>> attachments;
+  std::map<const Database*, std::shared_ptr<client::AttachedDatabase>> attached_databases;
   std::shared_ptr<client::Sender> sender;  // Shared with its transactions.
   std::once_flag closing;
   std::list<client::Cleaner> cleaners;
@@ -30,7 +30,7 @@ struct Producer::State {
     std::call_once(closing, [this] {
       cleaners.clear();
       if (sender) sender->close();
-      for (const auto& [database, attachment] : attachments) attachment->lockstep().close();
+      for (const auto& [database, attached] : attached_databases) attached->lockstep().close();
     });
   }
 

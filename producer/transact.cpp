@@ -11,15 +11,15 @@ namespace sql = client::sql;
 // A request's row in halfmq_request.
 class RequestRow {
  public:
-  RequestRow(const client::Attachment& attachment, const std::string& group, const Request& request)
-      : attachment_(attachment),
+  RequestRow(const client::AttachedDatabase& attached, const std::string& group, const Request& request)
+      : attached_(attached),
         group_(group),
         id_(request.id),
         fingerprint_(request.fingerprint.empty() ? "" : client::digest_of({request.fingerprint})) {}
 
   [[nodiscard]] SqlStatement barrier() const {
-    return sql::request_barrier(attachment_.database().dialect(), group_, id_, fingerprint_,
-                                now_ + attachment_.retention().requests);
+    return sql::request_barrier(attached_.database().dialect(), group_, id_, fingerprint_,
+                                now_ + attached_.retention().requests);
   }
 
   // What a repeat gets.
@@ -38,12 +38,12 @@ class RequestRow {
 
   // Each of a group's databases has request ids of its own.
   [[nodiscard]] client::DedupIds cause() const {
-    return client::names_of_use(client::digest_of({"request", attachment_.identity(), group_, id_, fingerprint_}), now_,
-                                attachment_.retention().requests);
+    return client::names_of_use(client::digest_of({"request", attached_.identity(), group_, id_, fingerprint_}), now_,
+                                attached_.retention().requests);
   }
 
  private:
-  const client::Attachment& attachment_;
+  const client::AttachedDatabase& attached_;
   const std::string& group_;
   const std::string& id_;
   std::string fingerprint_;
@@ -54,18 +54,18 @@ class RequestRow {
 
 Result<Once<std::string>> Producer::run_in_database(const Database* database, const Request* request,
                                                     const StoredFunction& function, const TransactOptions& options) {
-  const auto attached = state_->attachments.find(database);
-  if (attached == state_->attachments.end()) {
+  const auto found = state_->attached_databases.find(database);
+  if (found == state_->attached_databases.end()) {
     return Error{ErrorCode::invalid, "the database is not among the producer's; list it in ProducerOptions::databases"};
   }
   if (request != nullptr && (request->id.empty() || request->id.size() > sql::kMaxKeyBytes)) {
     return Error{ErrorCode::invalid,
                  "a request id must have from 1 to " + std::to_string(sql::kMaxKeyBytes) + " bytes"};
   }
-  const client::Attachment& attachment = *attached->second;
+  const client::AttachedDatabase& attached = *found->second;
   std::optional<RequestRow> row;
   client::Work work{.opening = {sql::open_bracket()}};
-  if (request != nullptr) work.opening.push_back(row.emplace(attachment, state_->sender->group(), *request).barrier());
+  if (request != nullptr) work.opening.push_back(row.emplace(attached, state_->sender->group(), *request).barrier());
 
   Result<Once<std::string>> result = Once<std::string>{};
   std::exception_ptr thrown;
@@ -87,7 +87,7 @@ Result<Once<std::string>> Producer::run_in_database(const Database* database, co
     return {sql::close_bracket(), row->store(result->returned)};
   };
 
-  const Status status = client::transact(attachment, *state_->sender, work, options);
+  const Status status = client::transact(attached, *state_->sender, work, options);
   if (status || !result) return result;
   // An attempt that could not begin has left the exception of the one before it. And a caller takes an exception to
   // mean that the database has rolled back.

@@ -8,3 +8,7 @@ halfmq_library(proto endpoint.cpp framing.cpp limits.cpp text.cpp workflow_limit
 target_link_libraries(halfmq_proto PUBLIC halfmq_schemas PRIVATE Boost::headers OpenSSL::Crypto)
 halfmq_ship(schemas)
 halfmq_ship(proto)
+
+halfmq_library(net net/stream.cpp)
+halfmq_ship(net)
+target_link_libraries(halfmq_net PRIVATE Boost::headers OpenSSL::SSL)

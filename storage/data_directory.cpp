@@ -6,8 +6,8 @@
 
 #include <fcntl.h>
 #include <cstdio>
-#include "storage/leveldb_index.hpp"
-#include "storage/log_format.hpp"
+#include "storage/index/leveldb_index.hpp"
+#include "storage/log/format.hpp"
 
 namespace halfmq::storage {
 namespace {

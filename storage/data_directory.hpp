@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "storage/index.hpp"
-#include "storage/posix_directory.hpp"
+#include "storage/fs/posix_directory.hpp"
+#include "storage/index/index.hpp"
 
 namespace halfmq::storage {
 
@@ -24,7 +24,7 @@ class DataDirectory {
   // Puts that log in place in one step. The folder, with the old log and index in it, gets the name that is returned.
   // This object must not be used afterwards.
   std::filesystem::path commit_repair();
-  // The folder of an interrupted repair that opening this directory has finished, if any.
+  // The folder of an interrupted repair that snapshot this directory has finished, if any.
   [[nodiscard]] const std::optional<std::filesystem::path>& resumed_repair() const { return resumed_repair_; }
 
  private:

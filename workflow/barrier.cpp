@@ -107,8 +107,8 @@ Status Barrier::check(const std::vector<StepDefinition>& steps) {
   return {};
 }
 
-Barrier::Barrier(const Attachment& attachment, const Sender& sender, const std::vector<StepDefinition>& steps)
-    : attachment_(attachment), sender_(sender) {
+Barrier::Barrier(const AttachedDatabase& attached, const Sender& sender, const std::vector<StepDefinition>& steps)
+    : attached_(attached), sender_(sender) {
   for (const StepDefinition& step : steps) steps_.emplace(std::pair(step.mode, step.name), step);
 }
 
@@ -138,7 +138,7 @@ std::optional<Barrier::Row> Barrier::read(SqlConnection& connection, const wire:
 }
 
 Barrier::Entry Barrier::enter(SqlConnection& connection, const wire::Command& command, sql::Statements opening) const {
-  const Dialect dialect = attachment_.database().dialect();
+  const Dialect dialect = attached_.database().dialect();
   const bool acts = command.task().state() == Workflow::ACTING;
   const sql::Submission submission{static_cast<std::int64_t>(sender_.broker()),
                                    static_cast<std::int64_t>(command.task().serial()),
@@ -150,7 +150,7 @@ Barrier::Entry Barrier::enter(SqlConnection& connection, const wire::Command& co
     const std::size_t barrier = statements.size();
     // The savepoint is after the row is written, so that rolling back to it keeps the row's lock.
     statements.insert(statements.end(), {sql::step_barrier(dialect, entry.key, acts ? kDone : kVoided, submission,
-                                                           wall_clock() + attachment_.retention().steps),
+                                                           wall_clock() + attached_.retention().steps),
                                          sql::read_other_steps(own_key, submission), sql::savepoint()});
     auto results = connection.run_all(statements);
     others = std::move(results.at(barrier + 1));
@@ -183,7 +183,7 @@ void Barrier::release(SqlConnection& connection, const wire::Command& command, c
     const auto now = read(connection, command);
     return now && now->repeats == (entry.row ? entry.row->repeats : 0);
   };
-  release_after_function(connection, attachment_.database().dialect(), finds_row, sender_.channel());
+  release_after_function(connection, attached_.database().dialect(), finds_row, sender_.channel());
 }
 
 Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& command, Effects& effects,

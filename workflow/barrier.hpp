@@ -25,7 +25,7 @@ class Barrier {
   // Fails if a step lacks a function, or has the name of another.
   static Status check(const std::vector<StepDefinition>& steps);
 
-  Barrier(const Attachment& attachment, const Sender& sender, const std::vector<StepDefinition>& steps);
+  Barrier(const AttachedDatabase& attached, const Sender& sender, const std::vector<StepDefinition>& steps);
 
   // Null if the service has no such step.
   [[nodiscard]] const StepDefinition* find(wire::Workflow::Mode mode, const std::string& name) const;
@@ -67,7 +67,7 @@ class Barrier {
   [[nodiscard]] sql::StepKey key_of(const wire::Command& command) const;
   [[nodiscard]] sql::StepKey own_key_of(const wire::Command& command) const;
 
-  const Attachment& attachment_;
+  const AttachedDatabase& attached_;
   const Sender& sender_;
   std::map<std::pair<WorkflowMode, std::string>, StepDefinition> steps_;
 };

@@ -4,8 +4,8 @@
 
 namespace halfmq::client {
 
-std::optional<wire::Report> misdirected(const wire::Command& command, const Attachment& attachment) {
-  if (command.database().empty() || command.database() == attachment.identity()) return std::nullopt;
+std::optional<wire::Report> misdirected(const wire::Command& command, const AttachedDatabase& attached) {
+  if (command.database().empty() || command.database() == attached.identity()) return std::nullopt;
   return report_on(command, wire::Report::FAILED, "the service's database is not the one that has this step");
 }
 
@@ -16,7 +16,7 @@ wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
     sql::Statements owed;
     try {
       for (const wire::Command& command : commands) {
-        const auto fault = misdirected(command, attachment_);
+        const auto fault = misdirected(command, attached_);
         *reports.add_items() = fault ? *fault : barrier_.pass(connection, command, effects, owed).report;
       }
     } catch (const SqlError&) {
@@ -27,7 +27,7 @@ wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
   };
   // No marker is needed to learn a lost COMMIT's outcome: the next attempt finds the rows, or does not.
   const Status status =
-      transact(attachment_, sender_, {.body = body, .always_mark = false, .settles_input = true}, options_);
+      transact(attached_, sender_, {.body = body, .always_mark = false, .settles_input = true}, options_);
   if (status) return reports;
 
   // Only trying them one by one tells whose fault that was.

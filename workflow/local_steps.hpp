@@ -10,20 +10,20 @@ namespace halfmq::client {
 // Thread-safe.
 class LocalSteps {
  public:
-  LocalSteps(const Attachment& attachment, Sender& sender, const Barrier& barrier, TransactOptions options)
-      : attachment_(attachment), sender_(sender), barrier_(barrier), options_(options) {}
+  LocalSteps(const AttachedDatabase& attached, Sender& sender, const Barrier& barrier, TransactOptions options)
+      : attached_(attached), sender_(sender), barrier_(barrier), options_(options) {}
 
   // One report for each, in order. They share a transaction, unless that fails as a whole.
   [[nodiscard]] wire::Reports run(std::span<const wire::Command> commands) const;
 
  private:
-  const Attachment& attachment_;
+  const AttachedDatabase& attached_;
   Sender& sender_;
   const Barrier& barrier_;
   TransactOptions options_;
 };
 
 // Set if the command is for a step that belongs to another database.
-[[nodiscard]] std::optional<wire::Report> misdirected(const wire::Command& command, const Attachment& attachment);
+[[nodiscard]] std::optional<wire::Report> misdirected(const wire::Command& command, const AttachedDatabase& attached);
 
 }  // namespace halfmq::client

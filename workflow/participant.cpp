@@ -9,14 +9,14 @@
 #include "client/sql/schema.hpp"
 #include "client/workflow_calls.hpp"
 #include "proto/text.hpp"
-#include "workflow/attendant.hpp"
 #include "workflow/local_steps.hpp"
+#include "workflow/task_receiver.hpp"
 #include "workflow/two_phase.hpp"
 
 namespace halfmq {
 namespace {
 
-using client::Attendant;
+using client::TaskReceiver;
 using wire::Report;
 using wire::Workflow;
 
@@ -27,11 +27,11 @@ constexpr std::uint32_t kBatchesAhead = 4;
 // From here on a command goes alone, so that if it kills the process, the blame falls on no other.
 constexpr std::uint32_t kSuspectAttempt = 3;
 
-wire::Serve terms_of(const ParticipantOptions& options, const client::Attachment& attachment) {
+wire::Serve terms_of(const ParticipantOptions& options, const client::AttachedDatabase& attached) {
   std::random_device random;
   wire::Serve terms;
   terms.set_service(options.service);
-  terms.set_database(attachment.identity());
+  terms.set_database(attached.identity());
   terms.set_participant(std::uniform_int_distribution<std::uint64_t>(1)(random));
   terms.set_credit(std::min(kBatchesAhead * options.batch * options.concurrency, wire::kMaxCredit));
   terms.set_lease_ms(client::to_wire(options.lease));
@@ -59,16 +59,16 @@ wire::Command action_of(const Branch& branch, const Workflow& workflow, std::uin
 
 class Participant::Service {
  public:
-  Service(const ParticipantOptions& options, std::shared_ptr<client::Attachment> attachment,
+  Service(const ParticipantOptions& options, std::shared_ptr<client::AttachedDatabase> attached,
           const std::vector<StepDefinition>& steps)
       : options_(options),
-        attachment_(std::move(attachment)),
-        terms_(terms_of(options, *attachment_)),
-        sender_(options.connection, options.service, {{attachment_->checker_name(), attachment_->checker()}}),
-        barrier_(*attachment_, sender_, steps),
-        local_(*attachment_, sender_, barrier_, options.transact),
-        two_phase_(*attachment_, sender_, barrier_),
-        attendant_(options.connection, terms_) {}
+        attached_(std::move(attached)),
+        terms_(terms_of(options, *attached_)),
+        sender_(options.connection, options.service, {{attached_->checker_name(), attached_->checker()}}),
+        barrier_(*attached_, sender_, steps),
+        local_(*attached_, sender_, barrier_, options.transact),
+        two_phase_(*attached_, sender_, barrier_),
+        tasks_(options.connection, terms_) {}
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service() { std::ignore = close(); }
@@ -78,13 +78,13 @@ class Participant::Service {
     if (Status status = two_phase_.open(has_two_phase); !status) return status;
     try {
       // Only now: a prepared transaction locks the table, and it takes the search for orphans to finish it.
-      client::sql::upgrade_table(attachment_->database(), "halfmq_step");
+      client::sql::upgrade_table(attached_->database(), "halfmq_step");
     } catch (const SqlError& error) {
       return Error{ErrorCode::database, std::string("cannot attach the database: ") + error.what()};
     }
-    if (Status status = attendant_.open(); !status) return status;
-    attachment_->lockstep().on_change([this](bool is_in_step) { attendant_.suspend(!is_in_step); });
-    cleaner_.emplace(attachment_, sender_, client::Cleaner::Role::participant);
+    if (Status status = tasks_.open(); !status) return status;
+    attached_->lockstep().on_change([this](bool is_in_step) { tasks_.suspend(!is_in_step); });
+    cleaner_.emplace(attached_, sender_, client::Cleaner::Role::participant);
     for (std::uint32_t thread = 0; thread < options_.concurrency; ++thread) {
       threads_.emplace_back([this] { work(); });
       // Also without such steps: an earlier version of the service may have left prepared transactions.
@@ -96,12 +96,12 @@ class Participant::Service {
   Status close() {
     if (Status usable = sender_.channel().owner().require(); !usable) return usable;
     closed_ = true;
-    attendant_.stop();
+    tasks_.stop();
     const std::lock_guard lock(closing_);
     threads_.clear();
     cleaner_.reset();
-    attachment_->lockstep().stop_raising();
-    return attendant_.close();
+    attached_->lockstep().stop_raising();
+    return tasks_.close();
   }
 
   Result<std::string> take_part(Workflow::Mode mode, const Branch& branch) {
@@ -111,7 +111,7 @@ class Participant::Service {
                                            " step " + wire::in_quotes(branch.step)};
     }
     if (const Status status = sender_.channel().may_block(); !status) return status.error();
-    if (const Status status = attachment_->lockstep().standing(); !status) return status.error();
+    if (const Status status = attached_->lockstep().standing(); !status) return status.error();
     auto request = join_request(mode, branch);
     auto workflow = client::call_workflow(sender_.channel(), request);
     if (!workflow) return workflow.error();
@@ -166,18 +166,18 @@ class Participant::Service {
   // Fails the commands unless the broker that gave them is in step with the database. One that has gone back would have
   // steps undone whose workflows have committed.
   bool may_obey(std::span<const wire::Command> commands) {
-    const Status status = attachment_->lockstep().confirm(attendant_.connected_at());
+    const Status status = attached_->lockstep().confirm(tasks_.connected_at());
     if (status) return true;
     wire::Reports reports;
     for (const wire::Command& command : commands)
       *reports.add_items() = client::report_on(command, Report::FAILED, status.error().message);
-    attendant_.report(std::move(reports));
+    tasks_.report(std::move(reports));
     return false;
   }
 
   void work() {
     const auto is_suspect = [](const wire::Command& command) { return command.attempt() >= kSuspectAttempt; };
-    for (std::vector<wire::Command> taken; !(taken = attendant_.take(Attendant::Line::work, options_.batch)).empty();) {
+    for (std::vector<wire::Command> taken; !(taken = tasks_.take(TaskReceiver::Line::work, options_.batch)).empty();) {
       if (!may_obey(taken)) continue;
       for (auto first = taken.begin(); first != taken.end();) {
         const auto end = is_suspect(*first) ? std::next(first) : std::find_if(first, taken.end(), is_suspect);
@@ -188,7 +188,7 @@ class Participant::Service {
   }
 
   void do_phase_two() {
-    for (std::vector<wire::Command> taken; !(taken = attendant_.take(Attendant::Line::phase_two, 1)).empty();) {
+    for (std::vector<wire::Command> taken; !(taken = tasks_.take(TaskReceiver::Line::phase_two, 1)).empty();) {
       if (!may_obey(taken)) continue;
       wire::Reports reports;
       *reports.add_items() = two_phase_.finish(taken.front());
@@ -203,17 +203,17 @@ class Participant::Service {
       sender_.channel().log("step " + command.name() + " of workflow " + command.workflow() +
                             " failed: " + report.text());
     }
-    attendant_.report(std::move(reports));
+    tasks_.report(std::move(reports));
   }
 
   ParticipantOptions options_;
-  std::shared_ptr<client::Attachment> attachment_;
+  std::shared_ptr<client::AttachedDatabase> attached_;
   wire::Serve terms_;
   client::Sender sender_;
   client::Barrier barrier_;
   client::LocalSteps local_;
   client::TwoPhase two_phase_;
-  Attendant attendant_;
+  TaskReceiver tasks_;
   std::optional<client::Cleaner> cleaner_;
   std::atomic<bool> closed_ = false;
   std::mutex closing_;
@@ -227,12 +227,12 @@ Result<Participant> Participant::start(const ParticipantOptions& options, std::s
       options.concurrency > kMaxConcurrency)
     return Error{ErrorCode::invalid, "the batch and the concurrency must each be from 1 to 1000"};
   if (const Status status = client::Barrier::check(steps); !status) return status.error();
-  auto attachment =
-      client::Attachment::open(std::move(database), options.retention,
-                               {options.connection, options.service, wire::GenerationReport::PARTICIPANT});
-  if (!attachment) return attachment.error();
+  auto attached =
+      client::AttachedDatabase::open(std::move(database), options.retention,
+                                     {options.connection, options.service, wire::GenerationReport::PARTICIPANT});
+  if (!attached) return attached.error();
 
-  auto service = std::make_unique<Service>(options, std::move(attachment).value(), steps);
+  auto service = std::make_unique<Service>(options, std::move(attached).value(), steps);
   const bool has_two_phase = std::ranges::count(steps, WorkflowMode::two_phase, &StepDefinition::mode) > 0;
   if (const Status status = service->open(has_two_phase); !status) return status.error();
   return Participant(std::move(service));

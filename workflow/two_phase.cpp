@@ -53,12 +53,12 @@ wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation
 }
 
 wire::Report TwoPhase::finish(const wire::Command& command) {
-  if (auto fault = misdirected(command, attachment_)) return *fault;
+  if (auto fault = misdirected(command, attached_)) return *fault;
   const bool commit = command.task().state() == wire::Workflow::CONFIRMING;
   try {
     if (!branches_.finish(xid_of(command), commit)) {
       // Its row has gone the way of its work.
-      const auto row = barrier_.read(*attachment_.database().acquire(Database::Purpose::background), command);
+      const auto row = barrier_.read(*attached_.database().acquire(Database::Purpose::background), command);
       if (commit && !row) throw SqlError("somebody else has rolled the prepared transaction back");
       if (!commit && row && !row->is_inherited) throw SqlError("somebody else has committed the prepared transaction");
     }
@@ -101,7 +101,7 @@ void TwoPhase::settle_orphans(std::span<const Xid> suspects) {
                             .call(request, {CallKind::query, Channel::WhenFull::admit, deadline_after(kWatchPeriod)})
                             .value();
   // A broker that has gone back would have every transaction rolled back that it has not heard of.
-  attachment_.lockstep().confirm(Clock::now()).value();
+  attached_.lockstep().confirm(Clock::now()).value();
   const wire::Judgement& judgement = response.judgement();
   for (const Xid& xid : suspects) {
     const bool commit = std::ranges::count(judgement.commit(), xid.serial) > 0;

@@ -13,8 +13,8 @@ namespace halfmq::client {
 // prepare, and then finds nothing. So a thread looks for such orphans, and asks the broker what to do with them.
 class TwoPhase {
  public:
-  TwoPhase(const Attachment& attachment, Sender& sender, const Barrier& barrier)
-      : attachment_(attachment), sender_(sender), barrier_(barrier), branches_(attachment.database()) {}
+  TwoPhase(const AttachedDatabase& attached, Sender& sender, const Barrier& barrier)
+      : attached_(attached), sender_(sender), barrier_(barrier), branches_(attached.database()) {}
 
   // Fails if the database cannot take part. Starts looking for orphans.
   // A service that does not `prepare` looks only if an earlier version of it has left some transactions.
@@ -33,7 +33,7 @@ class TwoPhase {
   void watch(const std::stop_token& stop);
   void settle_orphans(std::span<const Xid> suspects);
 
-  const Attachment& attachment_;
+  const AttachedDatabase& attached_;
   Sender& sender_;
   const Barrier& barrier_;
   PreparedBranches branches_;

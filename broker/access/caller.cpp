@@ -4,9 +4,9 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
-#include "broker/core/journal.hpp"
-#include "broker/core/refusal.hpp"
-#include "broker/core/whereabouts.hpp"
+#include "broker/core/common/journal.hpp"
+#include "broker/state/base/refusal.hpp"
+#include "broker/state/message_location.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -95,10 +95,10 @@ void Caller::require(Right right, Resource resource, std::string_view name) cons
 
 void Caller::require(Right right, const State& state, MessageId id) const {
   if (is_unrestricted()) return;
-  const HeldTxn* txn = state.ledger().held(id.transaction);
+  const HeldTxn* txn = state.transactions().held(id.transaction);
   if (txn != nullptr && id.index < txn->messages.size())
     return require(right, Resource::topic, txn->messages[id.index].topic);
-  const Whereabouts found = locate_if_known(state, id);
+  const MessageLocation found = locate_if_known(state, id);
   if (found.topic != nullptr) return require(right, Resource::topic, found.topic->name);
   // These have no content left.
   if (found.state != wire::Trace::DISCARDED && found.state != wire::Trace::EXPIRED)

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "broker/access/guesses.hpp"
-#include "broker/core/state.hpp"
+#include "broker/state/state.hpp"
 
 namespace halfmq::broker {
 

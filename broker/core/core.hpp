@@ -5,25 +5,25 @@
 // A protocol translator calls the part that it needs. The parts know only those that they are given here.
 #pragma once
 
-#include "broker/core/admin.hpp"
-#include "broker/core/catalog.hpp"
-#include "broker/core/check_back.hpp"
-#include "broker/core/dead_letters.hpp"
-#include "broker/core/dispatcher.hpp"
-#include "broker/core/expirer.hpp"
-#include "broker/core/filters.hpp"
-#include "broker/core/generations.hpp"
-#include "broker/core/journal.hpp"
-#include "broker/core/offsets.hpp"
-#include "broker/core/publisher.hpp"
-#include "broker/core/queue_locks.hpp"
-#include "broker/core/releaser.hpp"
-#include "broker/core/reviewer.hpp"
-#include "broker/core/steering.hpp"
-#include "broker/core/tracer.hpp"
-#include "broker/core/waits.hpp"
+#include "broker/core/admin/admin.hpp"
+#include "broker/core/admin/dead_letters.hpp"
+#include "broker/core/admin/group_admin.hpp"
+#include "broker/core/admin/tracer.hpp"
+#include "broker/core/common/catalog.hpp"
+#include "broker/core/common/generations.hpp"
+#include "broker/core/common/journal.hpp"
+#include "broker/core/consume/dispatcher.hpp"
+#include "broker/core/produce/check_back.hpp"
+#include "broker/core/produce/producer_expiry.hpp"
+#include "broker/core/produce/publisher.hpp"
+#include "broker/core/produce/releaser.hpp"
+#include "broker/core/pull/filters.hpp"
+#include "broker/core/pull/long_polls.hpp"
+#include "broker/core/pull/offsets.hpp"
+#include "broker/core/pull/queue_locks.hpp"
+#include "broker/core/retention/expirer.hpp"
 #include "broker/core/workflow/coordinator.hpp"
-#include "broker/core/workflow/overview.hpp"
+#include "broker/core/workflow/queries.hpp"
 
 namespace halfmq::broker {
 
@@ -45,28 +45,28 @@ class Core {
         host_(host),
         journal(state, tail, host),
         space(state, tail, host, options.space),
-        timeline(journal, host),
-        catalog(journal, timeline),
+        time_index(journal, host),
+        catalog(journal, time_index),
         failures(journal, catalog, host),
-        check_back(state.ledger(), host, options.checks),
+        check_back(state.transactions(), host, options.checks),
         dispatcher(journal, catalog, failures, host),
         offsets(journal, catalog, failures, host),
         filters(host),
         locks(journal, host),
-        waits(state),
+        long_polls(state),
         publisher(journal, catalog, check_back, dispatcher, space, host, options.limits),
         releaser(journal, host),
         expirer(journal, dispatcher, host, options.retention),
-        reviewer(journal, check_back, options.retention),
+        producer_expiry(journal, check_back, options.retention),
         generations(journal, host),
-        courier(state.workflows(), host, options.checks.stuck_after),
-        overview(state, courier),
-        audience(overview, host),
-        coordinator(journal, {publisher, space, reviewer, courier, audience, generations}, catalog, host,
+        task_dispatcher(state.workflows(), host, options.checks.stuck_after),
+        queries(state, task_dispatcher),
+        waiters(queries, host),
+        coordinator(journal, {publisher, space, producer_expiry, task_dispatcher, waiters, generations}, catalog, host,
                     options.workflows, options.retention),
-        steering(journal, catalog, dispatcher, timeline, host),
+        group_admin(journal, catalog, dispatcher, time_index, host),
         dead_letters(journal, dispatcher),
-        admin(state, catalog, check_back, dispatcher, filters, timeline),
+        admin(state, catalog, check_back, dispatcher, filters, time_index),
         tracer(state, admin, dispatcher) {}
 
   // Acts on the requests so far, on loaded pages and on the time. Call it after any of them, and by next_deadline().
@@ -77,25 +77,25 @@ class Core {
     coordinator.advance();
     if (!is_congested) releaser.advance();
     expirer.advance();
-    reviewer.advance();
+    producer_expiry.advance();
     locks.advance();
     dispatcher.expire_leases();  // This may make dead letters.
     const auto grown = state_.take_grown_topics();
     dispatcher.deliver(grown);
-    waits.advance(grown, host_.now());
+    long_polls.advance(grown, host_.now());
   }
 
   [[nodiscard]] Time next_deadline(bool is_congested) const {
     return std::min({check_back.next_deadline(), is_congested ? kNever : releaser.next_deadline(),
-                     expirer.next_deadline(), reviewer.next_deadline(), dispatcher.next_deadline(),
-                     waits.next_deadline(), coordinator.next_deadline(), locks.next_deadline()});
+                     expirer.next_deadline(), producer_expiry.next_deadline(), dispatcher.next_deadline(),
+                     long_polls.next_deadline(), coordinator.next_deadline(), locks.next_deadline()});
   }
 
   [[nodiscard]] const State& state() const { return state_; }
 
   Journal journal;
   Space space;
-  Timeline timeline;
+  TimeIndex time_index;
   Catalog catalog;
   Failures failures;
   CheckBack check_back;
@@ -103,17 +103,17 @@ class Core {
   Offsets offsets;
   Filters filters;
   QueueLocks locks;
-  Waits waits;
+  LongPolls long_polls;
   Publisher publisher;
   Releaser releaser;
   Expirer expirer;
-  Reviewer reviewer;
+  ProducerExpiry producer_expiry;
   Generations generations;
-  Courier courier;
-  Overview overview;
-  Audience audience;
+  TaskDispatcher task_dispatcher;
+  WorkflowQueries queries;
+  Waiters waiters;
   Coordinator coordinator;
-  Steering steering;
+  GroupAdmin group_admin;
   DeadLetters dead_letters;
   Admin admin;
   Tracer tracer;

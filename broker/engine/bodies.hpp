@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "broker/core/host.hpp"
+#include "broker/core/common/host.hpp"
 #include "broker/engine/budget.hpp"
-#include "storage/log.hpp"
+#include "storage/log/log.hpp"
 
 namespace halfmq::broker {
 

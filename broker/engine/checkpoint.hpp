@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "broker/core/state.hpp"
-#include "storage/index.hpp"
+#include "broker/state/state.hpp"
+#include "storage/index/index.hpp"
 
 namespace halfmq::broker {
 

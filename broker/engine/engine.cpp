@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "storage/log_format.hpp"
+#include "storage/log/format.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -30,8 +30,8 @@ Engine::Engine(Disk disk, storage::Workers workers, Host& host, const EngineOpti
       budget_(options.buffer_bytes),
       bodies_(log_, budget_.output, host, [this] { has_progressed_ = true; }),
       core_(*state_, log_.tail(), host, options.core),
-      cleaner_(core_, log_, host, options.core.retention),
-      sweeper_(index_, workers.upkeep),
+      compactor_(core_, log_, host, options.core.retention),
+      index_gc_(index_, workers.upkeep),
       outcome_retention_(options.core.retention.outcomes),
       began_at_(recovered.log.end),
       last_checkpoint_(recovered.checkpoint),
@@ -47,8 +47,8 @@ void Engine::advance() {
   if (!stopping_) {
     mind_space();
     core_.advance(congested());
-    cleaner_.advance(!congested());
-    state_->restate_ahead();
+    compactor_.advance(!congested());
+    state_->encode_ahead();
   }
   write_log();
   bodies_.read_wanted();
@@ -61,7 +61,7 @@ Time Engine::next_deadline() const {
   const Time mark = log_.writing() || log_.marked() ? kNever : mark_at_;
   if (stopping_) return mark;
   const Time measure = core_.space.is_short() ? core_.journal.time_of(measure_at_) : kNever;
-  return std::min({mark, measure, core_.next_deadline(congested()), cleaner_.next_deadline()});
+  return std::min({mark, measure, core_.next_deadline(congested()), compactor_.next_deadline()});
 }
 
 bool Engine::congested() const {
@@ -98,8 +98,8 @@ void Engine::write_log() {
 void Engine::mind_space() {
   log_.delete_before(saved_start_);
   const Duration uptime = core_.journal.uptime();
-  sweeper_.advance({saved_start_, std::min(saved_start_, state_->trimmed_by(uptime - outcome_retention_))},
-                   log_.durable() - saved_start_);
+  index_gc_.advance({saved_start_, std::min(saved_start_, state_->trimmed_by(uptime - outcome_retention_))},
+                    log_.durable() - saved_start_);
 
   core_.space.measured(log_.segments().empty() ? log_.durable() : log_.segments().front(), log_.free_bytes());
   // Somebody else may free some, and nothing is being written that would notice.

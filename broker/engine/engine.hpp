@@ -8,10 +8,10 @@
 #include "broker/core/core.hpp"
 #include "broker/engine/bodies.hpp"
 #include "broker/engine/checkpoint.hpp"
-#include "broker/engine/cleaner.hpp"
+#include "broker/engine/compactor.hpp"
+#include "broker/engine/index_gc.hpp"
 #include "broker/engine/recovery.hpp"
-#include "broker/engine/sweeper.hpp"
-#include "storage/log.hpp"
+#include "storage/log/log.hpp"
 
 namespace halfmq::broker {
 
@@ -84,8 +84,8 @@ class Engine {
   Budget budget_;
   Bodies bodies_;
   Core core_;
-  Cleaner cleaner_;
-  Sweeper sweeper_;
+  Compactor compactor_;
+  IndexGc index_gc_;
   Duration outcome_retention_;
 
   std::vector<std::function<void()>> waiters_;

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "broker/core/journal.hpp"
-#include "storage/log_format.hpp"
-#include "storage/segment_reader.hpp"
+#include "broker/core/common/journal.hpp"
+#include "storage/log/format.hpp"
+#include "storage/log/segment_reader.hpp"
 
 namespace halfmq::broker {
 namespace {

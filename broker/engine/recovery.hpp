@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "broker/core/host.hpp"
-#include "broker/core/state.hpp"
+#include "broker/core/common/host.hpp"
 #include "broker/engine/checkpoint.hpp"
-#include "storage/log_recovery.hpp"
+#include "broker/state/state.hpp"
+#include "storage/log/recovery.hpp"
 
 namespace halfmq::broker {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "broker/core/journal.hpp"
+#include "broker/core/common/journal.hpp"
 #include "broker/engine/checkpoint.hpp"
 #include "proto/framing.hpp"
-#include "storage/log.hpp"
+#include "storage/log/log.hpp"
 
 namespace halfmq::broker {
 
@@ -11,12 +11,12 @@ namespace halfmq::broker {
 class FreshLog {
  public:
   FreshLog(storage::Directory& directory, Host& host, std::uint64_t id, storage::Position start,
-           std::string_view opening)
+           std::string_view snapshot)
       : host_(host),
         begun_{.end = start, .id = id},
         tail_(begun_, storage::LogOptions{}.segment_bytes),
         writer_(directory, begun_),
-        journal_(opened(state_, opening, start), tail_, host) {
+        journal_(opened(state_, snapshot, start), tail_, host) {
     journal_.open_segment();
   }
 
@@ -38,10 +38,10 @@ class FreshLog {
 
   static State& opened(State& state, std::string_view encoded, storage::Position start) {
     record::Record record;
-    record::Opening& opening = *record.mutable_opening();
-    wire::decode(encoded, opening);
-    opening.clear_trims();
-    opening.add_trims()->set_start(raw(start));
+    record::Snapshot& snapshot = *record.mutable_snapshot();
+    wire::decode(encoded, snapshot);
+    snapshot.clear_trims();
+    snapshot.add_trims()->set_start(raw(start));
     state.apply(record, {});
     return state;
   }

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "broker/core/mover.hpp"
+#include "broker/core/retention/relocator.hpp"
 #include "broker/repair/fresh_log.hpp"
 #include "proto/framing.hpp"
 
@@ -24,11 +24,11 @@ void for_each_kept(const Topic& topic, Visit visit) {
 class Copier {
  public:
   Copier(Disk disk, const storage::Survey& survey, State& state, FreshLog& out, Repaired& result)
-      : disk_(disk), segments_(survey.segments), state_(state), mover_(state), out_(out), result_(result) {}
+      : disk_(disk), segments_(survey.segments), state_(state), relocator_(state), out_(out), result_(result) {}
 
   void copy() {
     copy_producers();
-    for (const auto* txns : {&state_.ledger().open(), &state_.ledger().presumed()}) {
+    for (const auto* txns : {&state_.transactions().open(), &state_.transactions().presumed()}) {
       for (const auto& [id, txn] : *txns) copy_held(id, txn);
     }
     copy_pending();
@@ -68,7 +68,7 @@ class Copier {
 
   void copy_producers() {
     record::Record record;
-    for (const auto& [instance, producer] : state_.ledger().producers()) {
+    for (const auto& [instance, producer] : state_.transactions().producers()) {
       auto& kept = *record.mutable_producers_reviewed()->add_kept();
       kept.set_instance(raw(instance));
       kept.set_highest_sequence(producer.highest_sequence);
@@ -83,23 +83,23 @@ class Copier {
 
   void copy_held(TxnId id, const HeldTxn& txn) {
     std::deque<std::string> contents;
-    std::vector<Parcel> parcels;
+    std::vector<StoredItem> items;
     for (const Half& half : txn.messages) {
       auto bytes = read(half.content);
       // Its messages go together or not at all.
       if (!bytes)
         return lose(fmt::format("undecided transaction {} of group {}, with its {} message(s)", id.text(), txn.group,
                                 txn.messages.size()));
-      parcels.push_back({{id, parcels.size()}, half.content.position, contents.emplace_back(std::move(*bytes))});
+      items.push_back({{id, items.size()}, half.content.position, contents.emplace_back(std::move(*bytes))});
     }
-    auto restated = mover_.restate(parcels);
-    out_.write(restated.record, restated.payload);
-    result_.messages += parcels.size();
+    auto relocation = relocator_.relocate(items);
+    out_.write(relocation.record, relocation.payload);
+    result_.messages += items.size();
   }
 
-  void copy_workflow(const Parcel& parcel) {
-    auto restated = mover_.restate({&parcel, 1});
-    if (!restated.empty()) out_.write(restated.record, restated.payload);
+  void copy_workflow(const StoredItem& item) {
+    auto relocation = relocator_.relocate({&item, 1});
+    if (!relocation.empty()) out_.write(relocation.record, relocation.payload);
   }
 
   // Both kinds come from the state, so damage to the log loses none that a checkpoint has seen.
@@ -119,11 +119,12 @@ class Copier {
     if (!entry) return "a message";
     const auto bytes = read(entry->content);
     if (!bytes) return "message " + entry->id().text();
-    const Parcel parcel{.id = entry->id(), .position = entry->content.position, .bytes = *bytes, .placed_at = address};
-    auto restated = loading([&] { return mover_.restate({&parcel, 1}); });
-    if (!restated.record.has_moved()) return "message " + entry->id().text();
-    restated.record.mutable_moved()->clear_parties();
-    out_.write(restated.record, restated.payload);
+    const StoredItem item{
+        .id = entry->id(), .position = entry->content.position, .bytes = *bytes, .placed_at = address};
+    auto relocation = loading([&] { return relocator_.relocate({&item, 1}); });
+    if (!relocation.record.has_moved()) return "message " + entry->id().text();
+    relocation.record.mutable_moved()->clear_ordering_entries();
+    out_.write(relocation.record, relocation.payload);
     ++result_.messages;
     return std::nullopt;
   }
@@ -145,22 +146,22 @@ class Copier {
   void copy_pending() {
     std::vector<Pending> timers;
     for (const Clock clock : {Clock::wall, Clock::own}) {
-      for (const auto& timer : state_.schedule().timers(clock)) {
-        if (state_.schedule().has(timer.message.address)) timers.push_back(timer.message);
+      for (const auto& timer : state_.delay_queue().timers(clock)) {
+        if (state_.delay_queue().has(timer.message.address)) timers.push_back(timer.message);
       }
     }
     std::ranges::sort(timers, {}, &Pending::address);
     for (const Pending& timer : timers) copy_pending(timer);
 
-    for (const Address ticket : state_.lineup().waiting()) {
+    for (const Address entry_id : state_.ordering_queue().waiting()) {
       record::Record record;
-      auto& party = *record.mutable_moved()->add_parties();
-      state_.lineup().describe(ticket, party);
-      for (const auto& message : std::exchange(*party.mutable_messages(), {})) {
-        if (copy_pending(from_row(message))) *party.add_messages() = message;
+      auto& queued = *record.mutable_moved()->add_ordering_entries();
+      state_.ordering_queue().describe(entry_id, queued);
+      for (const auto& message : std::exchange(*queued.mutable_messages(), {})) {
+        if (copy_pending(from_row(message))) *queued.add_messages() = message;
       }
-      if (party.messages().empty()) continue;
-      party.set_ticket(party.messages(0).address());
+      if (queued.messages().empty()) continue;
+      queued.set_entry_id(queued.messages(0).address());
       out_.write(record);
     }
   }
@@ -196,9 +197,9 @@ class Copier {
     const auto failure = read(letter.content);
     if (!failure) lose(fmt::format("why dead letter {} of topic {} had failed", offset_of(address), topic.name));
     const std::string bytes = failure.value_or("");
-    const Parcel parcel{.position = letter.content.position, .bytes = bytes, .letter = address};
-    auto restated = loading([&] { return mover_.restate({&parcel, 1}); });
-    out_.write(restated.record, restated.payload);
+    const StoredItem item{.position = letter.content.position, .bytes = bytes, .letter = address};
+    auto relocation = loading([&] { return relocator_.relocate({&item, 1}); });
+    out_.write(relocation.record, relocation.payload);
   }
 
   void expire(const Topic& topic, Address address) {
@@ -216,7 +217,7 @@ class Copier {
   Disk disk_;
   const std::vector<storage::Position>& segments_;
   State& state_;
-  Mover mover_;
+  Relocator relocator_;
   FreshLog& out_;
   Repaired& result_;
 };
@@ -229,7 +230,7 @@ Repaired copy_out(Disk damaged, const Findings& findings, storage::Directory& ta
   storage::Position end = survey.end;
   for (const storage::Damage& damage : survey.damage) end = std::max(end, damage.end);
   FreshLog out(target, host, survey.id != 0 ? survey.id : host.random(),
-               storage::Position{storage::padded(raw(end) + 1)}, state->restate());
+               storage::Position{storage::padded(raw(end) + 1)}, state->snapshot());
   Copier(damaged, survey, *state, out, result).copy();
   out.finish();
   return result;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "broker/core/catalog.hpp"
+#include "broker/core/common/catalog.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -25,8 +25,8 @@ class Mender {
       : state_(state), findings_(findings), report_(report) {}
 
   void apply(const record::Record& record, Payload payload) {
-    if (!state_.has_begun() && !record.has_opening()) begin();
-    if (state_.has_begun() && record.has_opening()) catch_up(record.opening());
+    if (!state_.has_begun() && !record.has_snapshot()) begin();
+    if (state_.has_begun() && record.has_snapshot()) catch_up(record.snapshot());
     std::set<QueueNumber> seen;
     for (const std::uint64_t target : targets_of(record)) {
       if (seen.insert(queue_of(Address{target})).second) make_way(Address{target});
@@ -48,7 +48,7 @@ class Mender {
  private:
   void begin() {
     record::Record record;
-    record.mutable_opening()->set_next_queue_number(raw(kFirstUserQueue));
+    record.mutable_snapshot()->set_next_queue_number(raw(kFirstUserQueue));
     state_.apply(record, {});
   }
 
@@ -74,9 +74,9 @@ class Mender {
     state_.apply(record, {});
   }
 
-  void catch_up(const record::Opening& opening) {
-    state_.catch_up(opening);
-    for (const auto& topic : opening.topics()) {
+  void catch_up(const record::Snapshot& snapshot) {
+    state_.catch_up(snapshot);
+    for (const auto& topic : snapshot.topics()) {
       for (const auto& queue : topic.queues()) make_way(address_of(QueueNumber{queue.number()}, queue.size()));
       if (state_.topics().find(topic.name()) == nullptr) continue;
       record::Record record;
@@ -84,7 +84,7 @@ class Mender {
       *record.mutable_topic_limited()->mutable_limits() = topic.limits();
       state_.apply(record, {});
     }
-    for (const auto& group : opening.groups()) {
+    for (const auto& group : snapshot.groups()) {
       if (state_.groups().find(group.name()) != nullptr) continue;
       record::Record record;
       *record.mutable_group_created() = group;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "broker/core/journal.hpp"
+#include "broker/core/common/journal.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -27,9 +27,9 @@ Findings verify(Disk disk) {
                                         [&](storage::Position position, std::string_view bytes) {
                                           std::ignore = decode_record(position, bytes, record);
                                           if (record.has_trimmed()) start = storage::Position{record.trimmed().start()};
-                                          for (const auto& trim : record.opening().trims())
+                                          for (const auto& trim : record.snapshot().trims())
                                             start = storage::Position{trim.start()};
-                                          for (const auto& topic : record.opening().topics())
+                                          for (const auto& topic : record.snapshot().topics())
                                             topics[topic.queues(0).number()] = topic;
                                         }),
                     {}};

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/engine/recovery.hpp"
-#include "storage/log_survey.hpp"
+#include "storage/log/survey.hpp"
 
 namespace halfmq::broker {
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "broker/server/protocol.hpp"
-#include "net/stream.hpp"
+#include "broker/protocols/protocol.hpp"
+#include "proto/net/stream.hpp"
 
 namespace halfmq::broker {
 

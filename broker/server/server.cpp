@@ -10,14 +10,14 @@
 #include <csignal>
 #include <set>
 
-#include "broker/rocketmq/session.hpp"
+#include "broker/protocols/http/session.hpp"
+#include "broker/protocols/native/session.hpp"
+#include "broker/protocols/rocketmq/remoting/session.hpp"
+#include "broker/server/addresses.hpp"
 #include "broker/server/connection.hpp"
 #include "broker/server/listener.hpp"
-#include "broker/server/session.hpp"
-#include "broker/server/sites.hpp"
 #include "broker/server/system_host.hpp"
 #include "broker/server/thread_worker.hpp"
-#include "broker/web/http_session.hpp"
 #include "storage/data_directory.hpp"
 
 namespace halfmq::broker {
@@ -69,7 +69,7 @@ class Server {
         native_(listen(loop_, "--listen", options.listen)),
         rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen)),
         admin_(listen(loop_, "--admin-listen", options.admin_listen)),
-        advertised_(options.rocketmq_advertise ? std::optional(advertised_site(loop_, *options.rocketmq_advertise))
+        advertised_(options.rocketmq_advertise ? std::optional(advertised_address(loop_, *options.rocketmq_advertise))
                                                : std::nullopt),
         engine_(disk, {writer_, reader_, upkeep_}, host_, options.engine) {}
   Server(const Server&) = delete;
@@ -99,12 +99,13 @@ class Server {
     });
     accept(rocketmq_.get(), [this](net::Stream& stream, const Protocol::Changed& changed) {
       error_code gone;  // The first read will say so too.
-      return std::make_shared<rocketmq::Session>(engine_, gateway_, caller_at(stream, "RocketMQ"),
-                                                 advertised_.value_or(site_of(stream.socket().local_endpoint(gone))),
-                                                 site_of(stream.socket().remote_endpoint(gone)), changed);
+      return std::make_shared<rocketmq::Session>(
+          engine_, gateway_, caller_at(stream, "RocketMQ"),
+          advertised_.value_or(host_address_of(stream.socket().local_endpoint(gone))),
+          host_address_of(stream.socket().remote_endpoint(gone)), changed);
     });
     accept(admin_.get(), [this](net::Stream& stream, Protocol::Changed changed) {
-      return web::open_http_session(engine_, site_, caller_at(stream, "HTTP"), std::move(changed));
+      return http::open_http_session(engine_, router_, caller_at(stream, "HTTP"), std::move(changed));
     });
     advance();
     const auto work = asio::make_work_guard(loop_);
@@ -116,7 +117,7 @@ class Server {
     error_code gone;  // The first read will say so too.
     const tcp::endpoint peer = stream.socket().remote_endpoint(gone);
     return {options_.users ? &*options_.users : nullptr,
-            {protocol, site_of(peer).address, stream.is_encrypted(), options_.tls && !options_.allow_plaintext,
+            {protocol, host_address_of(peer).address, stream.is_encrypted(), options_.tls && !options_.allow_plaintext,
              source_of(peer)},
             engine_.log().id(),
             &guesses_};
@@ -201,7 +202,7 @@ class Server {
   std::unique_ptr<Listener> native_;
   std::unique_ptr<Listener> rocketmq_;
   std::unique_ptr<Listener> admin_;
-  std::optional<rocketmq::Site> advertised_;
+  std::optional<rocketmq::HostAddress> advertised_;
   asio::steady_timer drain_timer_{loop_};
   asio::steady_timer alarm_{loop_};
   Time alarm_at_ = kNever;
@@ -218,7 +219,7 @@ class Server {
   ThreadWorker upkeep_{loop_, [this] { advance_soon(); }};
   Engine engine_;
   rocketmq::Gateway gateway_{engine_.core()};
-  web::Site site_{engine_, options_.admin_hosts, [this] { return clients(); }};
+  http::Router router_{engine_, options_.admin_hosts, [this] { return clients(); }};
   std::set<std::shared_ptr<Connection>> connections_;
 };
 

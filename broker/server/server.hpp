@@ -5,8 +5,8 @@
 
 #include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
-#include "net/stream.hpp"
 #include "proto/endpoint.hpp"
+#include "proto/net/stream.hpp"
 
 namespace halfmq::broker {
 

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "broker/core/host.hpp"
+#include "broker/core/common/host.hpp"
 
 namespace halfmq::broker {
 

@@ -6,7 +6,7 @@
 #include <exception>
 #include <functional>
 
-#include "storage/worker.hpp"
+#include "storage/fs/worker.hpp"
 
 namespace halfmq::broker {
 

@@ -6,7 +6,7 @@
 #include "broker/server/listener.hpp"
 #include "broker/settings/toml_file.hpp"
 #include "broker/settings/users_file.hpp"
-#include "net/stream.hpp"
+#include "proto/net/stream.hpp"
 
 namespace halfmq::broker {
 namespace {

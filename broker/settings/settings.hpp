@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broker/server/server.hpp"
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 
 namespace halfmq::broker {
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 
 namespace halfmq::broker {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "broker/settings/toml_file.hpp"
-#include "flags/flags.hpp"
+#include "cli/flags/flags.hpp"
 #include "proto/limits.hpp"
 
 namespace halfmq::broker {

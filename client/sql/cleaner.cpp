@@ -25,20 +25,20 @@ std::vector<std::string> keys_of(const SqlResult& result) {
 
 }  // namespace
 
-Cleaner::Cleaner(std::shared_ptr<Attachment> attachment, Sender& sender, Role role)
-    : attachment_(std::move(attachment)),
+Cleaner::Cleaner(std::shared_ptr<AttachedDatabase> attached, Sender& sender, Role role)
+    : attached_(std::move(attached)),
       sender_(sender),
       role_(role),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Cleaner::run(const std::stop_token& stop) {
-  const Retention& retention = attachment_->retention();
+  const Retention& retention = attached_->retention();
   const std::array of_roles{retention.requests, retention.dedup, retention.steps};
   const auto shortest = std::min(retention.markers, of_roles.at(static_cast<std::size_t>(role_)));
   const auto period = std::clamp<std::chrono::milliseconds>(shortest / 4, 20ms, 10s);
   const auto batch_is_full = [this](const auto& clean) {
     try {
-      return attachment_->lockstep().standing() && std::cmp_equal(clean(), sql::kCleanUpBatch);
+      return attached_->lockstep().standing() && std::cmp_equal(clean(), sql::kCleanUpBatch);
     } catch (...) {
       sender_.channel().log("cleaning up failed, and will be tried again: " + describe_current_exception());
       return false;
@@ -109,7 +109,7 @@ std::size_t Cleaner::clean_requests() {
 
 std::size_t Cleaner::clean_dedup() {
   const sql::DedupOwner owner{sender_.group(), static_cast<std::int64_t>(sender_.broker()),
-                              !attachment_->lockstep().seen().has_other_brokers};
+                              !attached_->lockstep().seen().has_other_brokers};
   wire::Request request;
   request.mutable_find_oldest_unsettled()->set_name(owner.group);
   const auto response = sender_.channel().call(request, brief_query()).value();
@@ -127,7 +127,7 @@ std::size_t Cleaner::clean_dedup() {
 }
 
 SqlResult Cleaner::select(const SqlStatement& keys) {
-  return attachment_->database().acquire(Database::Purpose::background)->run(keys);
+  return attached_->database().acquire(Database::Purpose::background)->run(keys);
 }
 
 std::size_t Cleaner::erase(const std::vector<std::string>& keys,
@@ -140,7 +140,7 @@ std::size_t Cleaner::erase(const std::vector<std::string>& keys,
 
 void Cleaner::run_together(const sql::Statements& deletions) {
   if (deletions.empty()) return;
-  LocalTransaction transaction(attachment_->database(), Database::Purpose::background);
+  LocalTransaction transaction(attached_->database(), Database::Purpose::background);
   transaction.begin(Isolation::read_committed, deletions);
   transaction.commit();
 }

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "client/sender.hpp"
-#include "client/sql/attachment.hpp"
+#include "client/sql/attached_database.hpp"
 
 namespace halfmq::client {
 
@@ -17,7 +17,7 @@ class Cleaner {
   // All clean markers. Besides, a producer cleans request rows, a consumer dedup rows, and a participant step rows.
   enum class Role : std::uint8_t { producer, consumer, participant };
 
-  Cleaner(std::shared_ptr<Attachment> attachment, Sender& sender, Role role);
+  Cleaner(std::shared_ptr<AttachedDatabase> attached, Sender& sender, Role role);
 
  private:
   void run(const std::stop_token& stop);
@@ -34,7 +34,7 @@ class Cleaner {
   std::size_t erase(const std::vector<std::string>& keys,
                     const std::function<SqlStatement(const std::string&)>& deletion);
 
-  std::shared_ptr<Attachment> attachment_;
+  std::shared_ptr<AttachedDatabase> attached_;
   Sender& sender_;
   Role role_;
   // These move on past rows that have to stay.

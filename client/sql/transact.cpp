@@ -20,12 +20,12 @@ void pause_after(std::uint32_t attempt) {
 // One run of the work, under a transaction id of its own. A conflict error asks for another.
 class Attempt {
  public:
-  Attempt(const Attachment& attachment, Sender& sender, const TransactOptions& options)
-      : attachment_(attachment),
+  Attempt(const AttachedDatabase& attached, Sender& sender, const TransactOptions& options)
+      : attached_(attached),
         sender_(sender),
         options_(options),
         id_(sender.next_id()),
-        local_(attachment.database(), Database::Purpose::work) {}
+        local_(attached.database(), Database::Purpose::work) {}
 
   Status run(const Work& work) {
     Effects effects{Outbox({id_})};
@@ -53,7 +53,7 @@ class Attempt {
     Status outcome = commit();
     if (running_ && marker_)
       effects.witnesses.push_back({"transaction " + marker_->transaction, sql::find_marker(*marker_)});
-    if (outcome && !effects.witnesses.empty()) attachment_.lockstep().witnesses().add(std::move(effects.witnesses));
+    if (outcome && !effects.witnesses.empty()) attached_.lockstep().witnesses().add(std::move(effects.witnesses));
     // The broker is told without waiting: if it does not hear, it asks the marker. So it does if we do not know.
     if (running_ && (outcome || outcome.error().refused())) {
       std::ignore = sender_.decide(id_, outcome ? wire::COMMITTED : wire::ROLLED_BACK, std::move(running_), nullptr);
@@ -66,9 +66,9 @@ class Attempt {
     return {local_.met_conflict() ? ErrorCode::conflict : code, "the database rolled back: " + cause};
   }
 
-  SqlStatement mark() { return sql::insert_marker(marker_.emplace(attachment_.marker(id_, sender_.broker()))); }
+  SqlStatement mark() { return sql::insert_marker(marker_.emplace(attached_.marker(id_, sender_.broker()))); }
 
-  [[nodiscard]] bool marks_first() const { return attachment_.database().dialect() == Dialect::mysql; }
+  [[nodiscard]] bool marks_first() const { return attached_.database().dialect() == Dialect::mysql; }
 
   Error work_failed(const std::string& cause) {
     Error failure = failed(ErrorCode::database, cause);
@@ -81,7 +81,7 @@ class Attempt {
   bool finds_early_marker() {
     if (!marker_ || !marks_first()) return false;
     try {
-      return !attachment_.database().acquire(Database::Purpose::work)->run(sql::find_marker(*marker_)).rows.empty();
+      return !attached_.database().acquire(Database::Purpose::work)->run(sql::find_marker(*marker_)).rows.empty();
     } catch (const SqlError&) {
       return false;  // An outage is no reason to suspect the function.
     }
@@ -91,7 +91,7 @@ class Attempt {
     auto prepared = sender_.channel().await<Result<Sender::Running>>([&](auto done) {
       return sender_.prepare({.id = id_,
                               .messages = std::move(messages),
-                              .checker = attachment_.checker_name(),
+                              .checker = attached_.checker_name(),
                               .settles_input = settles_input,
                               .dedup_ids = std::move(dedup_ids)},
                              {.deadline = deadline_after(options_.prepare_timeout)}, std::move(done));
@@ -131,11 +131,11 @@ class Attempt {
   std::optional<bool> ask_marker() {
     if (!marker_) return std::nullopt;
     // Later, a missing row may be one that was cleaned up. The half is a margin for other machines' clocks.
-    const Timestamp trusted_until = marker_->expires_at - attachment_.retention().markers / 2;
+    const Timestamp trusted_until = marker_->expires_at - attached_.retention().markers / 2;
     const auto deadline = deadline_after(sender_.channel().options().timeout);
     while (wall_clock() < trusted_until && Clock::now() < deadline) {
       try {
-        const bool committed = attachment_.committed(*marker_);
+        const bool committed = attached_.committed(*marker_);
         if (wall_clock() < trusted_until) return committed;
       } catch (const SqlError&) {
         std::this_thread::sleep_for(50ms);
@@ -144,7 +144,7 @@ class Attempt {
     return std::nullopt;
   }
 
-  const Attachment& attachment_;
+  const AttachedDatabase& attached_;
   Sender& sender_;
   const TransactOptions& options_;
   TransactionId id_;
@@ -170,11 +170,11 @@ void release_after_function(SqlConnection& connection, Dialect dialect, const st
   }
 }
 
-Status transact(const Attachment& attachment, Sender& sender, const Work& work, const TransactOptions& options) {
+Status transact(const AttachedDatabase& attached, Sender& sender, const Work& work, const TransactOptions& options) {
   if (Status status = sender.channel().may_block(); !status) return status;
-  if (Status status = attachment.lockstep().standing(); !status) return status;
+  if (Status status = attached.lockstep().standing(); !status) return status;
   for (std::uint32_t attempt = 1;; ++attempt) {
-    Status status = Attempt(attachment, sender, options).run(work);
+    Status status = Attempt(attached, sender, options).run(work);
     if (status || status.error().code != ErrorCode::conflict || attempt >= options.max_attempts) return status;
     pause_after(attempt);
   }

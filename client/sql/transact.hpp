@@ -10,7 +10,7 @@
 #include <functional>
 
 #include "client/sender.hpp"
-#include "client/sql/attachment.hpp"
+#include "client/sql/attached_database.hpp"
 #include "halfmq/outbox.hpp"
 
 namespace halfmq::client {
@@ -52,7 +52,7 @@ void release_after_function(SqlConnection& connection, Dialect dialect, const st
 // Success means that the database has committed, and that the messages will be delivered.
 // With unavailable, the database or the broker was out of reach, or the two are out of step, and nothing is wrong with
 // the work itself. Whatever `body` throws rolls back, and comes back as a database error.
-[[nodiscard]] Status transact(const Attachment& attachment, Sender& sender, const Work& work,
+[[nodiscard]] Status transact(const AttachedDatabase& attached, Sender& sender, const Work& work,
                               const TransactOptions& options);
 
 }  // namespace halfmq::client

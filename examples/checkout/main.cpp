@@ -2,8 +2,8 @@
 #include <future>
 #include <iostream>
 
+#include "cli/flags/flags.hpp"
 #include "examples/checkout/buyer.hpp"
-#include "flags/flags.hpp"
 
 namespace checkout {
 namespace {

@@ -5,8 +5,8 @@
 #include <random>
 #include <thread>
 
+#include "cli/flags/flags.hpp"
 #include "examples/reserve/reservations.hpp"
-#include "flags/flags.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/open_database.hpp"
 

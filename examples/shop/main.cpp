@@ -3,9 +3,9 @@
 
 #include <iostream>
 
+#include "cli/flags/flags.hpp"
 #include "examples/doomed_database.hpp"
 #include "examples/shop/shop.hpp"
-#include "flags/flags.hpp"
 #include "halfmq/open_database.hpp"
 
 namespace shop {

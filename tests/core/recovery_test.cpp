@@ -1,6 +1,6 @@
 #include <set>
 
-#include "storage/log_format.hpp"
+#include "storage/log/format.hpp"
 #include "tests/support/sim_clients.hpp"
 
 namespace halfmq::test {
@@ -108,7 +108,7 @@ TEST_CASE("each segment opens by restating the topics and groups as they stood")
       broker::replay(replayed, position, bytes);
       broker::State fresh;
       broker::replay(fresh, position, bytes);
-      CHECK(fresh.restate() == replayed.restate());
+      CHECK(fresh.snapshot() == replayed.snapshot());
     }
     broker::replay(replayed, position, bytes);
   };

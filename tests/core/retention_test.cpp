@@ -112,7 +112,7 @@ TEST_CASE("under steady load the log, the index and the producers level off") {
     for (int round = 0; round < 100; ++round) {
       churn(sim, 1);
       most = {std::max<std::size_t>(most[0], sim.disk.used_bytes()), std::max(most[1], sim.disk.rows().size()),
-              std::max(most[2], sim.engine().core().state().ledger().producers().size())};
+              std::max(most[2], sim.engine().core().state().transactions().producers().size())};
     }
     return most;
   };
@@ -168,7 +168,7 @@ TEST_CASE("past their limit the oldest presumed rollbacks go, and last those who
       working.answer(ended.back(), wire::CheckAnswer::ROLL_BACK);
     }
   }
-  CHECK(sim.engine().core().state().ledger().presumed().size() == 3);
+  CHECK(sim.engine().core().state().transactions().presumed().size() == 3);
   CHECK_THAT(working.commit(ended[2]), Mentions("FORGOTTEN"));
   CHECK(working.commit(ended[3]) == "ok");
   CHECK(working.commit(running) == "ok");
@@ -206,7 +206,7 @@ TEST_CASE("what segments restate does not grow as groups times dead letters") {
   sim.pass(2min);
   REQUIRE(kept_in(sim, "orders") == 100);
 
-  const auto restated = [&] { return sim.engine().core().state().restate().size(); };
+  const auto restated = [&] { return sim.engine().core().state().snapshot().size(); };
   const std::size_t before = restated();
   SimConsumer(sim, {.group = "newest", .start = broker::kNever}).leave();
   SimConsumer(sim, {.group = "idle", .credit = 1}).leave();
@@ -227,14 +227,14 @@ TEST_CASE("what is restated stays a small share of what is written, however many
   SimProducer producer(sim);
   sim.pass(1min);
   const auto end = [&] { return raw(sim.engine().log().durable()); };
-  const std::uint64_t opening = sim.engine().core().state().restate().size();
+  const std::uint64_t snapshot = sim.engine().core().state().snapshot().size();
 
   const std::uint64_t before = end();
   for (int send = 0; send < 40; ++send) {
     producer.send("1", "short");
     sim.pass(20s);
   }
-  CHECK(end() - before < 2 * opening);
+  CHECK(end() - before < 2 * snapshot);
 }
 
 TEST_CASE("garbage is freed behind what is needed, however often that has been copied") {

@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "broker/core/manifest.hpp"
-#include "broker/rocketmq/bytes.hpp"
-#include "broker/rocketmq/session.hpp"
-#include "broker/server/session.hpp"
-#include "storage/log_survey.hpp"
+#include "broker/core/retention/segment_scan.hpp"
+#include "broker/protocols/native/session.hpp"
+#include "broker/protocols/rocketmq/codec/bytes.hpp"
+#include "broker/protocols/rocketmq/remoting/session.hpp"
+#include "storage/log/survey.hpp"
 #include "tests/support/sim_disk.hpp"
 
 namespace halfmq::test {
@@ -25,7 +25,7 @@ class FuzzedBroker final : public broker::Host {
   std::uint64_t random() override { return 0; }
   void warn(const std::string&) override {}
 
-  void feed(broker::Conversation& session, std::string_view bytes) {
+  void feed(broker::FramedSession& session, std::string_view bytes) {
     for (bool active = true; active;) {
       active = !bytes.empty() && session.wants_input();
       if (active) {
@@ -133,8 +133,9 @@ std::string binary_request(std::string_view input) {
 void fuzz_rocketmq(std::string_view input) {
   FuzzedBroker broker;
   broker::rocketmq::Gateway gateway(broker.engine.core());
-  const auto session = std::make_shared<broker::rocketmq::Session>(
-      broker.engine, gateway, halfmq::broker::Caller(), broker::rocketmq::Site{}, broker::rocketmq::Site{}, [] {});
+  const auto session = std::make_shared<broker::rocketmq::Session>(broker.engine, gateway, halfmq::broker::Caller(),
+                                                                   broker::rocketmq::HostAddress{},
+                                                                   broker::rocketmq::HostAddress{}, [] {});
   for (const auto part : split(input, '\xff')) {
     if (!part.empty()) broker.feed(*session, binary_request(part));
   }
@@ -158,8 +159,8 @@ void fuzz_segment(std::string_view input) {
 
   for (int round = 0; round < 2; ++round) {
     broker.disk.overwrite(name, bytes);
-    broker::Manifest manifest;
-    const auto note = [&](storage::Position position, std::string_view record) { manifest.add(position, record); };
+    broker::SegmentScan scan;
+    const auto note = [&](storage::Position position, std::string_view record) { scan.add(position, record); };
     try {
       std::ignore = storage::survey_log(broker.disk, note);
       std::ignore = storage::recover_log(broker.disk, {}, {note, [](storage::Position) {}});

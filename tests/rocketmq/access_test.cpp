@@ -1,7 +1,7 @@
 #include <openssl/hmac.h>
 
-#include "broker/rocketmq/deeds.hpp"
-#include "broker/rocketmq/needs.hpp"
+#include "broker/protocols/rocketmq/remoting/audit.hpp"
+#include "broker/protocols/rocketmq/remoting/authorize.hpp"
 #include "tests/support/sim_rocketmq.hpp"
 
 namespace halfmq::test {
@@ -75,13 +75,13 @@ TEST_CASE_METHOD(GuardedBroker, "RocketMQ: Java gets no answer where it would ta
 TEST_CASE("RocketMQ: only a deletion that happens is logged") {
   SimBroker sim;
   SimProducer(sim).send("orders", "x");
-  const auto deed = [&](Code code, const std::string& name) {
-    return broker::rocketmq::deed_of(sim.engine().core().state(),
-                                     {.code = code, .fields = {{{"topic", name}, {"groupName", name}}}});
+  const auto action = [&](Code code, const std::string& name) {
+    return broker::rocketmq::audit_line_of(sim.engine().core().state(),
+                                           {.code = code, .fields = {{{"topic", name}, {"groupName", name}}}});
   };
-  CHECK(deed(Code::delete_topic, "orders") == "deleted topic 'orders'");
-  CHECK(deed(Code::delete_topic, "missing").empty());
-  CHECK(deed(Code::delete_group, "missing").empty());
+  CHECK(action(Code::delete_topic, "orders") == "deleted topic 'orders'");
+  CHECK(action(Code::delete_topic, "missing").empty());
+  CHECK(action(Code::delete_group, "missing").empty());
 }
 
 TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no right to") {

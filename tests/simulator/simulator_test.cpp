@@ -168,8 +168,8 @@ class Simulation {
       sim_.pass(round < 300 ? 20ms : 200ms);
     }
     const broker::State& state = sim_.engine().core().state();
-    if (!state.ledger().open().empty())
-      throw Violation("left undecided: " + state.ledger().open().begin()->first.text());
+    if (!state.transactions().open().empty())
+      throw Violation("left undecided: " + state.transactions().open().begin()->first.text());
     world_.transcript.require_complete(groups_);
     rockets_.require_complete();
     if (!is_done()) throw Violation("something never expires");

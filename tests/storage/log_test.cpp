@@ -1,8 +1,8 @@
-#include "storage/log.hpp"
+#include "storage/log/log.hpp"
 
 #include <algorithm>
 
-#include "storage/log_format.hpp"
+#include "storage/log/format.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/sim_disk.hpp"
 

@@ -1,4 +1,4 @@
-#include "storage/pages.hpp"
+#include "storage/index/pages.hpp"
 
 #include "tests/support/catch.hpp"
 #include "tests/support/sim_disk.hpp"

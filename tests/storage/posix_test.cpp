@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "storage/posix_directory.hpp"
+#include "storage/fs/posix_directory.hpp"
 #include "tests/support/catch.hpp"
 
 namespace halfmq::test {

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <sstream>
 
-#include "bench/broker_process.hpp"
-#include "bench/proxy.hpp"
+#include "bench/harness/broker_process.hpp"
+#include "bench/harness/proxy.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"
 #include "halfmq/producer.hpp"

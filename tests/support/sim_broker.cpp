@@ -1,6 +1,6 @@
 #include "tests/support/sim_broker.hpp"
 
-#include "broker/rocketmq/session.hpp"
+#include "broker/protocols/rocketmq/remoting/session.hpp"
 #include "tests/support/sim_clients.hpp"
 
 namespace halfmq::test {
@@ -12,7 +12,7 @@ SimLink::~SimLink() {
   broker_.connections_.remove(this);
 }
 
-void SimLink::open(std::shared_ptr<broker::Conversation> session) {
+void SimLink::open(std::shared_ptr<broker::FramedSession> session) {
   drop();
   session_ = std::move(session);
   unsent_.clear();

@@ -5,7 +5,7 @@
 #include <memory>
 #include <random>
 
-#include "broker/server/session.hpp"
+#include "broker/protocols/native/session.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/sim_disk.hpp"
 
@@ -46,10 +46,10 @@ class SimLink {
   explicit SimLink(SimBroker& broker);
 
   [[nodiscard]] SimBroker& sim() const { return broker_; }
-  [[nodiscard]] broker::Conversation::Changed on_change() {
+  [[nodiscard]] broker::FramedSession::Changed on_change() {
     return [this] { changed_ = true; };
   }
-  void open(std::shared_ptr<broker::Conversation> session);
+  void open(std::shared_ptr<broker::FramedSession> session);
 
  private:
   friend class SimBroker;
@@ -58,7 +58,7 @@ class SimLink {
   bool pump();
 
   SimBroker& broker_;
-  std::shared_ptr<broker::Conversation> session_;
+  std::shared_ptr<broker::FramedSession> session_;
   std::string unsent_;
   wire::FrameReader output_;
   bool changed_ = false;

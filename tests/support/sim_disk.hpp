@@ -8,9 +8,9 @@
 #include <random>
 #include <string>
 
-#include "storage/directory.hpp"
-#include "storage/index.hpp"
-#include "storage/worker.hpp"
+#include "storage/fs/directory.hpp"
+#include "storage/fs/worker.hpp"
+#include "storage/index/index.hpp"
 
 namespace halfmq::test {
 

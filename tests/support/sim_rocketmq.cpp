@@ -4,7 +4,7 @@
 
 #include <boost/json.hpp>
 
-#include "broker/rocketmq/session.hpp"
+#include "broker/protocols/rocketmq/remoting/session.hpp"
 
 namespace halfmq::test {
 namespace {
@@ -80,10 +80,10 @@ SimRocketMq::SimRocketMq(SimBroker& broker, std::string id, std::string language
 }
 
 void SimRocketMq::reconnect(broker::Caller caller) {
-  using broker::rocketmq::Site;
+  using broker::rocketmq::HostAddress;
   open(std::make_shared<broker::rocketmq::Session>(sim().engine(), sim().gateway(), std::move(caller),
-                                                   Site{"127.0.0.1:9876", 0x7F000001, 9876},
-                                                   Site{"127.0.0.1:40000", 0x7F000001, 40000}, on_change()));
+                                                   HostAddress{"127.0.0.1:9876", 0x7F000001, 9876},
+                                                   HostAddress{"127.0.0.1:40000", 0x7F000001, 40000}, on_change()));
   requests_.clear();
 }
 

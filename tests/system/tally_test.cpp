@@ -1,4 +1,4 @@
-#include "bench/tally.hpp"
+#include "bench/harness/tally.hpp"
 
 #include "tests/support/real.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "broker/core/refusal.hpp"
+#include "broker/state/base/refusal.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -203,7 +203,7 @@ rules::Change Coordinator::join(const Workflow& workflow, const wire::WorkflowCa
 
 void Coordinator::take_report(Participant& participant, const wire::Report& report, std::string_view database) {
   const Task task = Task::from(report.task());
-  const bool had_it = parts_.courier.release(participant, task);
+  const bool had_it = parts_.task_dispatcher.release(participant, task);
   const OpenWorkflow* open = workflows_.find(task.serial);
   const Workflow::Step* step = open != nullptr ? rules::step_at(open->workflow, task.step) : nullptr;
   if (step == nullptr || step->progress().state() != task.state || !rules::awaits_command(open->workflow, *step))
@@ -220,9 +220,9 @@ void Coordinator::take_report(Participant& participant, const wire::Report& repo
 }
 
 void Coordinator::dismiss(Participant& participant, bool lost) {
-  for (const Task task : parts_.courier.detach(participant)) {
+  for (const Task task : parts_.task_dispatcher.detach(participant)) {
     lost ? fail(workflows_.open().at(task.serial).workflow, task, "its participant vanished")
-         : parts_.courier.offer(task, host_.now());
+         : parts_.task_dispatcher.offer(task, host_.now());
   }
 }
 
@@ -237,7 +237,7 @@ void Coordinator::fail(const Workflow& workflow, Task task, std::string_view err
 
 void Coordinator::enact(const Workflow& workflow, rules::Change change) {
   if (rules::is_empty(change)) return;
-  for (const auto& step : change.steps()) parts_.courier.withdraw(task_of(workflow, step.index()));
+  for (const auto& step : change.steps()) parts_.task_dispatcher.withdraw(task_of(workflow, step.index()));
   if (change.has_standing() && running_.erase(Serial{workflow.serial()}))
     decide_halves(workflow, change.standing().state());
   if (rules::is_finished(change.standing())) return finish(workflow, change);
@@ -254,14 +254,14 @@ void Coordinator::decide_halves(const Workflow& workflow, Workflow::State state)
   for (const auto& step : workflow.steps()) {
     const TxnId id = TxnId::from(step.halves());
     // A repair may have reported them lost.
-    if (step.has_halves() && journal_.state().ledger().held(id) != nullptr)
+    if (step.has_halves() && journal_.state().transactions().held(id) != nullptr)
       parts_.publisher.decide(id, commits ? Verdict::commit : Verdict::roll_back, Decider::coordinator);
   }
 }
 
 void Coordinator::finish(Workflow workflow, const rules::Change& change) {
   workflow.set_checksum(rules::checksum_of(workflow));
-  rules::apply(change, workflow);
+  apply_change(change, workflow);
   drop_inputs(workflow);
   if (workflow.mode() == Workflow::SAGA) {
     for (auto& step : *workflow.mutable_steps()) step.clear_database();
@@ -272,7 +272,7 @@ void Coordinator::finish(Workflow workflow, const rules::Change& change) {
   record.mutable_workflow_stated()->set_cohort(workflow.cohort());
   journal_.write(record, std::array<const google::protobuf::MessageLite*, 1>{&workflow});
   if (!workflow.outcome_topic().empty()) parts_.publisher.announce(ids_.next(), announcement_of(workflow));
-  parts_.audience.finished(workflow);
+  parts_.waiters.finished(workflow);
 }
 
 void Coordinator::take_up(const Workflow& workflow) {
@@ -285,7 +285,7 @@ void Coordinator::take_up(const Workflow& workflow) {
 void Coordinator::offer(const Workflow& workflow, rules::StepIndex index, std::optional<Time> due) {
   const Workflow::Step& step = *rules::step_at(workflow, index);
   if (!rules::awaits_command(workflow, step)) return;
-  parts_.courier.offer(task_of(workflow, index), due.value_or(time_at(step.progress().retry_at())));
+  parts_.task_dispatcher.offer(task_of(workflow, index), due.value_or(time_at(step.progress().retry_at())));
 }
 
 Duration Coordinator::next_cohort() const {
@@ -328,20 +328,20 @@ void Coordinator::enforce_deadlines() {
 }
 
 void Coordinator::advance() {
-  while (Participant* participant = parts_.courier.lapsed()) {
+  while (Participant* participant = parts_.task_dispatcher.lapsed()) {
     dismiss(*participant, true);
     participant->evicted("the participant's lease expired");
   }
   enforce_deadlines();
   if (journal_.uptime() >= next_cohort()) close_cohort();
-  parts_.audience.advance();
-  parts_.courier.advance();
+  parts_.waiters.advance();
+  parts_.task_dispatcher.advance();
 }
 
 Time Coordinator::next_deadline() const {
   if (postponed_.next() < Time{millis(parts_.generations.revision())}) return {};
-  return std::min({deadlines_.next(), journal_.time_of(next_cohort()), parts_.audience.next_deadline(),
-                   parts_.courier.next_deadline()});
+  return std::min({deadlines_.next(), journal_.time_of(next_cohort()), parts_.waiters.next_deadline(),
+                   parts_.task_dispatcher.next_deadline()});
 }
 
 }  // namespace halfmq::broker

@@ -2,13 +2,13 @@
 
 #include <variant>
 
-#include "broker/core/generations.hpp"
-#include "broker/core/own_ids.hpp"
-#include "broker/core/publisher.hpp"
-#include "broker/core/reviewer.hpp"
-#include "broker/core/sharded_map.hpp"
-#include "broker/core/workflow/audience.hpp"
-#include "broker/core/workflow/courier.hpp"
+#include "broker/core/common/generations.hpp"
+#include "broker/core/produce/own_ids.hpp"
+#include "broker/core/produce/producer_expiry.hpp"
+#include "broker/core/produce/publisher.hpp"
+#include "broker/core/workflow/task_dispatcher.hpp"
+#include "broker/core/workflow/waiters.hpp"
+#include "broker/state/base/sharded_map.hpp"
 
 namespace halfmq::broker {
 
@@ -24,9 +24,9 @@ class Coordinator {
   struct Parts {
     Publisher& publisher;
     Space& space;
-    Reviewer& reviewer;
-    Courier& courier;
-    Audience& audience;
+    ProducerExpiry& producer_expiry;
+    TaskDispatcher& task_dispatcher;
+    Waiters& waiters;
     const Generations& generations;
   };
 
@@ -77,7 +77,7 @@ class Coordinator {
   Timers<Serial> postponed_;  // Those past their deadline that wait for word of a database, by the revision they saw.
   bool has_warned_of_postponing_ = false;
   ShardedMap<Serial, Timers<Serial>::Timer> running_;
-  OwnIds ids_{journal_.state(), parts_.publisher, parts_.reviewer};
+  OwnIds ids_{journal_.state(), parts_.publisher, parts_.producer_expiry};
 };
 
 }  // namespace halfmq::broker

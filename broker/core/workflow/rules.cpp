@@ -1,7 +1,7 @@
 #include "broker/core/workflow/rules.hpp"
 
-#include "broker/core/group_settings.hpp"
-#include "broker/core/timers.hpp"
+#include "broker/core/common/group_settings.hpp"
+#include "broker/core/common/timers.hpp"
 #include "proto/limits.hpp"
 
 namespace halfmq::broker::rules {
@@ -254,19 +254,6 @@ Change timed_out(const Workflow& workflow, Time now) {
   transition.decide(Workflow::ROLLING_BACK, Decider::coordinator,
                     "the deadline passed" + (error.empty() ? "" : "; the last error: " + error), unfinished);
   return transition.go_on();
-}
-
-void apply(const Change& change, Workflow& workflow) {
-  if (change.has_standing()) *workflow.mutable_standing() = change.standing();
-  if (change.has_added()) *workflow.add_steps() = change.added();
-  for (const auto& changed : change.steps()) {
-    if (step_at(workflow, changed.index()) == nullptr)
-      throw std::out_of_range("a record names a step that does not exist");
-    auto& step = *workflow.mutable_steps(static_cast<int>(changed.index()));
-    *step.mutable_progress() = changed.progress();
-    if (changed.has_result()) step.set_result(changed.result());
-    if (changed.has_database()) step.set_database(changed.database());
-  }
 }
 
 }  // namespace halfmq::broker::rules

@@ -11,8 +11,8 @@
 #include <optional>
 #include <string_view>
 
-#include "broker/core/types.hpp"
-#include "broker/core/verdict.hpp"
+#include "broker/state/base/types.hpp"
+#include "broker/state/tables/verdict.hpp"
 #include "proto/record.pb.h"
 
 namespace halfmq::broker::rules {
@@ -51,7 +51,5 @@ using StepIndex = std::uint32_t;
 [[nodiscard]] Change committed(const Workflow& workflow, Decider decider, Time now);
 [[nodiscard]] Change rolled_back(const Workflow& workflow, Decider decider, std::string_view reason, Time now);
 [[nodiscard]] Change timed_out(const Workflow& workflow, Time now);
-
-void apply(const Change& change, Workflow& workflow);
 
 }  // namespace halfmq::broker::rules

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "bench/harness/socket.hpp"
+
+namespace halfmq::harness {
+
+// Stands between clients and a server on loopback, to lose what passes.
+class Proxy {
+ public:
+  explicit Proxy(std::string server);
+  Proxy(const Proxy&) = delete;
+  Proxy& operator=(const Proxy&) = delete;
+  ~Proxy() = default;
+
+  [[nodiscard]] const std::string& address() const { return listener_.address(); }
+
+  // Passes on the next request that holds `text`, and cuts that connection in place of passing on the reply.
+  void lose_reply_to(std::string text);
+  [[nodiscard]] int replies_lost() const { return replies_lost_; }
+
+  // Cuts every connection, and new ones too until it is called with false.
+  void cut(bool cut = true) { cut_ = cut; }
+
+ private:
+  void accept(const std::stop_token& stop);
+  void relay(const std::stop_token& stop, int accepted);
+  [[nodiscard]] bool dooms(std::string_view request);
+
+  std::string server_;
+  ReservedPort listener_;
+  std::mutex mutex_;
+  std::string doomed_text_;
+  std::atomic<int> replies_lost_ = 0;
+  std::atomic<bool> cut_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace halfmq::harness

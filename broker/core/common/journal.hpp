@@ -1,0 +1,77 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "broker/core/common/host.hpp"
+#include "broker/state/state.hpp"
+#include "proto/limits.hpp"
+#include "storage/log/tail.hpp"
+
+namespace halfmq::broker {
+
+// The only way to change the state: each decision is appended to the log as one record, then applied.
+//
+// The state runs ahead of the disk. Whoever tells a client anything must first wait for the tail's barrier().
+// Records that are written for one request share a batch, so a crash keeps all of them or none.
+class Journal {
+ public:
+  using Parts = std::span<const google::protobuf::MessageLite* const>;
+
+  // What a record says of the uptime is at most this much too early.
+  static constexpr Duration kUptimeStep{20};
+
+  // Starts the host's clock, no earlier than the last record.
+  Journal(State& state, storage::LogTail& tail, Host& host);
+
+  [[nodiscard]] const State& state() const { return state_; }
+
+  // Stamps the record with the time. The parts, encoded, become its payload.
+  void write(record::Record& record, Parts payload = {});
+  void write(record::Record& record, std::string_view payload);
+  // Begins a segment, if no batch is being filled.
+  void open_segment();
+  // Records a step of the wall clock, so that a restart does not move what is due.
+  void mind_clock();
+
+  // How many have been written since the broker started.
+  [[nodiscard]] std::uint64_t records() const { return records_; }
+  // For how long brokers have run on this log, and what the clock will say at an uptime.
+  [[nodiscard]] Duration uptime() const { return uptime_at_zero_ + host_.elapsed(); }
+  [[nodiscard]] Duration uptime_at_start() const { return uptime_at_start_; }
+  [[nodiscard]] Time time_of(Duration uptime) const {
+    return uptime == Duration::max() ? kNever : host_.now() + (uptime - this->uptime());
+  }
+
+  // A new instance or group id: higher than all before, and with the time and a random part for after a wipe.
+  [[nodiscard]] std::uint64_t next_id() const;
+  // Likewise, with `mark` as the random part.
+  static constexpr std::uint32_t kMarks = 1U << 22U;
+  [[nodiscard]] std::uint64_t next_id(std::uint32_t mark) const {
+    return (next_number() + kMarks - 1) / kMarks * kMarks + mark;
+  }
+  // Likewise, without the random part.
+  [[nodiscard]] std::uint64_t next_number() const;
+
+ private:
+  void begin_segment_if_due();
+  [[nodiscard]] bool has_stepped(Duration skew) const;
+  // `fill` writes the payload. `more_fields` are stored as part of the record, and not applied.
+  template <class Fill>
+  void append_and_apply(record::Record& record, std::size_t payload, Fill fill, std::string_view more_fields = {});
+
+  State& state_;
+  storage::LogTail& tail_;
+  Host& host_;
+  Duration uptime_at_start_;
+  Duration uptime_at_zero_;
+  std::uint64_t records_ = 0;
+};
+
+// Reads what Journal::write() appended at `position`. Throws LogDamaged.
+[[nodiscard]] Payload decode_record(storage::Position position, std::string_view bytes, record::Record& record);
+
+// Applies what Journal::write() appended at `position`.
+void replay(State& state, storage::Position position, std::string_view bytes);
+
+}  // namespace halfmq::broker

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "broker/core/common/host.hpp"
+#include "broker/core/common/timers.hpp"
+#include "broker/state/tables/groups.hpp"
+
+namespace halfmq::broker {
+
+// Finds the groups of broadcast consumers that have gone for good. Other groups are not its concern.
+class Broadcasts {
+ public:
+  // How long a consumer has to come back, after a lost connection or a restart of the broker.
+  static constexpr Duration kGrace = std::chrono::hours(1);
+
+  Broadcasts(const Groups& groups, const Host& host) : groups_(groups), host_(host) {
+    for (const auto& [name, group] : groups.all()) expect(group);
+  }
+
+  // The group exists, though its consumer may never join it.
+  void expect(const Group& group) {
+    if (group.broadcast_of.empty() || tenancies_.contains(group.name)) return;
+    tenancies_[group.name].timer = timers_.start(host_.now() + kGrace, group.name);
+  }
+
+  void joined(const Group& group) {
+    if (group.broadcast_of.empty()) return;
+    Tenancy& tenancy = tenancies_[group.name];
+    ++tenancy.connections;
+    tenancy.timer = {};
+  }
+
+  void left(const Group& group, bool for_good) {
+    if (group.broadcast_of.empty()) return;
+    Tenancy& tenancy = tenancies_.at(group.name);
+    if (--tenancy.connections == 0)
+      tenancy.timer = timers_.start(host_.now() + (for_good ? Duration{} : kGrace), group.name);
+  }
+
+  // Null if there is none.
+  [[nodiscard]] const Group* take_abandoned() {
+    while (const auto name = timers_.due(host_.now())) {
+      tenancies_.erase(*name);
+      const Group* group = groups_.find(*name);
+      if (group != nullptr && !group->broadcast_of.empty()) return group;
+    }
+    return nullptr;
+  }
+  [[nodiscard]] Time next_deadline() const { return timers_.next(); }
+
+ private:
+  struct Tenancy {
+    int connections = 0;  // After a reconnect, the old one may linger.
+    Timers<std::string>::Timer timer;
+  };
+
+  const Groups& groups_;
+  const Host& host_;
+  Timers<std::string> timers_;
+  std::map<std::string, Tenancy> tenancies_;
+};
+
+}  // namespace halfmq::broker

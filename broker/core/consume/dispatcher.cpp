@@ -1,0 +1,247 @@
+#include "broker/core/consume/dispatcher.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "broker/state/base/refusal.hpp"
+
+namespace halfmq::broker {
+
+namespace {
+
+// What one member's filter passed over, another's would have wanted.
+void refuse_other_filter(const Group& group, const Topic& topic, const wire::Subscribe::Source& source) {
+  const Progress* progress = group.progress_in(topic.id());
+  if (progress == nullptr || std::ranges::equal(progress->terms.tags(), filter_of(source))) return;
+  const auto& tags = progress->terms.tags();
+  throw Refusal(wire::Refusal::CONFLICT,
+                fmt::format("group {} reads topic {} with another filter ({}); change it with 'halfmq group filter', "
+                            "or use another group",
+                            group.name, topic.name,
+                            tags.empty() ? "all tags" : wire::printable(fmt::format("{}", fmt::join(tags, ", ")))));
+}
+
+}  // namespace
+
+GroupId Dispatcher::join(Recipient& recipient, const wire::Subscribe& request) {
+  if (members_.contains(&recipient)) throw Refusal(wire::Refusal::CONFLICT, "this connection is already subscribed");
+  refuse_if(wire::check_subscribe(request));
+  std::vector<const Topic*> topics;
+  for (const auto& source : request.sources()) topics.push_back(&catalog_.topic_to_read(source.topic()));
+  const Group& group = catalog_.group_to_join(request);
+  broadcasts_.expect(group);
+  if (pullers_.any_in(group)) {
+    throw Refusal(wire::Refusal::CONFLICT,
+                  fmt::format("group {} has RocketMQ consumers; stop them first, or use another group", group.name));
+  }
+  auto topic = topics.begin();
+  for (const auto& source : request.sources()) refuse_other_filter(group, **topic++, source);
+  topic = topics.begin();
+  for (const auto& source : request.sources()) catalog_.subscribe(group, **topic++, source, request);
+
+  Member& member = members_[&recipient] = {.recipient = &recipient,
+                                           .consumer = ConsumerId{request.consumer()},
+                                           .group = &group,
+                                           .credit = request.credit(),
+                                           .concurrency = request.concurrency(),
+                                           .lease = millis(request.lease_ms()),
+                                           .assignments = std::vector<Assignment>(topics.size())};
+  for (std::uint32_t source = 0; source < topics.size(); ++source) {
+    Subscription& subscription =
+        subscriptions_.try_emplace({topics[source]->id(), group.id}, state_.topics(), *topics[source], group)
+            .first->second;
+    group.progress.at(subscription.id.first).uptake.moved();
+    subscription.assignments.push_back(&(member.assignments[source] = {&member, &subscription, source}));
+  }
+  renew(recipient);
+  offer_room(member);
+  broadcasts_.joined(group);
+  return group.id;
+}
+
+void Dispatcher::renew(Recipient& recipient) {
+  if (const auto member = members_.find(&recipient); member != members_.end()) {
+    member->second.lease_timer = leases_.start(host_.now() + member->second.lease, &recipient);
+  }
+}
+
+void Dispatcher::resume(Recipient& recipient) {
+  if (const auto member = members_.find(&recipient); member != members_.end()) offer_room(member->second);
+}
+
+void Dispatcher::leave(Recipient& recipient, Parting parting) {
+  const auto node = members_.extract(&recipient);
+  if (!node) return;
+  Member& member = node.mapped();
+
+  std::vector<std::pair<Address, Hold>> held(member.held.begin(), member.held.end());
+  std::ranges::sort(held, {}, [](const auto& item) { return item.second.serial; });
+  const std::size_t at_work = parting == Parting::lost ? member.concurrency : 0;
+  for (std::size_t rank = 0; rank < held.size(); ++rank) {
+    const auto& [address, hold] = held[rank];
+    rank < at_work ? record_failure(hold, address, "its consumer vanished", Duration::zero())
+                   : hold.subscription->feed.give_back(address);
+  }
+
+  for (const Assignment& assignment : member.assignments) {
+    const SubscriptionId id = assignment.subscription->id;
+    std::erase(assignment.subscription->assignments, &assignment);
+    std::erase(assignment.subscription->turns, &assignment);
+    to_serve_.insert(id);
+    if (!assignment.subscription->assignments.empty()) continue;
+    to_serve_.erase(id);
+    subscriptions_.erase(id);
+  }
+  broadcasts_.left(*member.group, parting == Parting::for_good);
+}
+
+void Dispatcher::evict(const Group& group, const Topic* only, const std::string& reason) {
+  for (const auto& [topic, progress] : group.progress) {
+    if (only != nullptr && only->id() != topic) continue;
+    while (const Subscription* readers = subscription(topic, group.id)) {
+      Recipient& recipient = *readers->assignments.back()->member->recipient;
+      leave(recipient, Parting::sent_away);
+      recipient.evicted(reason);
+    }
+  }
+}
+
+void Dispatcher::reconsider(const Group& group) {
+  for (const auto& [topic, progress] : group.progress) {
+    const auto subscription = subscriptions_.find({topic, group.id});
+    if (subscription == subscriptions_.end()) continue;
+    subscription->second.feed.restart(subscription->second.held());
+    to_serve_.insert(subscription->first);
+  }
+}
+
+void Dispatcher::offer_room(Member& member) {
+  for (Assignment& assignment : member.assignments) {
+    if (!std::exchange(assignment.in_turn, true)) assignment.subscription->turns.push_back(&assignment);
+    to_serve_.insert(assignment.subscription->id);
+  }
+}
+
+void Dispatcher::expire_leases() {
+  constexpr int kMembersPerTurn = 64;
+  for (int done = 0; done < kMembersPerTurn; ++done) {
+    const auto recipient = leases_.due(host_.now());
+    if (!recipient) break;
+    leave(**recipient, Parting::lost);
+    (*recipient)->evicted("the consumer's lease expired");
+  }
+  for (int done = 0; done < kMembersPerTurn; ++done) {
+    const Group* group = broadcasts_.take_abandoned();
+    if (group == nullptr) break;
+    // Nobody is left to redrive its dead letters to, and their messages are still in their topics.
+    const Topic* letters = state_.topics().find(dead_letter_topic_of(group->name));
+    catalog_.delete_group(*group);
+    if (letters != nullptr && any_reader_of(letters->id()) == nullptr) catalog_.delete_topic(*letters);
+  }
+}
+
+void Dispatcher::deliver(const std::vector<TopicId>& grown) {
+  const Time now = host_.now();
+  while (const auto id = retry_timers_.due(now)) {
+    subscriptions_.at(*id).retry_timer = {};
+    to_serve_.insert(*id);
+  }
+  for (const TopicId topic : grown) {
+    for (auto subscription = subscriptions_.lower_bound({topic, {}});
+         subscription != subscriptions_.end() && subscription->first.first == topic; ++subscription) {
+      to_serve_.insert(subscription->first);
+    }
+  }
+
+  // A message at a time, and first to those that have waited longest, so that no topic takes all of a member's credit.
+  std::vector<Subscription*> serving;
+  for (const SubscriptionId& id : std::exchange(to_serve_, {})) serving.push_back(&subscriptions_.at(id));
+  std::ranges::sort(serving, {}, [](const Subscription* subscription) {
+    return std::pair(subscription->last_served, subscription->id);
+  });
+  budget_ = 4 * kDuePerTurn;
+  has_more_ = false;
+  while (!serving.empty()) {
+    std::erase_if(serving, [&](Subscription* subscription) {
+      if (budget_ > 0 && deliver_one(*subscription, now)) return false;
+      end_round(*subscription);
+      has_more_ = budget_ <= 0;
+      if (has_more_) to_serve_.insert(subscription->id);
+      return true;
+    });
+  }
+}
+
+bool Dispatcher::deliver_one(Subscription& subscription, Time now) {
+  Assignment* assignment = subscription.feed.group().settings.paused() ? nullptr : subscription.next_assignment();
+  const auto delivery = assignment != nullptr ? subscription.feed.take(now, budget_) : std::nullopt;
+  if (!delivery) return false;
+  subscription.turns.pop_front();
+  subscription.turns.push_back(assignment);
+  subscription.last_served = ++delivered_;
+
+  Member& member = *assignment->member;
+  member.held[delivery->address] = {&subscription, delivered_, delivery->attempt, delivery->entry.content.size};
+  member.held_bytes += delivery->entry.content.size;
+  member.recipient->deliver(*delivery, assignment->source);
+  return true;
+}
+
+void Dispatcher::end_round(Subscription& subscription) {
+  if (const auto unwanted = subscription.feed.take_unwanted(); !unwanted.empty()) {
+    record::Record record;
+    record.mutable_acknowledged()->set_group_id(raw(subscription.id.second));
+    record.mutable_acknowledged()->set_passed_over(true);
+    for (const Address address : unwanted) record.mutable_acknowledged()->add_addresses(raw(address));
+    journal_.write(record);
+  }
+
+  // A subscription that is paused or has no room is served again when that changes.
+  subscription.retry_timer = {};
+  if (subscription.feed.group().settings.paused() || subscription.next_assignment() == nullptr) return;
+  if (subscription.feed.awaits_page()) to_serve_.insert(subscription.id);
+  if (subscription.feed.next_retry() != kNever)
+    subscription.retry_timer = retry_timers_.start(subscription.feed.next_retry(), subscription.id);
+}
+
+Time Dispatcher::next_deadline() const {
+  if (has_more_) return {};
+  return std::min({leases_.next(), retry_timers_.next(), broadcasts_.next_deadline()});
+}
+
+const Subscription* Dispatcher::subscription(TopicId topic, GroupId group) const {
+  const auto found = subscriptions_.find({topic, group});
+  return found == subscriptions_.end() ? nullptr : &found->second;
+}
+
+bool Dispatcher::has_members(const Group& group) const {
+  return std::ranges::any_of(group.progress,
+                             [&](const auto& in) { return subscriptions_.contains({in.first, group.id}); });
+}
+
+void Dispatcher::require_no_members(const Group& group) const {
+  if (!has_members(group) && group.broadcast_of.empty()) return;
+  throw Refusal(
+      wire::Refusal::CONFLICT,
+      fmt::format("group {} has consumers that use HalfMQ's SDK; stop them first, or use another group", group.name));
+}
+
+Registration Dispatcher::seat_puller(const Group& group, TopicId topic) {
+  require_no_members(group);
+  return pullers_.seat(group, topic);
+}
+
+std::size_t Dispatcher::consumers(const Group& group, TopicId topic) const {
+  const Subscription* readers = subscription(topic, group.id);
+  return readers != nullptr ? readers->assignments.size() : pullers_.count(group, topic);
+}
+
+const Group* Dispatcher::any_reader_of(TopicId topic) const {
+  if (const std::string* group = pullers_.any_reader_of(topic)) return state_.groups().find(*group);
+  const auto subscription = subscriptions_.lower_bound({topic, {}});
+  return subscription != subscriptions_.end() && subscription->first.first == topic ? &subscription->second.feed.group()
+                                                                                    : nullptr;
+}
+
+}  // namespace halfmq::broker

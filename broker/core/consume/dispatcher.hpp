@@ -1,0 +1,124 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "broker/core/common/catalog.hpp"
+#include "broker/core/common/journal.hpp"
+#include "broker/core/consume/broadcasts.hpp"
+#include "broker/core/consume/failures.hpp"
+#include "broker/core/consume/membership.hpp"
+#include "broker/core/consume/pullers.hpp"
+
+namespace halfmq::broker {
+
+// Hands messages to the members of groups, and decides what their acknowledgements and failures mean.
+//
+// A member holds a message from its delivery until it acknowledges it, fails it, or leaves. One lease covers all that
+// it holds. Who holds what is not recorded: after a restart, whatever is unsettled is delivered again.
+class Dispatcher {
+ public:
+  using Acknowledgements = google::protobuf::RepeatedPtrField<wire::Acknowledge>;
+
+  enum class Parting : std::uint8_t {
+    for_good,
+    sent_away,
+    // Counts as a failed attempt at the messages that it was working on, or one that kills its consumer would be
+    // delivered for ever. They come back without back-off, since they are probably innocent.
+    lost,
+  };
+
+  Dispatcher(Journal& journal, Catalog& catalog, Failures& failures, Host& host)
+      : journal_(journal),
+        state_(journal.state()),
+        catalog_(catalog),
+        failures_(failures),
+        host_(host),
+        broadcasts_(state_.groups(), host) {}
+
+  // ---- Members, in dispatcher.cpp ----
+
+  // Creates the group and the topics on first use. May throw a Refusal or NotLoaded.
+  [[nodiscard]] GroupId join(Recipient& recipient, const wire::Subscribe& request);
+
+  // These do nothing for one that is not a member.
+  void renew(Recipient& recipient);
+  void resume(Recipient& recipient);
+  void leave(Recipient& recipient, Parting parting);
+
+  // Sends away the group's members, or those that read `only`. They reconnect, having dropped what they had not begun.
+  void evict(const Group& group, const Topic* only, const std::string& reason);
+  // The group has been resumed, or some of its messages have been reopened or unblocked.
+  void reconsider(const Group& group);
+
+  void forget_positions() {
+    for (auto& [id, subscription] : subscriptions_) subscription.feed.forget_positions();
+  }
+
+  void expire_leases();
+  // Delivers what can be delivered. `grown` are the topics with new messages since the last call.
+  void deliver(const std::vector<TopicId>& grown);
+  [[nodiscard]] Time next_deadline() const;
+
+  // Null if the group has no member that reads the topic.
+  [[nodiscard]] const Subscription* subscription(TopicId topic, GroupId group) const;
+  [[nodiscard]] bool has_members(const Group& group) const;
+
+  // A group has members or pullers, never both: an offset would settle what a member holds. The first throws a Refusal.
+  void require_no_members(const Group& group) const;
+  [[nodiscard]] Registration seat_puller(const Group& group, TopicId topic);
+  [[nodiscard]] const Pullers& pullers() const { return pullers_; }
+
+  // Of either kind.
+  [[nodiscard]] std::size_t consumers(const Group& group, TopicId topic) const;
+  [[nodiscard]] const Group* any_reader_of(TopicId topic) const;
+
+  // ---- What they say of their messages, in settlement.cpp ----
+
+  // Settles each message unless another member holds it, so an acknowledgement can follow a reconnect.
+  // Returns the addresses that it left alone.
+  [[nodiscard]] std::vector<Address> acknowledge(Recipient& recipient, const wire::Acknowledge& request);
+
+  // Schedules a retry, or after the last attempt makes a dead letter. Throws a Refusal unless `recipient` holds it.
+  void fail(Recipient& recipient, const wire::Fail& request);
+
+  // The message's bytes are damaged, and it was not sent. It stays unsettled, and is tried again much later.
+  void withhold(Recipient& recipient, Address address);
+  // For a batch, whose own record settles the messages: before it is written, and after.
+  // The first throws a Refusal unless each is held by the consumer that is named with it.
+  void require_held(const Acknowledgements& acknowledgements) const;
+  void settled_by_batch(const Acknowledgements& acknowledgements);
+
+  [[nodiscard]] std::uint64_t deliveries() const { return delivered_; }
+
+ private:
+  void offer_room(Member& member);
+  [[nodiscard]] bool deliver_one(Subscription& subscription, Time now);
+  void end_round(Subscription& subscription);
+
+  [[nodiscard]] Member* member_of(Recipient& recipient, GroupId group);
+  [[nodiscard]] Member* holder_of(GroupId group, Address address) const;
+  // Returns what the member had of the message, if it held it.
+  std::optional<Hold> release(Member& member, Address address);
+  void record_failure(const Hold& hold, Address address, std::string_view error, Duration delay);
+
+  Journal& journal_;
+  const State& state_;
+  Catalog& catalog_;
+  Failures& failures_;
+  Host& host_;
+  Broadcasts broadcasts_;
+  Pullers pullers_;
+  Timers<Recipient*> leases_;
+  Timers<SubscriptionId> retry_timers_;
+  std::map<Recipient*, Member> members_;
+  std::map<SubscriptionId, Subscription> subscriptions_;
+  std::set<SubscriptionId> to_serve_;
+  std::uint64_t delivered_ = 0;
+  int budget_ = 0;  // How many more messages this turn may look at.
+  bool has_more_ = false;
+};
+
+}  // namespace halfmq::broker

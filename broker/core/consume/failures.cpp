@@ -1,0 +1,49 @@
+#include "broker/core/consume/failures.hpp"
+
+#include <fmt/core.h>
+
+namespace halfmq::broker {
+namespace {
+
+record::Failed& describe(const FailedAttempt& attempt, record::Record& record) {
+  auto& failed = *record.mutable_failed();
+  failed.set_group_id(raw(attempt.group->id));
+  failed.set_address(raw(attempt.address));
+  failed.set_attempts(attempt.number);
+  return failed;
+}
+
+}  // namespace
+
+void Failures::retry(const FailedAttempt& attempt, Duration delay, bool set_aside) {
+  record::Record record;
+  auto& failed = describe(attempt, record);
+  failed.set_retry_at(unix_ms(host_.now() + delay));
+  failed.set_aside(set_aside);
+  journal_.write(record);
+}
+
+void Failures::withhold(const Group& group, const Progress& progress, Address address, bool set_aside) {
+  // By then the disk may read again. Otherwise only a repair ends it.
+  constexpr Duration kPause = std::chrono::minutes(10);
+  if (progress.is_settled(address)) return;
+  retry({&group, progress.topic, address, progress.failed_attempts(address), ""}, kPause, set_aside);
+}
+
+void Failures::give_up(const FailedAttempt& attempt, bool blocks) {
+  const Topic& dead_letters = catalog_.topic_for_stored_message(dead_letter_topic_of(attempt.group->name));
+  record::Record record;
+  auto& failed = describe(attempt, record);
+  failed.set_dead_letter_address(raw(dead_letters.queues.front().end()));
+  failed.set_blocks(blocks);
+  wire::Failure failure;
+  failure.set_topic(attempt.topic->name);
+  failure.set_attempts(attempt.number);
+  failure.set_error(std::string(attempt.error.substr(0, wire::kMaxErrorBytes)));
+  journal_.write(record, std::array<const google::protobuf::MessageLite*, 1>{&failure});
+  host_.warn(fmt::format("group {} gave up on a message of topic {} after attempt {}, and moved it to {}{}: {}",
+                         attempt.group->name, attempt.topic->name, attempt.number, dead_letters.name,
+                         blocks ? ", where it blocks those ordered after it" : "", wire::in_quotes(attempt.error)));
+}
+
+}  // namespace halfmq::broker

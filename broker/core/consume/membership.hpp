@@ -1,0 +1,98 @@
+// Who is connected to which group, and which messages they hold. None of it outlasts a restart.
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <vector>
+
+#include "broker/core/consume/feed.hpp"
+
+namespace halfmq::broker {
+
+// A consumer's connection, as the core sees it. It must not call back into the core.
+class Recipient {
+ public:
+  virtual ~Recipient() = default;
+  // Whether it can take a delivery now. After saying no, it has the dispatcher's resume() called once it can.
+  [[nodiscard]] virtual bool is_ready() = 0;
+  // `source` is the place of the message's topic in the subscription.
+  virtual void deliver(const Delivery& delivery, std::uint32_t source) = 0;
+  // It has been removed from its group, and what it held goes to others.
+  virtual void evicted(const std::string& reason) = 0;
+};
+
+struct Member;
+struct Subscription;
+using SubscriptionId = std::pair<TopicId, GroupId>;
+
+// A member's place in one of its subscriptions.
+struct Assignment {
+  Member* member = nullptr;
+  Subscription* subscription = nullptr;
+  std::uint32_t source = 0;
+  bool in_turn = false;
+};
+
+struct Hold {
+  Subscription* subscription = nullptr;
+  std::uint64_t serial = 0;  // Orders a member's deliveries.
+  std::uint32_t attempt = 0;
+  std::uint32_t bytes = 0;
+};
+
+// One connection's subscription. Its credit and its lease are shared by all its topics.
+struct Member {
+  static constexpr std::size_t kMaxHeldBytes = std::size_t{16} << 20U;
+
+  Recipient* recipient = nullptr;
+  ConsumerId consumer{};
+  const Group* group = nullptr;
+  std::uint32_t credit = 0;
+  std::uint32_t concurrency = 0;
+  Duration lease{};
+  Timers<Recipient*>::Timer lease_timer;
+  std::vector<Assignment> assignments;
+  boost::unordered_flat_map<Address, Hold> held;
+  std::size_t held_bytes = 0;
+
+  [[nodiscard]] bool has_room() const { return held.size() < credit && held_bytes < kMaxHeldBytes; }
+};
+
+// The members of one group that read one topic. It exists while there are any.
+struct Subscription {
+  Subscription(const Topics& topics, const Topic& topic, const Group& group)
+      : id(topic.id(), group.id), feed(topics, topic, group) {}
+
+  // Null if nobody holds it.
+  [[nodiscard]] Member* holder_of(Address address) const {
+    const auto assignment =
+        std::ranges::find_if(assignments, [&](const Assignment* one) { return one->member->held.contains(address); });
+    return assignment == assignments.end() ? nullptr : (*assignment)->member;
+  }
+
+  [[nodiscard]] std::vector<Address> held() const {
+    std::vector<Address> addresses;
+    for (const Assignment* assignment : assignments) {
+      for (const auto& [address, hold] : assignment->member->held) {
+        if (hold.subscription == this) addresses.push_back(address);
+      }
+    }
+    return addresses;
+  }
+
+  // Whose turn it is, among the members with room. Null if none has any.
+  [[nodiscard]] Assignment* next_assignment() {
+    const auto can_take = [](const Member& member) { return member.has_room() && member.recipient->is_ready(); };
+    for (; !turns.empty() && !can_take(*turns.front()->member); turns.pop_front()) turns.front()->in_turn = false;
+    return turns.empty() ? nullptr : turns.front();
+  }
+
+  SubscriptionId id;
+  Feed feed;
+  std::vector<Assignment*> assignments;
+  std::deque<Assignment*> turns;  // Includes all that have room.
+  std::uint64_t last_served = 0;
+  Timers<SubscriptionId>::Timer retry_timer;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <set>
+
+#include "broker/core/common/journal.hpp"
+#include "broker/core/common/retention.hpp"
+#include "broker/core/produce/check_back.hpp"
+#include "broker/core/retention/segment_scan.hpp"
+
+namespace halfmq::broker {
+
+// Decides when producers and their presumed rollbacks are forgotten.
+class ProducerExpiry {
+ public:
+  // About what each takes in a record.
+  static constexpr std::uint64_t kBytesPerInstance = 40;
+
+  ProducerExpiry(Journal& journal, CheckBack& check_back, Retention retention)
+      : journal_(journal), state_(journal.state()), check_back_(check_back), retention_(retention) {}
+
+  // An instance is kept while it is connected, however long it has been idle.
+  [[nodiscard]] Registration keep_alive(InstanceId instance) {
+    return {nullptr, [this, seat = connected_.insert(instance)](void*) { connected_.erase(seat); }};
+  }
+
+  void advance() {
+    const Duration now = journal_.uptime();
+    const Transactions& transactions = state_.transactions();
+    std::size_t messages = transactions.presumed_messages();
+    if (messages == 0 || (now < next_look_ && messages <= retention_.presumed_messages)) return;
+    record::Record record;
+    // Those whose producer may still be at work are the last to make room.
+    for (const bool ask_again : {false, true}) {
+      for (auto next = transactions.presumptions().lower_bound({ask_again, {}, {}});
+           next != transactions.presumptions().end(); ++next) {
+        const auto& [asks, since, id] = *next;
+        const bool is_old = now - since >= retention_.outcomes + Journal::kUptimeStep;
+        if (asks != ask_again || record.lapsed().ids_size() == kDuePerTurn ||
+            (!is_old && messages <= retention_.presumed_messages))
+          break;
+        messages -= transactions.held(id)->messages.size();
+        check_back_.forget(id);
+        id.copy_to(*record.mutable_lapsed()->add_ids());
+      }
+    }
+    const bool has_more = record.lapsed().ids_size() == kDuePerTurn;
+    next_look_ = has_more ? now : now + std::max(retention_.outcomes / 8, retention_.tick());
+    if (record.has_lapsed()) journal_.write(record);
+  }
+  [[nodiscard]] Time next_deadline() const {
+    return state_.transactions().presumed().empty() ? kNever : journal_.time_of(next_look_);
+  }
+
+  [[nodiscard]] bool keeps(InstanceId instance) const {
+    const Producer* producer = state_.transactions().producer(instance);
+    return producer != nullptr &&
+           (connected_.contains(instance) || instance == state_.addressed_instance() ||
+            state_.transactions().holds_any_of(instance) ||
+            journal_.uptime() - producer->last_used < retention_.outcomes + Journal::kUptimeStep);
+  }
+
+  // Restates or drops each. An id that the scan may have held is forgotten from now on, unless its outcome is
+  // found.
+  void review(const SegmentScan& scan) {
+    record::Record record;
+    for (const auto& [instance, sequence_above] : scan.instances()) {
+      const Producer* producer = state_.transactions().producer(instance);
+      if (producer == nullptr) continue;
+      if (!keeps(instance)) {
+        record.mutable_producers_reviewed()->add_dropped(raw(instance));
+        continue;
+      }
+      auto& kept = *record.mutable_producers_reviewed()->add_kept();
+      kept.set_instance(raw(instance));
+      kept.set_highest_sequence(producer->highest_sequence);
+      kept.set_forgotten_below(std::max(producer->forgotten_below, sequence_above));
+      kept.set_last_used_ms(to_millis(connected_.contains(instance) ? journal_.uptime() : producer->last_used));
+    }
+    if (record.has_producers_reviewed()) journal_.write(record);
+  }
+
+ private:
+  Journal& journal_;
+  const State& state_;
+  CheckBack& check_back_;
+  Retention retention_;
+  Duration next_look_{};
+  std::multiset<InstanceId> connected_;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+
+#include "broker/core/common/catalog.hpp"
+#include "broker/core/common/journal.hpp"
+#include "broker/core/common/space.hpp"
+#include "broker/core/consume/dispatcher.hpp"
+#include "broker/core/produce/check_back.hpp"
+#include "broker/core/produce/resends.hpp"
+
+namespace halfmq::broker {
+
+// Each of these takes memory until it is visible.
+struct PublishLimits {
+  std::size_t open_messages = 5'000'000;  // Undecided, or waiting behind such a one.
+  std::size_t timers = 20'000'000;
+};
+
+inline constexpr std::size_t kMaxTransactionalIds = 50'000;
+
+// What the broker has to be told of a half message whose client has no instance and no sequence numbers.
+struct Unnumbered {
+  std::string alias;      // The same whenever the client resends it. Empty if it cannot be recognised.
+  Time born;              // When the client sent it, by its own clock.
+  InstanceId preparer{};  // What its connection is attached to CheckBack as.
+};
+
+// Decides what producers ask: sends, batches, half transactions and verdicts.
+//
+// Every call can be repeated, from any connection and after a restart, and then has no further effect.
+// Every call may throw a Refusal or NotLoaded.
+class Publisher {
+ public:
+  Publisher(Journal& journal, Catalog& catalog, CheckBack& check_back, Dispatcher& dispatcher, Space& space, Host& host,
+            PublishLimits limits)
+      : journal_(journal),
+        state_(journal.state()),
+        catalog_(catalog),
+        check_back_(check_back),
+        dispatcher_(dispatcher),
+        space_(space),
+        host_(host),
+        limits_(limits),
+        resends_(journal) {}
+
+  // Returns `claimed` if the broker knows that instance, and otherwise a new one, which bears the `mark` of its user.
+  [[nodiscard]] InstanceId register_instance(InstanceId claimed, std::optional<std::uint32_t> mark = {});
+
+  // Instance ids increase, so they serve as epochs: the newest instance that has named a transactional id owns it, and
+  // older ones can store nothing more. Their verdicts still count, since their local work may have committed.
+  void claim(InstanceId instance, const std::string& transactional_id);
+
+  // For a client that knows a half message only by its address: the id for the next one, and of the one at an address.
+  // The second is nothing unless such a message is stored there.
+  [[nodiscard]] TxnId next_addressed_id();
+  [[nodiscard]] std::optional<TxnId> addressed_id(Address half) const;
+
+  // Returns where the messages went, unless it is a repeat.
+  record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
+  void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
+  void decide(TxnId id, Verdict verdict, Decider decider);
+  // The producer's local transaction has ended, and it leaves the verdict to the checks.
+  void report_unknown(TxnId id);
+
+  // For the coordinator, which chooses ids that are new. A branch's halves are never checked, and nobody else can
+  // decide them. An announcement is never refused.
+  void hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages);
+  void announce(TxnId id, const wire::Outgoing& message);
+
+  // Since the broker started.
+  struct Counts {
+    std::uint64_t messages = 0;
+    std::uint64_t committed = 0;
+    std::uint64_t rolled_back = 0;
+    std::uint64_t conflicts = 0;  // Verdicts that have contradicted an earlier one.
+  };
+  [[nodiscard]] const Counts& counts() const { return counts_; }
+
+ private:
+  void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work);
+  void require_room_to_hold(std::size_t messages) const;
+  void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record);
+  void presume_rollback(TxnId id, bool ask_again);
+  void record_decision(TxnId id, TxnState state, Decider decider);
+
+  Journal& journal_;
+  const State& state_;
+  Catalog& catalog_;
+  CheckBack& check_back_;
+  Dispatcher& dispatcher_;
+  Space& space_;
+  Host& host_;
+  PublishLimits limits_;
+  Resends resends_;
+  Counts counts_;
+};
+
+}  // namespace halfmq::broker

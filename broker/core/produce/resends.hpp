@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <optional>
+#include <vector>
+
+#include "broker/core/common/journal.hpp"
+
+namespace halfmq::broker {
+
+// Keeps a half message that a client has resent from being delivered twice, where the client has no sequence numbers.
+//
+// Halves with the same alias are twins. A twin may be a resend, or the application may have used one message for
+// another local transaction, and nothing on the wire tells which. So every half is stored, and a producer's own verdict
+// always counts. But a checker cannot tell twins apart. Its commit of a half that the producer has never reported on
+// goes to the later twin that the producer knows of, and counts for nothing once that twin is committed. An earlier
+// twin has no say: a producer that knew of that one had no cause to resend it.
+class Resends {
+ public:
+  explicit Resends(Journal& journal) : journal_(journal), transactions_(journal.state().transactions()) {}
+
+  // Whether a half that the client sent at `born` was held back by the network until a later twin had committed.
+  [[nodiscard]] bool is_overtaken(const std::string& alias, Time born) const;
+  // The twin that a checker's commit of this transaction is meant for, if that is another one.
+  [[nodiscard]] std::optional<TxnId> better_twin(TxnId id) const;
+  // Whether a checker's commit of this transaction would deliver its message a second time.
+  [[nodiscard]] bool is_redundant(TxnId id) const;
+  // Call this just before the transaction's commit is recorded.
+  void committing(TxnId id, const HeldTxn& txn);
+
+ private:
+  [[nodiscard]] bool is_earlier(TxnId one, TxnId other) const;
+  Journal& journal_;
+  const Transactions& transactions_;
+  // When the latest committed halves were sent, by alias: the present generation, and the one before it. No send
+  // outlives its connection, so this need not outlive the broker.
+  std::array<boost::unordered_flat_map<Digest, Time>, 2> committed_;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "broker/core/common/catalog.hpp"
+#include "broker/core/consume/failures.hpp"
+
+namespace halfmq::broker {
+
+struct ScanLimits {
+  std::size_t messages = 1;
+  std::size_t bytes = 0;  // The first message is taken whatever its size.
+};
+
+struct Found {
+  Address address{};
+  Entry entry;
+  std::uint32_t failed_attempts = 0;
+};
+
+// Gathers the messages of one answer.
+struct Scan {
+  // False, and it is not taken, if there is no room for it.
+  bool take(const Found& message);
+
+  ScanLimits limits;
+  std::vector<Found> found;
+  std::size_t bytes = 0;
+};
+
+// Decides for consumers that read a queue by offset, and report how far they have come. They share a group's progress
+// with the dispatcher's members, but never at the same time. Every call may throw a Refusal.
+//
+// A committed offset settles all before it, except what has been set aside: a message that was sent back or redriven
+// after such a consumer may have passed it. Those are delivered apart from their queue, and settled one by one.
+class Offsets {
+ public:
+  struct Reading {
+    const Topic* topic = nullptr;
+    const record::Terms* filter = nullptr;
+    const record::Terms* wanted = nullptr;  // By anybody in the group. Reading stops at what only others want.
+    const Progress* progress = nullptr;     // Null for a consumer that keeps its own offsets.
+    Address offset{};                       // The group's. Below it, the consumer has asked to see messages again.
+  };
+
+  Offsets(Journal& journal, Catalog& catalog, Failures& failures, const Host& host)
+      : journal_(journal), state_(journal.state()), catalog_(catalog), failures_(failures), host_(host) {}
+
+  // Begins the group's progress at the oldest message, unless it has some. Such consumers bring their own filter, and
+  // the group's follows it.
+  const Progress& follow(const Group& group, const Topic& topic, const record::Terms* filter);
+
+  // Adds what is wanted from `from` on, and returns where to go on. It looks at a bounded number of messages, and
+  // throws NotLoaded only if it has got nowhere.
+  [[nodiscard]] Address read(const Reading& reading, const Queue& queue, Address from, Scan& scan) const;
+
+  void commit(const Group& group, Address first, Address end);
+  // Moves the offset back.
+  void uncommit(const Group& group, Address from);
+  // Notes that a consumer knows the group's offset in the queue.
+  void take_up(const Group& group, const Progress& progress, const Queue& queue);
+  // Skips what is before `start` in its queue.
+  void begin_at(const Group& group, const Topic& topic, Address start);
+
+  // How often the message has been sent back. May throw NotLoaded.
+  [[nodiscard]] std::uint32_t failed_attempts(const Group& group, const Progress& progress, Address address) const;
+  // Sets the message aside for a retry, or with no delay makes it a dead letter. A repeat has no effect.
+  // May throw NotLoaded.
+  void send_back(const Group& group, const Topic& topic, Address address, std::optional<Duration> delay);
+  void settle_set_aside(const Group& group, const std::vector<Address>& addresses);
+
+  // Pulls are answered outside the core, which only counts them.
+  void count_deliveries(std::size_t messages) { deliveries_ += messages; }
+  [[nodiscard]] std::uint64_t deliveries() const { return deliveries_; }
+
+ private:
+  [[nodiscard]] bool is_dead_letter(const Group& group, Address address) const;
+
+  Journal& journal_;
+  const State& state_;
+  Catalog& catalog_;
+  Failures& failures_;
+  const Host& host_;
+  std::uint64_t deliveries_ = 0;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "broker/core/core.hpp"
+
+namespace halfmq::broker {
+
+// The queue that a group's consumers know as %RETRY% plus its name: what the group has set aside, numbered as it falls
+// due. Nothing is copied and the numbers are not stored. They start from the clock, so those that a client remembers
+// from before a restart lie below the queue, and settle nothing.
+class RetryQueue {
+ public:
+  // Throws a Refusal if the group has the other kind of consumer.
+  RetryQueue(Core& core, const Group& group, Time now);
+
+  [[nodiscard]] const Group& group() const { return group_; }
+  [[nodiscard]] std::uint64_t begin() const { return begin_; }
+  [[nodiscard]] std::uint64_t end() const { return begin_ + items_.size(); }
+  [[nodiscard]] Time next_due() const { return waiting_.empty() ? kNever : waiting_.begin()->first; }
+
+  // Numbers what has fallen due.
+  void refresh(Time now);
+  // Call it after the core has been told.
+  void sent_back(Address address);
+
+  // As Offsets::read(). `offsets` gets the number of each message that is taken.
+  [[nodiscard]] std::uint64_t read(std::uint64_t from, Scan& scan, std::vector<std::uint64_t>& offsets) const;
+  void commit(std::uint64_t offset);
+
+ private:
+  // Null unless the message is still set aside.
+  [[nodiscard]] const Progress* progress_of(Address address) const;
+  [[nodiscard]] Time due_of(Address address) const;
+  [[nodiscard]] bool is_current(std::uint64_t offset) const;
+
+  Core& core_;
+  const Group& group_;
+  Registration seat_;
+  std::optional<std::uint64_t> revision_;
+  std::set<std::pair<Time, Address>> waiting_;
+  std::uint64_t begin_;
+  std::deque<Address> items_;
+  boost::unordered_flat_map<Address, std::uint64_t> numbers_;  // An item is stale once it is not here.
+};
+
+// A group's queue lasts while a connection holds it.
+class RetryQueues {
+ public:
+  [[nodiscard]] std::shared_ptr<RetryQueue> find(const std::string& group) const;
+  [[nodiscard]] std::shared_ptr<RetryQueue> open(Core& core, const Group& group, Time now);
+
+ private:
+  std::map<std::string, std::weak_ptr<RetryQueue>> queues_;
+};
+
+}  // namespace halfmq::broker

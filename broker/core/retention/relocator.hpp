@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+
+#include "broker/core/retention/segment_scan.hpp"
+
+namespace halfmq::broker {
+
+// Says which bytes of the log are still needed, and restates them whole: with all that replay would have learnt from
+// the records that are about to go. Every call may throw NotLoaded.
+class Relocator {
+ public:
+  struct Relocation {
+    record::Record record;  // Empty if none of the items is needed.
+    std::string payload;
+    std::size_t items = 0;  // How many it has dealt with.
+
+    [[nodiscard]] bool empty() const { return record.kind_case() == record::Record::KIND_NOT_SET; }
+  };
+
+  explicit Relocator(const State& state) : state_(state) {}
+
+  // About how many bytes it would take to restate it. Zero if it is not needed.
+  [[nodiscard]] std::uint64_t weigh(const StoredItem& item) const;
+
+  // Deals with the first of the items, and with some that follow it. Those of an undecided transaction must all be
+  // there.
+  [[nodiscard]] Relocation relocate(std::span<const StoredItem> items) const;
+
+ private:
+  [[nodiscard]] bool is_needed_at(Address address) const;
+  // Where a committed message is, if it is needed.
+  [[nodiscard]] std::optional<Address> home_of(const StoredItem& item) const;
+
+  [[nodiscard]] std::uint64_t weigh_workflow(const StoredItem& item) const;
+  void relocate_workflow(const StoredItem& item, Relocation& out) const;
+  void relocate_held(const HeldTxn& txn, std::span<const StoredItem> items, Relocation& out) const;
+  void relocate_entry(const StoredItem& item, Address address, const Entry& entry, Relocation& out) const;
+
+  const State& state_;
+};
+
+}  // namespace halfmq::broker

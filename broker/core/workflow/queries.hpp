@@ -1,0 +1,32 @@
+#pragma once
+
+#include "broker/core/workflow/task_dispatcher.hpp"
+#include "broker/state/state.hpp"
+
+namespace halfmq::broker {
+
+void drop_inputs(wire::Workflow& workflow);
+// A workflow's times are kept by the broker's clock, which is `skew` ahead of the wall clock that users go by.
+void to_wall_time(wire::Workflow& workflow, Duration skew);
+
+// Answers questions about workflows. Every call may throw a Refusal.
+class WorkflowQueries {
+ public:
+  WorkflowQueries(const State& state, const TaskDispatcher& task_dispatcher)
+      : state_(state), task_dispatcher_(task_dispatcher) {}
+
+  // With its inputs, and what keeps it.
+  [[nodiscard]] wire::Workflow describe(Serial open) const;
+  [[nodiscard]] wire::Workflows list(const wire::ListWorkflows& request) const;
+
+  // A workflow that is not open is presumed rolled back, since a commit stays open until every branch is done.
+  [[nodiscard]] wire::Judgement judge(const wire::Serials& asked) const;
+  // May also throw NotLoaded.
+  [[nodiscard]] wire::WorkflowIds filter_remembered(const wire::WorkflowIds& asked) const;
+
+ private:
+  const State& state_;
+  const TaskDispatcher& task_dispatcher_;
+};
+
+}  // namespace halfmq::broker

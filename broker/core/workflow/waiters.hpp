@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+
+#include "broker/core/workflow/queries.hpp"
+
+namespace halfmq::broker {
+
+// A connection that waits for workflows, as the core sees it. It must not call back into the core.
+class Waiter {
+ public:
+  virtual ~Waiter() = default;
+  virtual void answer(std::uint64_t call, const wire::Workflow& workflow) = 0;
+};
+
+// The calls that wait for an open workflow. Each is answered once: when that finishes, or when its time is up.
+class Waiters {
+ public:
+  Waiters(const WorkflowQueries& queries, const Host& host) : queries_(queries), host_(host) {}
+
+  void add(Waiter& waiter, std::uint64_t call, Serial serial, Duration patience) {
+    const Seat seat{serial, ++seated_};
+    waits_.emplace_hint(waits_.end(), seat, Wait{&waiter, call, timers_.start(host_.now() + patience, seat)});
+  }
+
+  void remove(const Waiter& waiter) {
+    std::erase_if(waits_, [&](const auto& wait) { return wait.second.waiter == &waiter; });
+  }
+
+  void finished(const wire::Workflow& workflow) {
+    const Serial serial{workflow.serial()};
+    for (auto wait = waits_.lower_bound({serial, 0}); wait != waits_.end() && wait->first.first == serial;
+         wait = waits_.erase(wait))
+      wait->second.waiter->answer(wait->second.call, workflow);
+  }
+
+  void advance() {
+    for (int done = 0; done < kDuePerTurn; ++done) {
+      const auto seat = timers_.due(host_.now());
+      if (!seat) break;
+      const auto wait = waits_.extract(*seat);
+      wire::Workflow workflow = queries_.describe(seat->first);
+      drop_inputs(workflow);
+      wait.mapped().waiter->answer(wait.mapped().call, workflow);
+    }
+  }
+  [[nodiscard]] Time next_deadline() const { return timers_.next(); }
+
+ private:
+  using Seat = std::pair<Serial, std::uint64_t>;
+
+  struct Wait {
+    Waiter* waiter;
+    std::uint64_t call;
+    Timers<Seat>::Timer timer;
+  };
+
+  const WorkflowQueries& queries_;
+  const Host& host_;
+  Timers<Seat> timers_;
+  std::map<Seat, Wait> waits_;
+  std::uint64_t seated_ = 0;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,157 @@
+#include "broker/engine/compactor.hpp"
+
+#include "storage/log/segment_reader.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+constexpr std::uint64_t kStretchBytes = std::uint64_t{4} << 20U;
+
+constexpr std::uint64_t kSmallSnapshotBytes = 4096;
+// Then clients have their turn.
+constexpr std::size_t kBytesPerStep = std::size_t{256} << 10U;
+
+// A request that was numbered before those in a stretch may still be on its way, and would be taken for forgotten.
+constexpr Duration kSettlingTime = std::chrono::seconds(10);
+
+constexpr Duration kLongestPause = std::chrono::minutes(1);
+constexpr Duration kPauseAfterDamage = std::chrono::minutes(10);
+
+}  // namespace
+
+// A quiet broker would otherwise never close its segment, and so keep what has expired.
+Duration Compactor::next_roll() const {
+  const std::uint64_t snapshot = state_.snapshot_bytes();
+  if (log_.segments().empty() || !core_.space.can_spare(snapshot)) return kForever;
+  // A large snapshot is not written again to free less than it takes, unless nothing else can make room.
+  const std::uint64_t worth_freeing = core_.space.is_full() ? snapshot / 4 : snapshot;
+  if (snapshot > kSmallSnapshotBytes && log_.tail().end() - log_.segments().back() < snapshot + worth_freeing)
+    return kForever;
+  return state_.segment_opened() + std::max<Duration>(retention_.messages / 4, std::chrono::seconds(1));
+}
+
+Duration Compactor::next_look() const {
+  if (stretch_ || !log_.closed_segment_after(state_.log_start()) || left_at_records_ == journal_.records())
+    return kForever;
+  const bool has_garbage = log_.tail().end() - state_.log_start() > state_.needed_bytes();
+  return has_garbage || core_.space.is_short() ? left_until_ : kForever;
+}
+
+Time Compactor::next_deadline() const {
+  // The end of a write wakes the engine anyway.
+  if (log_.writing()) return kNever;
+  return has_more_ ? Time{} : journal_.time_of(std::min(next_roll(), next_look()));
+}
+
+void Compactor::advance(bool may_write) {
+  has_more_ = false;
+  if (journal_.uptime() >= next_roll()) journal_.open_segment();
+  if (journal_.uptime() >= next_look()) read_stretch();
+  if (!stretch_ || !stretch_->read || !may_write) return;
+
+  try {
+    if (!stretch_->taken && !is_worth_taking(*stretch_)) return stretch_.reset();
+    stretch_->taken = true;
+    has_more_ = !move_some(*stretch_);
+    if (!has_more_) finish(*std::exchange(stretch_, nullptr));
+  } catch (const NotLoaded&) {
+    return;
+  }
+}
+
+void Compactor::read_stretch() {
+  const storage::Position base = state_.log_start();
+  const storage::Position limit = log_.closed_segment_after(base).value_or(base);
+  next_ = std::max(next_, base + sizeof(storage::SegmentHeader));
+  stretch_ = std::make_shared<Stretch>();
+  const auto job = [stretch = stretch_, base, from = next_, limit](storage::Directory& directory) {
+    const auto note = [&](storage::Position position, std::string_view bytes) { stretch->scan.add(position, bytes); };
+    try {
+      storage::SegmentReader reader(directory, base);
+      for (stretch->end = from; stretch->end < std::min(limit, from + kStretchBytes);) {
+        const auto batch = reader.batch_at(stretch->end);
+        if (!batch) reader.damaged(stretch->end, "a batch does not verify");
+        stretch->end = reader.visit(*batch, note);
+      }
+    } catch (const storage::LogDamaged& damage) {
+      stretch->damage = damage.what();
+    }
+  };
+  log_.in_background(job, [stretch = stretch_] { stretch->read = true; });
+}
+
+bool Compactor::is_worth_taking(Stretch& stretch) {
+  const Duration now = journal_.uptime();
+  left_at_records_.reset();
+  if (!stretch.damage.empty()) {
+    host_.warn(stretch.damage + "; no segment can be freed until 'halfmq-broker repair' has been run");
+    log_.count_damage();
+    left_until_ = now + kPauseAfterDamage;
+    return false;
+  }
+  left_until_ = stretch.scan.last_uptime().value_or(uptime_at_next_) + std::min(retention_.messages, kSettlingTime);
+  if (now < left_until_) return false;
+
+  const auto& items = stretch.scan.items();
+  for (; stretch.weighed < items.size(); ++stretch.weighed)
+    stretch.needed_bytes += relocator_.weigh(items[stretch.weighed]);
+  const bool copies_messages = stretch.needed_bytes > 0;
+  for (const auto& [instance, sequence] : stretch.scan.instances()) {
+    if (core_.producer_expiry.keeps(instance)) stretch.needed_bytes += ProducerExpiry::kBytesPerInstance;
+  }
+  if (copies_messages && !core_.space.can_spare(stretch.needed_bytes)) {
+    left_until_ = now + retention_.tick();
+    return false;
+  }
+  if (stretch.needed_bytes <= (stretch.end - next_) / 2) return true;
+  if (excess_bytes() > overhead_bytes_ + 2 * log_.tail().segment_bytes()) {
+    if (!pass_ends_at_) pass_ends_at_ = log_.tail().end();
+    return true;
+  }
+  left_until_ = now + (core_.space.is_short() ? retention_.tick() : std::min(retention_.messages / 8, kLongestPause));
+  left_at_records_ = journal_.records();
+  return false;
+}
+
+bool Compactor::move_some(Stretch& stretch) {
+  const std::span items(stretch.scan.items());
+  for (std::size_t bytes = 0; stretch.moved < items.size();) {
+    if (bytes >= kBytesPerStep) return false;
+    auto relocation = relocator_.relocate(items.subspan(stretch.moved));
+    stretch.moved += relocation.items;
+    if (relocation.empty()) continue;
+    const storage::Position before = log_.tail().end();
+    journal_.write(relocation.record, relocation.payload);
+    const std::uint64_t counted = relocation.payload.size() + kBlockBytes;
+    if (pass_ends_at_) pass_overhead_ += std::max(log_.tail().end() - before, counted) - counted;
+    bytes += counted;
+  }
+  return true;
+}
+
+void Compactor::finish(const Stretch& stretch) {
+  core_.producer_expiry.review(stretch.scan);
+  next_ = stretch.end;
+  uptime_at_next_ = stretch.scan.last_uptime().value_or(uptime_at_next_);
+  if (pass_ends_at_ && next_ >= *pass_ends_at_) {
+    pass_ends_at_.reset();
+    overhead_bytes_ = std::min(excess_bytes(), std::exchange(pass_overhead_, 0));
+  }
+  if (next_ != log_.closed_segment_after(state_.log_start())) return;
+
+  record::Record record;
+  auto& trimmed = *record.mutable_trimmed();
+  trimmed.set_start(raw(next_));
+  trimmed.set_uptime_ms(to_millis(uptime_at_next_ + Journal::kUptimeStep));
+  trimmed.set_outcomes_before(raw(state_.trimmed_by(journal_.uptime() - retention_.outcomes)));
+  journal_.write(record);
+  core_.dispatcher.forget_positions();
+}
+
+// How far the log exceeds what it may take: twice what is needed, or hardly more than that while space is short.
+std::uint64_t Compactor::excess_bytes() const {
+  const std::uint64_t allowed = state_.needed_bytes() * (core_.space.is_short() ? 1 : 2);
+  return std::max(log_.tail().end() - next_, allowed) - allowed;
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "broker/engine/engine.hpp"
+#include "broker/protocols/held_output.hpp"
+#include "broker/protocols/protocol.hpp"
+#include "proto/framing.hpp"
+
+namespace halfmq::broker {
+
+// A protocol of length-prefixed frames, which are translated into calls on the core. Requests are served in order; one
+// that has to wait for the disk holds up those behind it.
+//
+// Its buffers count against the engine's budget. A frame that needs a larger buffer is read only once the input pool
+// has room for all of it, and messages are pushed only while the output pool has room.
+class FramedSession : public Protocol, public std::enable_shared_from_this<FramedSession> {
+ public:
+  [[nodiscard]] bool wants_input() const final { return !ended_ && !stalled_; }
+  [[nodiscard]] std::span<char> input_space() final;
+  void received(std::size_t bytes) final;
+  void poll() final;
+
+  [[nodiscard]] bool has_output() const final { return output_.has_durable(); }
+  [[nodiscard]] std::vector<std::string_view> next_output() final;
+  void sent(std::size_t bytes) final;
+  [[nodiscard]] bool is_hoarding() const final;
+
+  void drain(const std::string& reason) final;
+  [[nodiscard]] bool finished() const final { return ended_ && output_.empty(); }
+  [[nodiscard]] std::string complaint() const final { return complaint_; }
+  void disconnected() final;
+  [[nodiscard]] const Caller& caller() const final { return caller_; }
+
+ protected:
+  enum class Ending : std::uint8_t { shutdown, malformed, disconnected };
+
+  FramedSession(Engine& engine, Caller caller, Changed changed)
+      : engine_(engine),
+        caller_(std::move(caller)),
+        changed_(std::move(changed)),
+        output_(engine.log(), engine.budget().output),
+        input_charge_(engine.budget().input) {}
+
+  [[nodiscard]] Caller& mutable_caller() { return caller_; }
+  // Logs what the caller has done, unless that is empty.
+  void audit(const std::string& action) const {
+    if (!action.empty()) engine_.host().audit(caller_.describe() + " " + action);
+  }
+  // Has the next poll() serve the current request, though no frame has brought it.
+  void serve_current() { request_waits_ = true; }
+
+  [[nodiscard]] Engine& engine() const { return engine_; }
+  [[nodiscard]] HeldOutput& output() { return output_; }
+  void notify() const { changed_(); }
+
+  // A client that lets too much pile up unread is not served.
+  [[nodiscard]] bool is_backed_up();
+  // Whether messages can be added to the output. If the budget is what lacks, poll() is called when that changes.
+  [[nodiscard]] bool has_room();
+  // Has poll() called at that time.
+  void wake_at(Time time) { alarm_ = engine_.core().long_polls.until(LongPolls::kNothing, time, changed_); }
+
+  // Serves no more requests. False if it had ended already.
+  bool end(std::string complaint);
+
+ private:
+  // Of a frame, until the client has signed in.
+  [[nodiscard]] virtual std::size_t stranger_frame_limit() const = 0;
+  // Makes the frame the current request. Throws MalformedFrame.
+  virtual void decode(std::string_view frame) = 0;
+  // False if the current request has to wait for the engine's progress.
+  [[nodiscard]] virtual bool try_to_serve() = 0;
+  // Follows each round of requests. True if something else waits for the engine's progress.
+  [[nodiscard]] virtual bool follow_up() = 0;
+  // Of replies that are not in the output yet.
+  [[nodiscard]] virtual std::size_t bytes_being_read() const = 0;
+  // Takes the client out of the core. May be called again, with another ending.
+  virtual void withdraw(Ending ending, const std::string& reason) = 0;
+
+  void serve_requests();
+  // False if the next frame has to wait for memory.
+  [[nodiscard]] bool reserve_input();
+  [[nodiscard]] bool output_pool_admits();
+  [[nodiscard]] std::size_t unsent_bytes() const { return output_.bytes() + bytes_being_read(); }
+
+  Engine& engine_;
+  Caller caller_;
+  Changed changed_;
+  wire::FrameReader input_;
+  HeldOutput output_;
+  Pool::Charge input_charge_;
+  Time reading_since_;  // The last mebibyte of a large frame, or its beginning.
+  std::size_t read_since_ = 0;
+  Time writing_since_ = kNever;
+  Registration alarm_;
+  std::string complaint_;
+  bool awaits_memory_ = false;
+  bool request_waits_ = false;
+  bool stalled_ = false;
+  bool awaits_progress_ = false;
+  bool ended_ = false;
+};
+
+}  // namespace halfmq::broker

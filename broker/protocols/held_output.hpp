@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "broker/engine/bodies.hpp"
+#include "storage/log/log.hpp"
+
+namespace halfmq::broker {
+
+// Frames for a client, each held until the log is durable as far as it had been appended to at the time. That one rule
+// keeps a client from learning of anything that a crash could undo. They count against the pool until they are sent.
+class HeldOutput {
+ public:
+  HeldOutput(const storage::Log& log, const Pool& pool) : log_(log), charge_(pool) {}
+
+  // `append` adds a frame, or a part of one, to the string that it is given.
+  template <class Append>
+  void add(Append append) {
+    std::string& frames = open_chunk().frames;
+    const std::size_t size = frames.size();
+    const std::size_t capacity = frames.capacity();
+    append(frames);
+    bytes_ += frames.size() - size;
+    charge_.set(charge_.bytes() + frames.capacity() - capacity);
+  }
+  // Continues the frame with `part` of the body, without copying that.
+  void add_shared(SharedBody body, std::string_view part);
+  // For a frame that promises nothing. It overtakes the others.
+  void add_unheld(std::string frame);
+
+  // The next bytes that may leave, up to about a mebibyte. They stay valid until sent() has covered them.
+  [[nodiscard]] std::vector<std::string_view> durable();
+  void sent(std::size_t bytes);
+
+  [[nodiscard]] bool has_durable() const { return !released_.empty() || (!held_.empty() && is_durable(held_.front())); }
+  [[nodiscard]] bool awaits_sync() const { return !held_.empty() && !is_durable(held_.back()); }
+  [[nodiscard]] bool empty() const { return held_.empty() && released_.empty(); }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  // Its own bytes, and then some of a body.
+  struct Chunk {
+    storage::Position barrier;
+    std::string frames;
+    SharedBody body;
+    std::string_view shared;
+
+    [[nodiscard]] std::size_t size() const { return frames.size() + shared.size(); }
+  };
+
+  [[nodiscard]] bool is_durable(const Chunk& chunk) const { return chunk.barrier <= log_.durable(); }
+  [[nodiscard]] Chunk& open_chunk();
+  void release();
+
+  const storage::Log& log_;
+  std::deque<Chunk> held_;
+  std::deque<Chunk> released_;  // These no longer change, since a write may be reading them.
+  std::size_t sent_of_first_ = 0;
+  std::string spent_;  // A buffer that has been sent, which saves growing a new one. An idle connection keeps none.
+  std::size_t bytes_ = 0;
+  Pool::Charge charge_;
+};
+
+}  // namespace halfmq::broker

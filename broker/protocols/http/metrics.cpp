@@ -1,0 +1,71 @@
+#include "broker/protocols/http/metrics.hpp"
+
+#include <fmt/format.h>
+
+#include "broker/protocols/http/stats.hpp"
+
+namespace halfmq::broker::http {
+namespace {
+
+constexpr int kSeriesPerStep = 4096;
+
+std::string family(std::string_view name, std::string_view help, std::string_view type = "gauge") {
+  return fmt::format("# HELP halfmq_{0} {1}\n# TYPE halfmq_{0} {2}\n", name, help, type);
+}
+
+std::string histogram_of(const storage::SyncTimes& times) {
+  std::string text = family("sync_duration_seconds", "The time to write and sync a batch.", "histogram");
+  const auto add = [&](std::string_view suffix, auto value) {
+    text += fmt::format("halfmq_sync_duration_seconds_{} {}\n", suffix, value);
+  };
+  std::uint64_t so_far = 0;
+  for (std::size_t bucket = 0; const double bound : storage::SyncTimes::kBounds)
+    add(fmt::format(R"(bucket{{le="{}"}})", bound), so_far += times.buckets.at(bucket++));
+  add(R"(bucket{le="+Inf"})", times.count());
+  add("sum", times.seconds);
+  add("count", times.count());
+  return text;
+}
+
+}  // namespace
+
+Scrape::Scrape(Engine& engine, std::size_t connections)
+    : state_(&engine.core().state()),
+      lags_(family("group_lag_messages", "Messages of a topic that a group has not settled.")),
+      letters_(family("group_dead_letters", "A group's dead letters.")),
+      topics_(family("topic_messages_total", "Messages that have become visible in a topic.", "counter")) {
+  for (const Figure& figure : take_stats(engine, connections)) {
+    totals_ += family(figure.name, figure.help, figure.name.ends_with("_total") ? "counter" : "gauge");
+    totals_ += fmt::format("halfmq_{} {}\n", figure.name, figure.value);
+  }
+  totals_ += histogram_of(engine.log().sync_times());
+}
+
+// Labels hold only names, whose characters need no escaping.
+bool Scrape::advance() {
+  int done = 0;
+  const auto& groups = state_->groups().all();
+  for (auto next = groups.upper_bound(last_group_); next != groups.end() && done < kSeriesPerStep; ++next, ++done) {
+    last_group_ = next->first;
+    add_group(next->second);
+  }
+  const auto& topics = state_->topics().all();
+  for (auto next = topics.upper_bound(last_topic_); next != topics.end() && done < kSeriesPerStep; ++next, ++done) {
+    last_topic_ = next->first;
+    topics_ += fmt::format("halfmq_topic_messages_total{{topic=\"{}\"}} {}\n", next->first, next->second.size);
+  }
+  return done < kSeriesPerStep;
+}
+
+void Scrape::add_group(const Group& group) {
+  // A broadcast consumer's own group has a new name each time, and would leave a series behind.
+  if (!group.broadcast_of.empty()) return;
+  for (const auto& [id, progress] : group.progress)
+    lags_ += fmt::format("halfmq_group_lag_messages{{group=\"{}\",topic=\"{}\"}} {}\n", group.name,
+                         progress.topic->name, progress.backlog());
+  const Topic* letters = state_->topics().find(dead_letter_topic_of(group.name));
+  letters_ += fmt::format("halfmq_group_dead_letters{{group=\"{}\"}} {}\n", group.name,
+                          letters != nullptr ? letters->kept() : 0);
+}
+
+}  // namespace halfmq::broker::http

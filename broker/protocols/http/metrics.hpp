@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "broker/engine/engine.hpp"
+
+namespace halfmq::broker::http {
+
+// Writes the metrics in Prometheus's text format. Groups and topics come a few at a time, so that clients are served in
+// between.
+class Scrape {
+ public:
+  Scrape(Engine& engine, std::size_t connections);
+
+  // False if there is more to do.
+  [[nodiscard]] bool advance();
+  [[nodiscard]] std::size_t size() const { return totals_.size() + lags_.size() + letters_.size() + topics_.size(); }
+  [[nodiscard]] std::string take() const { return totals_ + lags_ + letters_ + topics_; }
+
+ private:
+  void add_group(const Group& group);
+
+  const State* state_;
+  std::string totals_;
+  std::string lags_;
+  std::string letters_;
+  std::string topics_;
+  std::string last_group_;
+  std::string last_topic_;
+};
+
+}  // namespace halfmq::broker::http

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "broker/access/caller.hpp"
+#include "broker/core/core.hpp"
+#include "broker/protocols/native/response_writer.hpp"
+
+namespace halfmq::broker {
+
+// What one native connection has to do with workflows: as a caller, and as a participant.
+//
+// Each start has to look its id up in the index. So that those reads overlap, calls queue here and not in the socket.
+class WorkflowSession final : public Participant, private Waiter {
+ public:
+  // What it needs of its session.
+  struct Hooks {
+    std::function<void(const std::string&)> audit;
+    std::function<bool()> is_backed_up;  // The client is not reading, and an answer can have megabytes.
+    std::function<bool()> is_ready;
+    std::function<void()> changed;
+    std::function<void(const std::string&)> evicted;
+  };
+
+  WorkflowSession(Core& core, ResponseWriter& responses, const Caller& caller, const Pool& pool, Hooks hooks)
+      : core_(core), responses_(responses), caller_(caller), session_(std::move(hooks)), queued_(pool) {}
+
+  // Takes the request's WorkflowCall, to answer it sooner or later. False if too many are queued.
+  [[nodiscard]] bool take(wire::Request& request);
+  // Serves what it can. True if the rest waits for the engine's progress.
+  [[nodiscard]] bool catch_up();
+  // The connection is ending.
+  void close(bool lost);
+
+ private:
+  struct Queued {
+    std::uint64_t number;
+    std::size_t bytes;
+    wire::WorkflowCall call;
+  };
+
+  void serve(std::uint64_t number, const wire::WorkflowCall& call);
+
+  void push(wire::Response& reused);
+  [[nodiscard]] bool is_ready() override { return session_.is_ready(); }
+  void command(const wire::Command& command) override;
+  void evicted(const std::string& reason) override { session_.evicted(reason); }
+  void answer(std::uint64_t call, const wire::Workflow& workflow) override;
+
+  Core& core_;
+  ResponseWriter& responses_;
+  const Caller& caller_;
+  Hooks session_;
+  std::deque<Queued> queue_;
+  Pool::Charge queued_;
+  std::size_t waiting_ = 0;  // Calls in the waiters.
+  // Reused, to keep their buffers.
+  wire::Response command_;
+  wire::Response answer_;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,64 @@
+// The JSON bodies that clients send. Each reader throws a RemotingError if the body is not of that shape.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "broker/protocols/rocketmq/codec/command.hpp"
+#include "proto/record.pb.h"
+
+namespace halfmq::broker::rocketmq {
+
+struct Subscription {
+  std::string expression;
+  bool by_tag = true;           // Else SQL92.
+  bool is_placeholder = false;  // Java's plain pull consumer names its topics with *, and has its filter in each pull.
+
+  friend bool operator==(const Subscription&, const Subscription&) = default;
+};
+
+// The tags of "a || b", sorted. "*" has none.
+[[nodiscard]] record::Terms filter_of(std::string_view expression);
+
+// How a client consumes in one group, in the protocol's own words.
+struct Role {
+  std::string model;
+  std::string style;
+  std::string start;
+  std::map<std::string, Subscription, std::less<>> topics;
+
+  [[nodiscard]] bool broadcasts() const { return model == "BROADCASTING"; }
+  [[nodiscard]] bool is_pushed_to() const { return style == "CONSUME_PASSIVELY"; }
+  [[nodiscard]] bool starts_at_a_time() const { return start == "CONSUME_FROM_TIMESTAMP"; }
+
+  friend bool operator==(const Role&, const Role&) = default;
+};
+
+// All that a client is.
+struct Heartbeat {
+  std::string client;
+  std::set<std::string> producer_groups;
+  std::map<std::string, Role> roles;
+};
+[[nodiscard]] Heartbeat read_heartbeat(std::string_view body);
+
+struct QueueName {
+  std::string topic;
+  std::int64_t index = 0;
+
+  [[nodiscard]] std::string json() const;
+  friend auto operator<=>(const QueueName&, const QueueName&) = default;
+};
+
+struct LockRequest {
+  std::string group;
+  std::string client;
+  std::vector<QueueName> queues;
+};
+[[nodiscard]] LockRequest read_lock_request(std::string_view body);
+
+[[nodiscard]] wire::ConfigureGroup read_group_settings(std::string_view body);
+
+}  // namespace halfmq::broker::rocketmq

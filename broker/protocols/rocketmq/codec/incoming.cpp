@@ -1,0 +1,197 @@
+#include "broker/protocols/rocketmq/codec/incoming.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ranges>
+
+#include "broker/protocols/rocketmq/codec/bytes.hpp"
+#include "broker/protocols/rocketmq/codec/compression.hpp"
+
+namespace halfmq::broker::rocketmq {
+namespace {
+
+// With those that are added on delivery, they then always fit a record.
+constexpr std::size_t kMaxPropertyBytes = 32'000;
+constexpr std::size_t kDigestDigits = 16;
+constexpr std::size_t kLongestClientId = 128;
+
+[[noreturn]] void reject(const std::string& reason) { throw RemotingError(Status::illegal_message, reason); }
+
+Properties checked_properties(std::string_view text) {
+  if (text.size() > kMaxPropertyBytes) {
+    reject(fmt::format("the properties have {} bytes; the limit is {}", text.size(), kMaxPropertyBytes));
+  }
+  Properties properties = parse_properties(text);
+  if (properties.contains(property::kReplyTo)) reject("HalfMQ does not support request and reply");
+  return properties;
+}
+
+std::string_view text_of(const Properties& properties, std::string_view name) {
+  const auto found = properties.find(name);
+  return found == properties.end() ? std::string_view() : found->second;
+}
+
+// A message that a consumer has received and sends on still says that it was a half, but names no producer group.
+bool is_half(const Properties& properties) {
+  return text_of(properties, property::kHalf) == "true" &&
+         (properties.contains(property::kProducerGroup) || !properties.contains(property::kId));
+}
+
+// Zero if it is not there, or below zero.
+std::int64_t number_of(const Properties& properties, std::string_view name) {
+  if (!properties.contains(name)) return 0;
+  const auto number = parse_integer(text_of(properties, name));
+  if (!number) reject(fmt::format("{} is {}, which is not a number", name, wire::in_quotes(text_of(properties, name))));
+  return std::max<std::int64_t>(number.value_or(0), 0);
+}
+
+// Too many to be accepted are still too many, and do not overflow.
+Duration seconds_of(const Properties& properties, std::string_view name) {
+  return std::chrono::seconds(std::min<std::int64_t>(number_of(properties, name), INT32_MAX));
+}
+
+void read_delay(const Properties& properties, wire::Outgoing& message) {
+  if (const auto level = number_of(properties, property::kDelayLevel); level > 0) {
+    message.set_delay_ms(to_millis(delay_of_level(level)));
+  } else if (properties.contains(property::kDelaySeconds)) {
+    message.set_delay_ms(to_millis(seconds_of(properties, property::kDelaySeconds)));
+  } else if (properties.contains(property::kDelayMillis)) {
+    message.set_delay_ms(static_cast<std::uint64_t>(number_of(properties, property::kDelayMillis)));
+  } else if (const auto time = number_of(properties, property::kDeliverAt); time > 0) {
+    message.set_deliver_at(time);
+  }
+}
+
+void read_message(std::string body, const Properties& properties, wire::Outgoing& message) {
+  auto& content = *message.mutable_content();
+  content.set_body(std::move(body));
+  content.set_tag(std::string(text_of(properties, property::kTags)));
+  for (const auto key : std::views::split(text_of(properties, property::kKeys), ' ')) {
+    if (!key.empty()) content.add_keys(std::string(key.begin(), key.end()));
+  }
+  for (const auto& [name, value] : properties) {
+    if (name == property::kClientId) {
+      content.mutable_birth()->set_id(value);
+    } else if (!belongs_to_protocol(name)) {
+      auto& kept = *content.add_properties();
+      kept.set_name(name);
+      kept.set_value(value);
+    }
+  }
+  read_delay(properties, message);
+}
+
+std::uint64_t content_digest(std::string_view seed, const wire::Outgoing& message) {
+  const wire::Content& content = message.content();
+  std::uint64_t digest = 0;
+  const auto add = [&](std::string_view text) { digest = storage::crc64(text, digest + text.size() + 1); };
+  add(seed);
+  for (const std::string* text : {&message.topic(), &content.tag(), &content.body()}) add(*text);
+  for (const std::string& key : content.keys()) add(key);
+  for (const auto& property : content.properties()) {
+    add(property.name());
+    add(property.value());
+  }
+  return digest;
+}
+
+// A client that retries a plain send repeats its id and its content. It keeps the id too for a Message that is changed
+// and sent again, that is in a batch twice, or that a consumer has received and sends on; those are other messages.
+void add_dedup_id(const Properties& properties, int place_in_batch, wire::Outgoing& message) {
+  const std::string& client_id = message.content().birth().id();
+  if (client_id.size() + kDigestDigits > wire::kMaxNameBytes || wire::check_name("id", client_id)) return;
+  const std::string occasion = fmt::format("{} {} {} {}", text_of(properties, property::kId), place_in_batch,
+                                           message.delay_ms(), message.deliver_at());
+  message.mutable_content()->add_dedup_ids(fmt::format("{:016x}{}", content_digest(occasion, message), client_id));
+}
+
+//   | size | 0 | 0 | flag | body length | body | properties' length: 16 | properties | and so on
+void read_batch(std::string_view body, const wire::Outgoing& blank, wire::Messages& messages) {
+  std::size_t attributes = 0;
+  for (ByteReader reader(body); !reader.rest().empty();) {
+    if (std::cmp_equal(messages.size(), wire::kMaxTransactionMessages)) {
+      reject(fmt::format("a batch may have at most {} messages", wire::kMaxTransactionMessages));
+    }
+    reader.take(3 * sizeof(std::uint32_t));
+    wire::Outgoing& message = *messages.Add() = blank;
+    message.mutable_content()->mutable_birth()->set_flag(reader.get<std::int32_t>());
+    const std::string_view payload = reader.sized<std::uint32_t>();
+    const Properties properties = checked_properties(reader.sized<std::uint16_t>());
+    if (is_half(properties)) reject("a batch cannot hold a half message");
+    read_message(std::string(payload), properties, message);
+    add_dedup_id(properties, messages.size(), message);
+    attributes += wire::attributes_of(message.content());
+    if (attributes > wire::kMaxTransactionAttributes)
+      reject(fmt::format("a batch may have at most {} keys and properties", wire::kMaxTransactionAttributes));
+  }
+}
+
+}  // namespace
+
+Duration delay_of_level(std::int64_t level) {
+  static constexpr std::array kSeconds{1,   5,   10,  30,  60,  120,  180,  240,  300,
+                                       360, 420, 480, 540, 600, 1200, 1800, 3600, 7200};
+  return std::chrono::seconds(
+      kSeconds.at(static_cast<std::size_t>(std::clamp<std::int64_t>(level, 1, kSeconds.size()) - 1)));
+}
+
+void spell_out_names(Fields& fields) {
+  static constexpr std::array kNames{"producerGroup", "topic",          "defaultTopic",  "defaultTopicQueueNums",
+                                     "queueId",       "sysFlag",        "bornTimestamp", "flag",
+                                     "properties",    "reconsumeTimes", "unitMode",      "maxReconsumeTimes",
+                                     "batch"};
+  for (auto& [name, value] : fields.all) {
+    if (name.size() != 1) continue;
+    const auto letter = static_cast<std::size_t>(name[0] - 'a');
+    if (letter < kNames.size()) name = kNames.at(letter);
+  }
+}
+
+std::string alias_of(const std::string& group, const wire::Outgoing& message) {
+  const std::string& client_id = message.content().birth().id();
+  if (client_id.empty() || client_id.size() > kLongestClientId) return {};
+  return fmt::format("{:016x}{}", content_digest(group, message), client_id);
+}
+
+std::string_view client_id_in(std::string_view alias) { return alias.substr(std::min(kDigestDigits, alias.size())); }
+
+Incoming read_send(const Request& request, const HostAddress& sender) {
+  const Fields& fields = request.fields;
+  wire::Outgoing message;
+  message.set_topic(fields.text("topic"));
+  auto& birth = *message.mutable_content()->mutable_birth();
+  birth.set_time(fields.number("bornTimestamp", 0));
+  birth.set_ipv4(sender.ipv4);
+  birth.set_port(sender.port);
+  birth.set_flag(static_cast<std::int32_t>(fields.number("flag", 0)));
+
+  Incoming incoming;
+  const std::int64_t queue = fields.number("queueId", -1);
+  if (queue >= 0) incoming.queue = queue_choice(static_cast<std::uint64_t>(queue) + 1);
+  std::string body = expand(request.body, static_cast<std::uint32_t>(fields.number("sysFlag", 0)));
+  const Properties properties = checked_properties(fields.text_or_empty("properties"));
+  incoming.is_half = is_half(properties);
+
+  if (request.code == Code::send_batch || fields.is_true("batch")) {
+    if (incoming.is_half) reject("a batch cannot hold a half message");
+    if (incoming.queue == kAnyQueue) incoming.queue = queue_choice(1);  // Its offsets follow each other.
+    try {
+      read_batch(body, message, incoming.messages);
+    } catch (const Truncated&) {
+      reject("the batch ends in the middle of a message");
+    }
+    return incoming;
+  }
+
+  read_message(std::move(body), properties, message);
+  if (!incoming.is_half) add_dedup_id(properties, 0, message);
+  *incoming.messages.Add() = std::move(message);
+  incoming.group = text_of(properties, property::kProducerGroup);
+  if (incoming.group.empty()) incoming.group = fields.text_or_empty("producerGroup");
+  if (const Duration wait = seconds_of(properties, property::kFirstCheck); wait > Duration::zero())
+    incoming.first_check_after = wait;
+  return incoming;
+}
+
+}  // namespace halfmq::broker::rocketmq

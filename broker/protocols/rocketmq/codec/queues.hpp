@@ -1,0 +1,56 @@
+// Finds the queues that requests name.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <fmt/ranges.h>
+#include <boost/json/serialize.hpp>
+#include "broker/protocols/rocketmq/codec/bodies.hpp"
+#include "broker/state/tables/topics.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+[[nodiscard]] inline bool is_retry_topic(std::string_view topic) { return topic.starts_with(kRetryPrefix); }
+
+[[nodiscard]] inline std::string retry_topic_of(std::string_view group) {
+  return std::string(kRetryPrefix).append(group);
+}
+
+[[nodiscard]] inline QueueName queue_named_in(const Fields& fields) {
+  return {fields.text("topic"), fields.number("queueId")};
+}
+
+// Both throw a RemotingError.
+[[nodiscard]] inline const Topic& topic_named(const Topics& topics, std::string_view name) {
+  if (const Topic* topic = topics.find(name)) return *topic;
+  throw RemotingError(Status::no_topic, fmt::format("there is no topic {}", wire::in_quotes(name)));
+}
+
+[[nodiscard]] inline const Queue& queue_at(const Topic& topic, std::int64_t index) {
+  if (index >= 0 && std::cmp_less(index, topic.queues.size())) return topic.queues[static_cast<std::size_t>(index)];
+  throw RemotingError(Status::error, fmt::format("topic {} has no queue {}", topic.name, index));
+}
+
+[[nodiscard]] inline std::uint64_t min_offset(const Topic& topic, const Queue& queue) {
+  return offset_of(topic.gone.first_absent_from(queue.begin()));
+}
+
+// One that is negative or too large for any queue lies past the end of this one.
+[[nodiscard]] inline Address address_in(const Queue& queue, std::int64_t offset) {
+  return after(queue.begin(), std::min(static_cast<std::uint64_t>(offset), kOffsetLimit - 1));
+}
+
+// A table whose keys are objects, which only RocketMQ's own JSON library writes and reads.
+class QueueTable {
+ public:
+  void add(const std::string& topic, std::size_t index, const boost::json::value& row) {
+    rows_.push_back(QueueName{topic, static_cast<std::int64_t>(index)}.json() + ":" + boost::json::serialize(row));
+  }
+  [[nodiscard]] std::string json() const { return fmt::format(R"({{"offsetTable":{{{}}}}})", fmt::join(rows_, ",")); }
+  [[nodiscard]] Response response() const { return {.body = json()}; }
+
+ private:
+  std::vector<std::string> rows_;
+};
+
+}  // namespace halfmq::broker::rocketmq

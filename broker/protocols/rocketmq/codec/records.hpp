@@ -1,0 +1,61 @@
+// Writes stored messages as the records that clients read.
+#pragma once
+
+#include <string>
+
+#include "broker/core/pull/offsets.hpp"
+#include "broker/protocols/held_output.hpp"
+#include "broker/protocols/rocketmq/codec/host_address.hpp"
+#include "broker/protocols/rocketmq/codec/properties.hpp"
+#include "broker/state/state.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+// Java reads a topic's length from one signed byte.
+inline constexpr std::size_t kMaxTopicBytes = 127;
+
+// All that a record says besides the message's content.
+struct Listing {
+  MessageId id;
+  storage::Extent content;
+  Address address{};  // A client gives this back to name the message.
+  std::string topic;
+  std::uint32_t queue = 0;
+  std::uint64_t offset = 0;
+  Time stored_at;
+  std::uint32_t failed_attempts = 0;
+  Properties properties;
+};
+
+// A message where it stands in its topic.
+[[nodiscard]] Listing listing_of(const State& state, const Topic& topic, const Found& found);
+// A transaction's half message.
+[[nodiscard]] Listing listing_of(TxnId id, const HeldTxn& txn);
+
+// The broker's id for a message: where to ask, and for which address, in hex.
+[[nodiscard]] std::string offset_id(const HostAddress& broker, Address address);
+
+// The records of one frame, back to back. A large body is not copied into them, but stays shared.
+class Records {
+ public:
+  void reserve(std::size_t bytes) { own_.reserve(bytes); }
+  // `owner` holds the encoded content, or is null if that is to be copied.
+  void add(const HostAddress& broker, const Listing& listing, std::string_view encoded_content,
+           const SharedBody& owner);
+
+  [[nodiscard]] std::size_t size() const { return own_.size() + shared_bytes_; }
+  void append_to(HeldOutput& output) const;
+
+ private:
+  struct Shared {
+    std::size_t at;  // Where it belongs among the others.
+    SharedBody owner;
+    std::string_view body;
+  };
+
+  std::string own_;
+  std::vector<Shared> shared_;
+  std::size_t shared_bytes_ = 0;
+};
+
+}  // namespace halfmq::broker::rocketmq

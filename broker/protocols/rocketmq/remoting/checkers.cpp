@@ -1,0 +1,48 @@
+#include "broker/protocols/rocketmq/remoting/checkers.hpp"
+#include "broker/protocols/rocketmq/codec/incoming.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+InstanceId Checkers::add(const std::string& group) {
+  if (!groups_.contains(group) && (groups_.size() >= kMaxGroups || wire::check_name("group", group))) return {};
+  return groups_.try_emplace(group, *this, group).first->second.instance();
+}
+
+void Checkers::keep_only(const std::set<std::string>& groups) {
+  std::erase_if(groups_, [&](const auto& group) { return !groups.contains(group.first); });
+  for (const std::string& group : groups) add(group);
+}
+
+void Checkers::resume() {
+  if (!passed_over_ || !has_room_()) return;
+  passed_over_ = false;
+  for (auto& [name, group] : groups_) check_back_.resume(group);
+}
+
+Checkers::OfGroup::OfGroup(Checkers& all, const std::string& group)
+    : all_(all), instance_(all.check_back_.next_stand_in()) {
+  all.check_back_.attach(*this, instance_, group, {std::string(kCheckerName)});
+}
+
+bool Checkers::OfGroup::is_ready() {
+  if (all_.has_room_()) return true;
+  all_.passed_over_ = true;
+  return false;
+}
+
+void Checkers::OfGroup::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
+  Listing half = listing_of(id, txn);
+  half.properties.emplace(property::kChecks, std::to_string(number));
+  const std::string own_id = offset_id(all_.replies_.broker(), half.address);
+  const std::string client_id = txn.alias.empty() ? own_id : std::string(client_id_in(txn.alias));
+  Fields fields{{{"commitLogOffset", std::to_string(raw(half.address))},
+                 {"tranStateTableOffset", std::to_string(half.offset)},
+                 {"msgId", client_id},
+                 {"transactionId", client_id},
+                 {"offsetMsgId", own_id},
+                 {"topic", half.topic},
+                 {"bname", std::string(kBrokerName)}}};
+  all_.replies_.ask(Code::check_transaction, std::move(fields), std::move(half));
+}
+
+}  // namespace halfmq::broker::rocketmq

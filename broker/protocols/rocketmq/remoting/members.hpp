@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <string>
+
+#include <set>
+
+#include "broker/protocols/rocketmq/codec/bodies.hpp"
+#include "broker/state/tables/groups.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+// Who consumes in which group, by their heartbeats. The members divide the queues among themselves, from this list.
+class Members {
+ public:
+  struct Member {
+    std::string client;
+    std::string address;
+    bool from_go = false;
+    std::int32_t version = 0;
+    Role role;
+    std::function<void()> list_changed;
+    const void* connection = nullptr;
+  };
+
+  // All of the group are told when one joins, and when it leaves.
+  [[nodiscard]] Registration join(const std::string& name, Member member) {
+    const auto group = groups_.try_emplace(name).first;
+    const auto joined = group->second.insert(group->second.end(), std::move(member));
+    const auto process = processes_.emplace(process_of(joined->client), Seat{&group->first, &joined->role});
+    tell(group->second);
+    return {nullptr, [this, group, joined, process](void*) {
+              processes_.erase(process);
+              group->second.erase(joined);
+              group->second.empty() ? void(groups_.erase(group)) : tell(group->second);
+            }};
+  }
+
+  // Null if it has none.
+  [[nodiscard]] const std::list<Member>* of(const std::string& name) const {
+    const auto group = groups_.find(name);
+    return group == groups_.end() ? nullptr : &group->second;
+  }
+
+  // The client ids among which the group's queues are to be divided, as `asker` is to see them.
+  [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const void* asker);
+
+  // Whether this client's send to that topic may come from a handler; nothing in a send says so. It may if the client's
+  // process, under any of its ids, has a backlog to work off, and the send does not add to what that process consumes.
+  [[nodiscard]] bool may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const;
+
+ private:
+  struct Seat {
+    const std::string* group = nullptr;
+    const Role* role = nullptr;
+  };
+  // By default, a client id is the host's address, @ and the process id; and for Java, then # and a number.
+  static std::string_view process_of(std::string_view client) { return client.substr(0, client.find('#')); }
+  static void tell(const std::list<Member>& members) {
+    for (const Member& member : members) member.list_changed();
+  }
+
+  std::map<std::string, std::list<Member>> groups_;
+  std::multimap<std::string, Seat, std::less<>> processes_;
+};
+
+}  // namespace halfmq::broker::rocketmq

@@ -1,0 +1,208 @@
+#include "broker/protocols/rocketmq/remoting/mqadmin.hpp"
+
+#include <fmt/format.h>
+
+#include <boost/json.hpp>
+
+#include "broker/protocols/rocketmq/codec/queues.hpp"
+
+namespace halfmq::broker::rocketmq {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::int64_t kReadAndWrite = 6;
+
+// Reads the times of messages, and has all the pages that it lacks loaded together.
+class Times {
+ public:
+  explicit Times(TimeIndex& time_index) : time_index_(time_index) {}
+
+  // Of the message before `address`, or zero.
+  std::int64_t before(Address address) {
+    if (offset_of(address) == 0) return 0;
+    const auto time = time_index_.visible_at(Address{raw(address) - 1});
+    loading_ = loading_ || !time;
+    return time == kNever ? 0 : unix_ms(time.value_or(Time{}));
+  }
+  void require_loaded() const {
+    if (loading_) throw NotLoaded();
+  }
+
+ private:
+  TimeIndex& time_index_;
+  bool loading_ = false;
+};
+
+Response with_body(const json::object& body) { return {.body = json::serialize(body)}; }
+
+Response describe_broker() {
+  json::object table{{"brokerVersionDesc", "HalfMQ " HALFMQ_VERSION}, {"brokerActive", "true"}};
+  // clusterList fails without these rates, which nothing here measures.
+  for (const char* rate : {"putTps", "getTransferedTps", "getTransferredTps"}) table[rate] = "NaN";
+  return with_body({{"table", table}});
+}
+
+void update_topic(Core& core, const Fields& fields) {
+  const std::int64_t queues = fields.number("writeQueueNums");
+  if (queues != fields.number("readQueueNums") || queues < 1 || fields.number("perm", kReadAndWrite) != kReadAndWrite) {
+    throw RemotingError(Status::error,
+                        "a HalfMQ topic is readable and writable (perm 6), with as many queues for both");
+  }
+  wire::CreateTopic create;
+  create.set_name(fields.text("topic"));
+  create.set_queues(static_cast<std::uint32_t>(std::min<std::int64_t>(queues, UINT32_MAX)));
+  const Topic* topic = core.state().topics().find(create.name());
+  topic == nullptr ? core.catalog.create_topic(create) : core.catalog.widen_topic(*topic, create.queues());
+}
+
+Response topic_status(Core& core, const Fields& fields) {
+  const Topic& topic = topic_named(core.state().topics(), fields.text("topic"));
+  QueueTable table;
+  Times times(core.time_index);
+  for (std::size_t index = 0; const Queue& queue : topic.queues) {
+    table.add(topic.name, index++,
+              {{"minOffset", min_offset(topic, queue)},
+               {"maxOffset", queue.size},
+               {"lastUpdateTimestamp", times.before(queue.end())}});
+  }
+  times.require_loaded();
+  return table.response();
+}
+
+void update_group(Core& core, const Request& request) {
+  const wire::ConfigureGroup settings = read_group_settings(request.body);
+  core.catalog.group_to_use(settings.name());
+  core.group_admin.update(settings);
+}
+
+Response group_progress(Core& core, const Fields& fields) {
+  const Group& group = core.catalog.existing_group(fields.text("consumerGroup"));
+  const std::string only = fields.text_or_empty("topic");
+  QueueTable table;
+  Times times(core.time_index);
+  const auto add = [&](const std::string& topic, std::size_t index, std::uint64_t end, std::uint64_t offset,
+                       std::int64_t time) {
+    table.add(topic, index,
+              {{"brokerOffset", end}, {"consumerOffset", offset}, {"pullOffset", offset}, {"lastTimestamp", time}});
+  };
+  std::uint64_t set_aside = 0;
+  for (const auto& [id, progress] : group.progress) {
+    const Topic& topic = core.state().topics().at(id);
+    if (!only.empty() && only != topic.name) continue;
+    set_aside += progress.aside.size();
+    for (std::size_t index = 0; const Queue& queue : topic.queues) {
+      const Address offset = progress.first_open(queue.begin());
+      add(topic.name, index++, queue.size, offset_of(offset), times.before(offset));
+    }
+  }
+  if (set_aside > 0) add(retry_topic_of(group.name), 0, set_aside, 0, 0);
+  times.require_loaded();
+  return table.response();
+}
+
+Response show_members(const Members& members, const std::string& group) {
+  const auto* found = members.of(group);
+  if (found == nullptr)
+    throw RemotingError(Status::group_offline,
+                        fmt::format("group {} has no RocketMQ consumers", wire::in_quotes(group)));
+  json::array connections;
+  for (const auto& member : *found) {
+    connections.push_back({{"clientId", member.client},
+                           {"clientAddr", member.address},
+                           {"language", member.from_go ? "GO" : "JAVA"},
+                           {"version", member.version}});
+  }
+  const Role& role = found->back().role;
+  json::object topics;
+  for (const auto& [topic, subscription] : role.topics)
+    topics[topic] = {{"topic", topic}, {"subString", subscription.expression}};
+  return with_body({{"connectionSet", connections},
+                    {"subscriptionTable", topics},
+                    {"consumeType", role.style},
+                    {"messageModel", role.model},
+                    {"consumeFromWhere", role.start}});
+}
+
+Response list_readers(const State& state, const Fields& fields) {
+  const Topic* topic = state.topics().find(fields.text("topic"));
+  json::array names;
+  if (topic != nullptr) {
+    for (const Group* reader : state.groups().readers_of(topic->id())) names.emplace_back(reader->name);
+  }
+  return with_body({{"groupList", names}});
+}
+
+Response reset_offsets(Core& core, const Members& members, const Fields& fields) {
+  if (fields.number("queueId", -1) >= 0) throw RemotingError(Status::error, "HalfMQ resets a whole topic, to a time");
+  const auto* online = members.of(fields.text("group"));
+  if (online != nullptr && online->back().role.broadcasts())
+    throw RemotingError(Status::error, "broadcast consumers keep their own offsets");
+  const Topic& topic = topic_named(core.state().topics(), fields.text("topic"));
+  const Group& group = core.catalog.existing_group(fields.text("group"));
+  const std::int64_t asked = fields.number("timestamp");
+  const Time time = asked == -1 ? kNever : time_at(asked);
+  std::ignore = core.time_index.first_from(topic, time);  // So that neither move has to wait for a page.
+  const Progress& progress = core.offsets.follow(group, topic, nullptr);
+
+  // Unless it is forced, a reset only goes back.
+  wire::Seek seek;
+  seek.set_group(group.name);
+  seek.set_topic(topic.name);
+  seek.set_time(unix_ms(time));
+  seek.set_force(fields.is_true("isForce"));
+  seek.set_keep_aside(true);  // They are in the retry topic, as far as this tool knows.
+  if (seek.force()) core.group_admin.seek(seek);
+  seek.set_rewind(true);
+  core.group_admin.seek(seek);
+
+  QueueTable table;
+  for (std::size_t index = 0; const Queue& queue : topic.queues) {
+    table.add(topic.name, index++, json::value(offset_of(progress.first_open(queue.begin()))));
+  }
+  return table.response();
+}
+
+}  // namespace
+
+Response answer_operator(Core& core, const Members& members, const Request& request) {
+  const Fields& fields = request.fields;
+  const State& state = core.state();
+  switch (request.code) {
+    case Code::runtime_info:
+      return describe_broker();
+    case Code::update_topic:
+      update_topic(core, fields);
+      return {};
+    case Code::delete_topic:
+      if (state.topics().find(fields.text("topic")) != nullptr) core.admin.delete_topic(fields.text("topic"));
+      return {};
+    case Code::delete_route:  // Tools follow up with these two.
+    case Code::delete_setting:
+      return {};
+    case Code::topic_status:
+      return topic_status(core, fields);
+    case Code::topic_config:  // Tools ask only to learn whether its queues are mapped onto others.
+      return {Status::no_topic, "HalfMQ has no static topics"};
+    case Code::list_readers:
+      return list_readers(state, fields);
+
+    case Code::update_group:
+      update_group(core, request);
+      return {};
+    case Code::delete_group:
+      if (state.groups().find(fields.text("groupName")) != nullptr) core.admin.delete_group(fields.text("groupName"));
+      return {};
+    case Code::group_progress:
+      return group_progress(core, fields);
+    case Code::show_members:
+      return show_members(members, fields.text("consumerGroup"));
+    case Code::reset_offsets:
+      return reset_offsets(core, members, fields);
+    default:
+      throw RemotingError(Status::not_supported,
+                          fmt::format("HalfMQ does not support request code {}", raw(request.code)));
+  }
+}
+
+}  // namespace halfmq::broker::rocketmq

@@ -1,0 +1,66 @@
+#include "broker/protocols/rocketmq/remoting/send_back.hpp"
+
+#include "broker/protocols/rocketmq/codec/incoming.hpp"
+#include "broker/protocols/rocketmq/codec/queues.hpp"
+
+namespace halfmq::broker::rocketmq {
+namespace {
+
+constexpr std::int64_t kFirstRetryLevel = 3;
+constexpr std::int64_t kDefaultRetries = 16;
+
+std::int64_t retries_allowed(const Fields& fields) {
+  const std::int64_t asked = fields.number("maxReconsumeTimes", -1);
+  return asked < 0 ? kDefaultRetries : asked;
+}
+
+// A level of zero goes by the attempts so far, and one below zero gives up.
+void fail(Core& core, Consuming& consuming, const std::string& group, Address address, std::int64_t level,
+          std::int64_t retries) {
+  const Topic* topic = core.state().topics().owner_of(address);
+  if (topic == nullptr) throw RemotingError(Status::error, "the message that was sent back is not in this broker");
+  const Cursor& cursor = consuming.cursor(group, *topic);
+  const std::int64_t failed = core.offsets.failed_attempts(cursor.group(), cursor.progress(), address);
+  std::optional<Duration> delay;
+  if (level >= 0 && failed < retries) delay = delay_of_level(level > 0 ? level : kFirstRetryLevel + failed);
+  RetryQueue& queue = consuming.retry_queue(group);
+  core.offsets.send_back(queue.group(), *topic, address, delay);
+  queue.sent_back(address);
+}
+
+Address address_of_original(const State& state, const Properties& copy) {
+  const auto text = copy.find(property::kId);
+  const auto id = text != copy.end() ? MessageId::parse(text->second) : std::nullopt;
+  if (!id || !copy.contains(property::kDelayLevel)) {
+    throw RemotingError(
+        Status::illegal_message,
+        "only a consumer's own retries go to a retry topic; for a dead letter, use 'halfmq dead-letter redrive'");
+  }
+  const Address address = locate(state, *id).address;
+  // The consumer may have had it from a topic of dead letters.
+  const auto name = copy.find(property::kOriginalTopic);
+  const Topic* topic = name != copy.end() ? state.topics().find(name->second) : nullptr;
+  if (topic == nullptr || !topic->holds_dead_letters()) return address;
+  const auto letters = state.message_index().letters_of(address, topic->queues.front().number);
+  return letters.empty() ? MessageIndex::kNowhere : letters.front();
+}
+
+}  // namespace
+
+void send_back(Core& core, Consuming& consuming, const Fields& fields) {
+  fail(core, consuming, fields.text("group"), Address{static_cast<std::uint64_t>(fields.number("offset"))},
+       fields.number("delayLevel", 0), retries_allowed(fields));
+}
+
+Address send_back_by_copy(Core& core, Consuming& consuming, const Fields& fields) {
+  const std::string name = fields.text("topic").substr(kRetryPrefix.size());
+  const Group* group = core.state().groups().find(name);
+  const Address address = address_of_original(core.state(), parse_properties(fields.text_or_empty("properties")));
+  // An orderly consumer retries by itself, so that the queue keeps its order, and comes here only to give up.
+  const bool gives_up =
+      (group != nullptr && group->has_locks) || fields.number("reconsumeTimes", 0) > retries_allowed(fields);
+  fail(core, consuming, name, address, gives_up ? -1 : 0, retries_allowed(fields));
+  return address;
+}
+
+}  // namespace halfmq::broker::rocketmq

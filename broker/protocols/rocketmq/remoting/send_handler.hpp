@@ -1,0 +1,29 @@
+#pragma once
+
+#include "broker/core/core.hpp"
+#include "broker/protocols/rocketmq/codec/incoming.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+// Takes what producers send, on any connection, to the publisher. Every call may throw a RemotingError, a Refusal or
+// NotLoaded.
+class SendHandler {
+ public:
+  explicit SendHandler(Core& core) : core_(core) {}
+
+  [[nodiscard]] Response send(const Request& request, Incoming incoming, const HostAddress& broker);
+  void end_transaction(const Request& request);
+
+ private:
+  [[nodiscard]] const Topic& topic_for(const Fields& fields);
+  [[nodiscard]] std::vector<Address> store(Incoming& incoming);
+  [[nodiscard]] Address store_half(Incoming& incoming);
+
+  Core& core_;
+  OwnIds plain_sends_{core_.state(), core_.publisher, core_.producer_expiry};
+};
+
+// What every send is told of where its messages went.
+[[nodiscard]] Response receipt(const HostAddress& broker, const std::vector<Address>& addresses, std::uint32_t queue);
+
+}  // namespace halfmq::broker::rocketmq

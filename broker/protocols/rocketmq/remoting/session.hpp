@@ -1,0 +1,75 @@
+// RocketMQ's classic remoting protocol, as name server and broker in one.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "broker/protocols/framed_session.hpp"
+#include "broker/protocols/rocketmq/remoting/checkers.hpp"
+#include "broker/protocols/rocketmq/remoting/pulls.hpp"
+#include "broker/protocols/rocketmq/remoting/send_handler.hpp"
+
+namespace halfmq::broker::rocketmq {
+
+// What the sessions share. It must outlive them, and not the engine.
+struct Gateway {
+  explicit Gateway(Core& core) : send_handler(core) {}
+
+  SendHandler send_handler;
+  ConsumerGroups consumers;
+};
+
+class Session final : public FramedSession {
+ public:
+  // `broker` is where this client is to reach the broker.
+  Session(Engine& engine, Gateway& gateway, Caller caller, HostAddress broker, HostAddress client,
+          const Changed& changed);
+
+  // Clients send a heartbeat, or ask for their routes, every 30 s.
+  [[nodiscard]] std::chrono::seconds silence_limit() const override { return std::chrono::seconds(120); }
+
+  // Their first request can be a send, and they learn of a wrong key only from the answers.
+  [[nodiscard]] std::chrono::seconds sign_in_limit() const override { return std::chrono::seconds(30); }
+  [[nodiscard]] bool has_signed_in() const override { return caller().is_known(); }
+
+ private:
+  // All that a live client has registered.
+  struct Presence {
+    Presence(Engine& engine, Gateway& gateway, HeldOutput& output, HostAddress broker, const Changed& changed,
+             std::function<bool()> has_room);
+
+    Replies replies;
+    Checkers checkers;
+    Consuming consuming;
+    Pulls pulls;
+  };
+
+  // A signature covers the body, so this has to allow for one send.
+  [[nodiscard]] std::size_t stranger_frame_limit() const override { return wire::kMaxBodyBytes + 256 * wire::kKiB; }
+  void decode(std::string_view frame) override;
+  [[nodiscard]] bool try_to_serve() override;
+  [[nodiscard]] bool follow_up() override;
+  [[nodiscard]] std::size_t bytes_being_read() const override;
+  void withdraw(Ending ending, const std::string& reason) override;
+
+  void sign_in();
+  // Nothing if it is answered later.
+  [[nodiscard]] std::optional<Answer> answer();
+  [[nodiscard]] Response send();
+  void heartbeat();
+  void unregister();
+  void decline(Status status, const std::string& reason);
+
+  Core& core_;
+  Gateway& gateway_;
+  HostAddress client_;
+  std::string client_id_;               // From its last heartbeat.
+  std::unique_ptr<Presence> presence_;  // Null once it has ended.
+  Request request_;
+  bool is_signed_ = false;  // The request has passed its check, and has its fields' full names.
+  std::set<Code> warned_of_;
+  std::string sign_in_refusal_;
+  Duration next_sign_in_{};  // Until then, requests get that refusal unchecked.
+};
+
+}  // namespace halfmq::broker::rocketmq

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "broker/state/base/refusal.hpp"
+#include "broker/state/base/rows.hpp"
+#include "broker/state/base/types.hpp"
+#include "storage/index/pages.hpp"
+#include "storage/index/postings.hpp"
+
+namespace halfmq::broker {
+
+// What leads from a key to a message, and from one of its addresses to the next:
+//
+//   key -> id -> half -> pending -> its topic -> dead letters -> redriven or purged
+//
+// Only lookups and an operator's requests follow these. Each read may throw NotLoaded.
+class MessageIndex {
+ public:
+  // Where a message goes that is cancelled or purged.
+  static constexpr Address kNowhere{};
+
+  void add_key(Digest key, const MessageId& id) { keys_.add(raw(key), id); }
+  [[nodiscard]] std::vector<MessageId> with_key(Digest key) const { return loaded(keys_.find(raw(key))); }
+
+  void forward(Address from, Address to) { forwards_.put({raw(queue_of(from)), offset_of(from)}, to); }
+  // Nothing if the message is still at `from`.
+  [[nodiscard]] std::optional<Address> forward_of(Address from) const {
+    const auto [to, loading] = forwards_.find({raw(queue_of(from)), offset_of(from)});
+    if (loading) throw NotLoaded();
+    return to;
+  }
+
+  void add_letter(Address origin, Address letter) { letters_.add(letter_key(origin, queue_of(letter)), letter); }
+  // Those in one group's queue of dead letters, newest first.
+  [[nodiscard]] std::vector<Address> letters_of(Address origin, QueueNumber queue) const {
+    return loaded(letters_.find(letter_key(origin, queue)));
+  }
+
+  // A group's progress forgets a message's attempts once that is settled, yet a consumer can send it back later still.
+  void note_attempts(GroupId group, Address address, std::uint32_t attempts) {
+    attempts_.add(attempt_key(group, address), attempts);
+  }
+  [[nodiscard]] std::uint32_t attempts_of(GroupId group, Address address) const {
+    const auto noted = loaded(attempts_.find(attempt_key(group, address)));
+    return noted.empty() ? 0 : noted.front();
+  }
+
+  // The group has acknowledged the message unhandled, since another had its dedup key.
+  void note_duplicate(GroupId group, Address address) { attempts_.add(~attempt_key(group, address), 0); }
+  [[nodiscard]] bool is_duplicate(GroupId group, Address address) const {
+    return !loaded(attempts_.find(~attempt_key(group, address))).empty();
+  }
+
+  [[nodiscard]] std::size_t unsaved_rows() const {
+    return keys_.unsaved_values() + letters_.unsaved_values() + attempts_.unsaved_values();
+  }
+  [[nodiscard]] std::array<storage::CachedTable*, 4> tables() { return {&keys_, &forwards_, &letters_, &attempts_}; }
+
+ private:
+  static std::uint64_t letter_key(Address origin, QueueNumber queue) {
+    return storage::crc64(storage::row_key(kLetterPostings, {raw(origin), raw(queue)}));
+  }
+
+  static std::uint64_t attempt_key(GroupId group, Address address) {
+    return storage::crc64(storage::row_key(kAttemptPostings, {raw(group), raw(address)}));
+  }
+
+  storage::Postings<MessageId> keys_{kKeyPostings};
+  storage::PagedTable<Address> forwards_{kForwardPages};
+  storage::Postings<Address> letters_{kLetterPostings};
+  storage::Postings<std::uint32_t> attempts_{kAttemptPostings};
+};
+
+}  // namespace halfmq::broker

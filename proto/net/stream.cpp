@@ -1,0 +1,101 @@
+#include "proto/net/stream.hpp"
+
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
+
+namespace halfmq::net {
+namespace {
+
+namespace asio = boost::asio;
+namespace ssl = asio::ssl;
+using boost::system::error_code;
+
+constexpr char kHandshakeRecord = 0x16;
+
+Tls new_context(ssl::context::method method) {
+  auto context = std::make_shared<ssl::context>(method);
+  SSL_CTX_set_min_proto_version(context->native_handle(), TLS1_2_VERSION);
+  return context;
+}
+
+template <class Load>
+void load(const std::string& what, const std::string& file, Load from) {
+  try {
+    from(file);
+  } catch (const boost::system::system_error& error) {
+    const std::string cause = ::access(file.c_str(), R_OK) == 0 ? error.code().message() : std::strerror(errno);
+    throw std::runtime_error("cannot use the TLS " + what + " " + file + ": " + cause);
+  }
+}
+
+}  // namespace
+
+Tls server_tls(const std::string& certificate_chain, const std::string& key) {
+  Tls tls = new_context(ssl::context::tls_server);
+  tls->set_password_callback([](std::size_t, auto) { return std::string(); });  // Or it would ask at the terminal.
+  load("certificate", certificate_chain, [&](const auto& file) { tls->use_certificate_chain_file(file); });
+  load("key", key, [&](const auto& file) { tls->use_private_key_file(file, ssl::context::pem); });
+  if (SSL_CTX_check_private_key(tls->native_handle()) != 1)
+    throw std::runtime_error("the TLS key " + key + " is not that of the certificate");
+  return tls;
+}
+
+Tls client_tls(const std::string& authorities) {
+  Tls tls = new_context(ssl::context::tls_client);
+  tls->set_verify_mode(ssl::verify_peer);
+  authorities.empty() ? tls->set_default_verify_paths()
+                      : load("authorities in", authorities, [&](const auto& file) { tls->load_verify_file(file); });
+  return tls;
+}
+
+struct Stream::Secured : ssl::stream<asio::ip::tcp::socket&> {
+  using stream::stream;
+};
+
+Stream::Stream(asio::ip::tcp::socket socket) : socket_(std::move(socket)) {}
+Stream::~Stream() = default;
+
+void Stream::accept(const Tls& tls, Done done) {
+  socket_.async_receive(asio::buffer(&first_byte_, 1), asio::socket_base::message_peek,
+                        [this, tls, done = std::move(done)](error_code error, std::size_t) {
+                          if (error || first_byte_ != kHandshakeRecord) return done(error, 0);
+                          secured_ = std::make_unique<Secured>(socket_, *tls);
+                          secured_->async_handshake(ssl::stream_base::server,
+                                                    [done](error_code failure) { done(failure, 0); });
+                        });
+}
+
+void Stream::secure(const Tls& tls, const std::string& host, Done done) {
+  secured_ = std::make_unique<Secured>(socket_, *tls);
+  SSL* session = secured_->native_handle();
+  X509_VERIFY_PARAM* expected = SSL_get0_param(session);
+  if (X509_VERIFY_PARAM_set1_ip_asc(expected, host.c_str()) != 1) {
+    if (X509_VERIFY_PARAM_set1_host(expected, host.data(), host.size()) != 1)
+      return done(asio::error::invalid_argument, 0);
+    SSL_ctrl(session, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, std::string(host).data());
+  }
+  secured_->async_handshake(ssl::stream_base::client, [done = std::move(done)](error_code error) { done(error, 0); });
+}
+
+std::string Stream::distrust() const {
+  const long verdict = secured_ ? SSL_get_verify_result(secured_->native_handle()) : X509_V_OK;
+  return verdict == X509_V_OK ? "" : X509_verify_cert_error_string(verdict);
+}
+
+void Stream::read_some(std::span<char> space, Done done) {
+  const auto buffer = asio::buffer(space.data(), space.size());
+  if (!secured_) return socket_.async_read_some(buffer, std::move(done));
+  // Every protocol here delimits its messages, so an end without notice cuts nothing short unseen.
+  secured_->async_read_some(buffer, [done = std::move(done)](error_code error, std::size_t bytes) {
+    done(error == ssl::error::stream_truncated ? asio::error::eof : error, bytes);
+  });
+}
+
+void Stream::write(const std::vector<asio::const_buffer>& buffers, Done done) {
+  // Asio's default condition would cut the write into system calls of 64 KiB.
+  const auto all_at_once = [](error_code error, std::size_t) -> std::size_t { return error ? 0 : INT32_MAX; };
+  secured_ ? asio::async_write(*secured_, buffers, all_at_once, std::move(done))
+           : asio::async_write(socket_, buffers, all_at_once, std::move(done));
+}
+
+}  // namespace halfmq::net

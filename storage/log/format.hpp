@@ -1,0 +1,81 @@
+// The bytes of the log, as docs/storage.md draws them.
+//
+//   segment = SegmentHeader, batch...          named after the position of its first byte
+//   batch   = BatchHeader, record..., padding  the unit of writing: after a crash it is whole or absent
+//   record  = RecordLength, bytes
+#pragma once
+
+#include <array>
+#include <boost/endian/arithmetic.hpp>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "storage/fs/position.hpp"
+
+namespace halfmq::storage {
+
+inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::size_t kBatchAlignment = 8;
+
+using U32 = boost::endian::little_uint32_t;
+using U64 = boost::endian::little_uint64_t;
+using RecordLength = U32;
+
+struct SegmentHeader {
+  std::array<char, 8> magic{'H', 'a', 'l', 'f', 'M', 'Q', 'l', 'g'};
+  U32 version = kFormatVersion;
+  U32 salt = 0;    // Seeds the checksums of the batches, so that neither a body nor a stale block can pass for one.
+  U64 log_id = 0;  // Random, and the same in every segment of a log.
+  U64 base = 0;
+  U32 reserved = 0;
+  U32 checksum = 0;  // Of the bytes before it.
+};
+
+struct BatchHeader {
+  U32 checksum = 0;  // Of the rest of the batch.
+  U32 record_bytes = 0;
+  U64 position = 0;    // Its own.
+  U64 durable_to = 0;  // Everything below this was on disk before the batch was written.
+};
+
+static_assert(sizeof(SegmentHeader) == 40 && sizeof(BatchHeader) == 24);
+
+// Bytes that were once durable are missing or wrong. The message names the file and the position.
+class LogDamaged : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Reads a fixed layout from the front of `bytes`, which must be long enough.
+template <class Layout>
+[[nodiscard]] Layout load(std::string_view bytes) {
+  Layout layout{};
+  bytes.copy(reinterpret_cast<char*>(&layout), sizeof layout);
+  return layout;
+}
+
+template <class Layout>
+void store(const Layout& layout, std::span<char> bytes) {
+  std::memcpy(bytes.data(), &layout, sizeof layout);
+}
+
+[[nodiscard]] constexpr std::size_t padded(std::size_t bytes) {
+  return (bytes + kBatchAlignment - 1) / kBatchAlignment * kBatchAlignment;
+}
+
+[[nodiscard]] std::string segment_name(Position base);
+[[nodiscard]] std::optional<Position> parse_segment_name(std::string_view name);
+
+// Each writes `header`, with its checksum, at the front of `bytes`. A batch's bytes end with its padding.
+void sign_segment(SegmentHeader header, std::span<char> bytes);
+void sign_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes);
+
+// Each returns the header at the front of `bytes`, if all that it covers is intact and belongs at `position`.
+[[nodiscard]] std::optional<SegmentHeader> verify_segment(std::string_view bytes, Position position);
+[[nodiscard]] std::optional<BatchHeader> verify_batch(std::string_view bytes, Position position, std::uint32_t salt);
+
+}  // namespace halfmq::storage

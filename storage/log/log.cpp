@@ -1,0 +1,103 @@
+#include "storage/log/log.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <utility>
+
+#include "storage/index/index.hpp"
+#include "storage/log/format.hpp"
+
+namespace halfmq::storage {
+namespace {
+
+// With that many free, a file may grow ahead of its batches.
+constexpr std::uint64_t kAmpleSegments = 8;
+constexpr std::size_t kRoomsPerSegment = 8;
+
+}  // namespace
+
+Log::Log(Directory& directory, const RecoveredLog& recovered, Workers workers, Random random, LogOptions options)
+    : directory_(directory),
+      workers_(workers),
+      random_(std::move(random)),
+      options_(options),
+      id_(recovered.id),
+      segments_(recovered.segments.begin(), recovered.segments.end()),
+      tail_(recovered, options.segment_bytes),
+      writer_(directory, recovered),
+      durable_(recovered.end),
+      free_bytes_(directory.free_bytes()),
+      marked_(recovered.marked) {}
+
+void Log::write() {
+  Batch& batch = tail_.seal();
+  if (batch.opens_segment) segments_.push_back(batch.position);
+  const auto salt = static_cast<std::uint32_t>(batch.opens_segment ? random_() : 0);
+  const std::size_t room =
+      free_bytes_ / kAmpleSegments >= options_.segment_bytes ? options_.segment_bytes / kRoomsPerSegment : 0;
+  marked_ = batch.record_bytes == 0;
+  writing_ = true;
+  struct Measured {
+    std::chrono::duration<double> took{};
+    std::uint64_t free_bytes = 0;
+  };
+  const auto measured = std::make_shared<Measured>();
+  workers_.writer.run(
+      [this, &batch, salt, room, measured] {
+        const auto start = std::chrono::steady_clock::now();
+        writer_.write(batch, salt, room);
+        *measured = {std::chrono::steady_clock::now() - start, directory_.free_bytes()};
+      },
+      [this, end = batch.end(), measured] {
+        free_bytes_ = measured->free_bytes;
+        sync_times_.add(measured->took.count());
+        writing_ = false;
+        durable_ = end;
+        tail_.trim(durable_, options_.cache_bytes);
+      });
+}
+
+void Log::read(const std::vector<Extent>& extents, std::function<void(std::vector<Content>)> then) {
+  const auto contents = std::make_shared<std::vector<Content>>(extents.size());
+  std::vector<ColdRead> reads;
+  for (std::size_t slot = 0; slot < extents.size(); ++slot) {
+    const Extent& extent = extents[slot];
+    if (const auto cached = tail_.find(extent)) {
+      (*contents)[slot].bytes = *cached;
+    } else {
+      if (extent.position < segments_.front()) throw IndexDamaged("the index points into a deleted segment");
+      reads.push_back({extent, *std::prev(std::ranges::upper_bound(segments_, extent.position)), slot});
+    }
+  }
+  workers_.reader.run([this, contents, reads = std::move(reads)] { read_extents(directory_, reads, *contents); },
+                      [contents, then = std::move(then)] { then(std::move(*contents)); });
+}
+
+std::optional<Position> Log::closed_segment_after(Position base) const {
+  const auto next = std::ranges::upper_bound(segments_, base);
+  return next != segments_.end() && *next < durable_ ? std::optional(*next) : std::nullopt;
+}
+
+void Log::measure() {
+  const auto free = std::make_shared<std::uint64_t>();
+  in_background([free](Directory& directory) { *free = directory.free_bytes(); },
+                [this, free] { free_bytes_ = *free; });
+}
+
+void Log::delete_before(Position start) {
+  for (; !segments_.empty() && segments_.front() < start; segments_.pop_front()) {
+    // Each is synced, or a crash could leave a gap. That is too slow for the reader's lane, so it only passes through.
+    const auto remove = [name = segment_name(segments_.front())](Directory& directory) {
+      directory.remove(name);
+      directory.sync();
+    };
+    workers_.reader.run([] {}, [this, remove] { in_background(remove, [this] { measure(); }); });
+  }
+}
+
+void Log::in_background(std::function<void(Directory&)> job, std::function<void()> then) {
+  workers_.upkeep.run([this, job = std::move(job)] { job(directory_); }, std::move(then));
+}
+
+}  // namespace halfmq::storage

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "storage/fs/worker.hpp"
+#include "storage/log/reader.hpp"
+#include "storage/log/sync_times.hpp"
+#include "storage/log/tail.hpp"
+#include "storage/log/writer.hpp"
+
+namespace halfmq::storage {
+
+struct LogOptions {
+  std::size_t segment_bytes = std::size_t{64} << 20U;  // A segment ends with the batch that reaches this size.
+  std::size_t cache_bytes = std::size_t{8} << 20U;
+};
+
+// The commit log, with group commit: one batch is written at a time, and the next gathers what arrives meanwhile.
+//
+// Lives on the event loop and never blocks it. A failed write or sync is thrown there, and nothing is written again.
+// The workers must have stopped before it is destroyed.
+class Log {
+ public:
+  using Random = std::function<std::uint64_t()>;
+
+  Log(Directory& directory, const RecoveredLog& recovered, Workers workers, Random random, LogOptions options);
+
+  [[nodiscard]] std::uint64_t id() const { return id_; }
+  [[nodiscard]] LogTail& tail() { return tail_; }
+  [[nodiscard]] const LogTail& tail() const { return tail_; }
+  [[nodiscard]] Position durable() const { return durable_; }
+  [[nodiscard]] bool writing() const { return writing_; }
+  [[nodiscard]] const SyncTimes& sync_times() const { return sync_times_; }
+
+  [[nodiscard]] const std::deque<Position>& segments() const { return segments_; }
+  // Where the segment at `base` ends, once it is whole on disk and another follows it.
+  [[nodiscard]] std::optional<Position> closed_segment_after(Position base) const;
+
+  // As of the last write, deletion or call of measure().
+  [[nodiscard]] std::uint64_t free_bytes() const { return free_bytes_; }
+  void measure();
+
+  // Whether the last batch is a mark: one without records, which tells recovery that those before it were synced.
+  [[nodiscard]] bool marked() const { return marked_ && tail_.unsealed_bytes() == 0; }
+
+  // Starts writing the records appended so far, or a mark if there are none. Requires !writing().
+  void write();
+
+  // Hands `then` the content of each extent, in the order given, later.
+  void read(const std::vector<Extent>& extents, std::function<void(std::vector<Content>)> then);
+
+  // How often a reader has found damaged bytes.
+  [[nodiscard]] std::uint64_t damage_found() const { return damage_found_; }
+  void count_damage() { ++damage_found_; }
+
+  // Deletes the segments below `start`, after the reads that have been asked for.
+  void delete_before(Position start);
+
+  // Runs a job that reads the log's files, beside the writes and the reads for clients.
+  void in_background(std::function<void(Directory&)> job, std::function<void()> then);
+
+ private:
+  Directory& directory_;
+  Workers workers_;
+  Random random_;
+  LogOptions options_;
+  std::uint64_t id_;
+  std::deque<Position> segments_;
+  LogTail tail_;
+  LogWriter writer_;
+  Position durable_;
+  std::uint64_t free_bytes_;
+  std::uint64_t damage_found_ = 0;
+  SyncTimes sync_times_;
+  bool marked_;
+  bool writing_ = false;
+};
+
+}  // namespace halfmq::storage
