@@ -1,4 +1,5 @@
 // halfmq-broker: serves, or does one of a few things with its settings or its stopped directory.
+#include <mimalloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,17 @@
 
 namespace halfmq::broker {
 namespace {
+
+// The allocator gives memory back to the kernel after 25 ms by default, and a busy broker then faults it in again and
+// again. It also does so only while it is being used, so an idle broker would keep its peak.
+ServerHooks tune_allocator() {
+#ifdef HALFMQ_SANITIZED
+  return {};
+#else
+  mi_option_set(mi_option_decommit_delay, 1000);
+  return {.became_idle = [] { mi_collect(true); }};
+#endif
+}
 
 void start(const CLI::App& app, Settings& settings) {
   ::umask(S_IRWXG | S_IRWXO);  // LevelDB's files would be open to everybody.
@@ -24,7 +36,7 @@ void start(const CLI::App& app, Settings& settings) {
   std::ignore = std::signal(SIGHUP, SIG_IGN);
   const Logging logging;
   for (const std::string& warning : settings.warnings()) spdlog::warn("{}", warning);
-  serve(options);
+  serve(options, tune_allocator());
 }
 
 void define(CLI::App& app, std::optional<Settings>& settings) {

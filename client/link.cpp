@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "client/convert.hpp"
+#include "client/redial.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
 #include "proto/net/stream.hpp"
@@ -24,8 +25,6 @@ using boost::system::error_code;
 using std::chrono::milliseconds;
 
 constexpr std::uint64_t kOwnCall = 1;  // Hello and heartbeats.
-constexpr milliseconds kFirstPause{10};
-constexpr milliseconds kLongestPause{500};
 
 // One connection. Handlers keep theirs alive, and do nothing once it is no longer the current one.
 struct Dial {
@@ -35,8 +34,6 @@ struct Dial {
   tcp::socket& socket = stream.socket();
   wire::FrameReader input;
   std::string output;  // Not empty while a write is under way.
-  Clock::time_point last_heard = Clock::now();
-  bool open = false;
   bool greeted = false;
   bool heartbeat_due = false;
 };
@@ -82,7 +79,7 @@ class Link::Impl {
 
   void reconnect(Error cause) {
     asio::post(loop_, [this, cause = std::move(cause)] {
-      pause_ = kLongestPause;  // The broker is up, so a welcome proves nothing.
+      redial_.slow_down();
       fail(cause);
     });
   }
@@ -104,13 +101,14 @@ class Link::Impl {
 
   void connect() {
     attempt_ = std::make_shared<Dial>(loop_);
+    redial_.dialled(Clock::now());
     resolver_.async_resolve(server_.host, std::to_string(server_.port), then([this](const auto& endpoints) {
                               asio::async_connect(attempt_->socket, endpoints, then([this](const auto&) { secure(); }));
                             }));
   }
 
   void secure() {
-    attempt_->open = true;
+    redial_.opened();
     error_code gone;  // The first read will say so too.
     std::ignore = attempt_->socket.set_option(tcp::no_delay(true), gone);
     // A child process that kept the socket would hide this one's death from the broker.
@@ -120,9 +118,10 @@ class Link::Impl {
       if (attempt != attempt_) return;
       if (!error) return greet();
       const std::string distrust = attempt->stream.distrust();
-      distrust.empty() ? fail({ErrorCode::unavailable,
-                               "the TLS handshake failed (" + error.message() + "); has the broker a certificate?"})
-                       : fail({ErrorCode::forbidden, "the broker's certificate is not trusted: " + distrust});
+      if (!distrust.empty())
+        return fail({ErrorCode::forbidden, "the broker's certificate is not trusted: " + distrust});
+      fail({ErrorCode::unavailable,
+            "the TLS handshake failed (" + error.message() + "); has the broker a certificate?"});
     });
   }
 
@@ -157,7 +156,7 @@ class Link::Impl {
 
   void read() {
     attempt_->stream.read_some(attempt_->input.space(), then([this](std::size_t bytes) {
-                                 attempt_->last_heard = Clock::now();
+                                 redial_.heard(Clock::now());
                                  attempt_->input.filled(bytes);
                                  const auto fault = take_frames();
                                  owner_.caught_up();
@@ -178,7 +177,7 @@ class Link::Impl {
       }
       if (response.has_welcome()) {
         attempt_->greeted = true;
-        pause_ = kFirstPause;
+        redial_.welcomed();
         owner_.connected(response.welcome());
       } else if (response.call() != kOwnCall) {
         owner_.received(std::move(response));
@@ -194,9 +193,7 @@ class Link::Impl {
     ticker_.async_wait([this](error_code) {
       tick();
       if (!attempt_) return;
-      if (Clock::now() - attempt_->last_heard > (attempt_->open ? wire::kSilenceLimit : wire::kHeartbeatInterval)) {
-        return fail({ErrorCode::unavailable, "it does not respond"});
-      }
+      if (redial_.is_silent(Clock::now())) return fail({ErrorCode::unavailable, "it does not respond"});
       attempt_->heartbeat_due = true;
       write();
     });
@@ -206,7 +203,7 @@ class Link::Impl {
     if (!attempt_) return;
     close();
     owner_.disconnected(cause);
-    retry_.expires_after(std::exchange(pause_, std::min(2 * pause_, kLongestPause)));
+    retry_.expires_after(redial_.failed());
     retry_.async_wait([this](error_code) { connect(); });
   }
 
@@ -222,7 +219,7 @@ class Link::Impl {
   Owner& owner_;
   wire::Endpoint server_;
   milliseconds heartbeat_interval_;
-  milliseconds pause_ = kFirstPause;
+  Redial redial_;
   net::Tls tls_;
   asio::io_context loop_{1};
   tcp::resolver resolver_{loop_};

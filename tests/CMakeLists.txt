@@ -22,9 +22,9 @@ catch_discover_tests(halfmq-sim-tests PROPERTIES TIMEOUT 600)
 
 # Those of the real programs.
 halfmq_tests(halfmq-tests
-  browser/*.cpp database/*.cpp interop/*.cpp system/*.cpp support/databases.cpp support/real.cpp)
+  browser/*.cpp client/*.cpp database/*.cpp interop/*.cpp system/*.cpp support/databases.cpp support/real.cpp)
 target_link_libraries(halfmq-tests PRIVATE
-  halfmq::consumer halfmq::harness halfmq::producer halfmq::proto halfmq::workflow
+  halfmq::consumer halfmq::harness halfmq::producer halfmq::proto halfmq::server halfmq::workflow
   halfmq::databases halfmq::mysql halfmq::postgresql halfmq::sqlite)
 add_dependencies(halfmq-tests programs)
 catch_discover_tests(halfmq-tests TEST_SPEC "~[alone]~[interop]" PROPERTIES TIMEOUT 600)

@@ -1,29 +1,14 @@
-// The broker's rules. The core has no socket, disk, clock, thread or random source of its own.
+// The broker's rules, which only the leader runs. The core has no socket, disk, clock, thread or random source of its
+// own.
 //
-//   request -> one of the parts decides -> Journal appends a record -> State applies it
+//   request -> a part decides -> Journal appends a record -> State applies it -> the parts react to its effects
 //
-// A protocol translator calls the part that it needs. The parts know only those that they are given here.
+// The core is built from the state alone, and stores nothing that a restart would miss.
 #pragma once
 
-#include "broker/core/admin/admin.hpp"
-#include "broker/core/admin/dead_letters.hpp"
-#include "broker/core/admin/group_admin.hpp"
-#include "broker/core/admin/tracer.hpp"
-#include "broker/core/common/catalog.hpp"
-#include "broker/core/common/generations.hpp"
-#include "broker/core/common/journal.hpp"
-#include "broker/core/consume/dispatcher.hpp"
-#include "broker/core/produce/check_back.hpp"
-#include "broker/core/produce/producer_expiry.hpp"
-#include "broker/core/produce/publisher.hpp"
-#include "broker/core/produce/releaser.hpp"
-#include "broker/core/pull/filters.hpp"
-#include "broker/core/pull/long_polls.hpp"
-#include "broker/core/pull/offsets.hpp"
-#include "broker/core/pull/queue_locks.hpp"
+#include "broker/core/faces.hpp"
+#include "broker/core/pull/face.hpp"
 #include "broker/core/retention/expirer.hpp"
-#include "broker/core/workflow/coordinator.hpp"
-#include "broker/core/workflow/queries.hpp"
 
 namespace halfmq::broker {
 
@@ -36,87 +21,42 @@ struct CoreOptions {
 };
 
 class Core {
-  State& state_;
-  Host& host_;
-
  public:
-  Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& options)
-      : state_(state),
-        host_(host),
-        journal(state, tail, host),
-        space(state, tail, host, options.space),
-        time_index(journal, host),
-        catalog(journal, time_index),
-        failures(journal, catalog, host),
-        check_back(state.transactions(), host, options.checks),
-        dispatcher(journal, catalog, failures, host),
-        offsets(journal, catalog, failures, host),
-        filters(host),
-        locks(journal, host),
-        long_polls(state),
-        publisher(journal, catalog, check_back, dispatcher, space, host, options.limits),
-        releaser(journal, host),
-        expirer(journal, dispatcher, host, options.retention),
-        producer_expiry(journal, check_back, options.retention),
-        generations(journal, host),
-        task_dispatcher(state.workflows(), host, options.checks.stuck_after),
-        queries(state, task_dispatcher),
-        waiters(queries, host),
-        coordinator(journal, {publisher, space, producer_expiry, task_dispatcher, waiters, generations}, catalog, host,
-                    options.workflows, options.retention),
-        group_admin(journal, catalog, dispatcher, time_index, host),
-        dead_letters(journal, dispatcher),
-        admin(state, catalog, check_back, dispatcher, filters, time_index),
-        tracer(state, admin, dispatcher) {}
+  Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& options);
+
+  [[nodiscard]] const State& state() const { return journal_.state(); }
+  [[nodiscard]] ProduceFace& produce() { return produce_; }
+  [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
+  [[nodiscard]] PullFace& pull() { return pull_; }
+  [[nodiscard]] WorkflowFace& workflows() { return workflows_; }
+  [[nodiscard]] AdminFace& admin() { return admin_; }
+  [[nodiscard]] const Journal& journal() const { return journal_; }
 
   // Acts on the requests so far, on loaded pages and on the time. Call it after any of them, and by next_deadline().
-  // While the disk is far behind, no delayed message is released: millions can fall due together.
-  void advance(bool is_congested) {
-    journal.mind_clock();
-    check_back.advance();
-    coordinator.advance();
-    if (!is_congested) releaser.advance();
-    expirer.advance();
-    producer_expiry.advance();
-    locks.advance();
-    dispatcher.expire_leases();  // This may make dead letters.
-    const auto grown = state_.take_grown_topics();
-    dispatcher.deliver(grown);
-    long_polls.advance(grown, host_.now());
-  }
+  // While the disk is far behind, no delayed message is released, because millions can fall due together.
+  void advance(bool is_congested);
+  [[nodiscard]] Time next_deadline(bool is_congested) const;
 
-  [[nodiscard]] Time next_deadline(bool is_congested) const {
-    return std::min({check_back.next_deadline(), is_congested ? kNever : releaser.next_deadline(),
-                     expirer.next_deadline(), producer_expiry.next_deadline(), dispatcher.next_deadline(),
-                     long_polls.next_deadline(), coordinator.next_deadline(), locks.next_deadline()});
-  }
+ private:
+  friend class Leader;  // It measures the space, and its compactor writes records too.
 
-  [[nodiscard]] const State& state() const { return state_; }
+  void react_to(const Effects& effects);
 
-  Journal journal;
-  Space space;
-  TimeIndex time_index;
-  Catalog catalog;
-  Failures failures;
-  CheckBack check_back;
-  Dispatcher dispatcher;
-  Offsets offsets;
-  Filters filters;
-  QueueLocks locks;
-  LongPolls long_polls;
-  Publisher publisher;
-  Releaser releaser;
-  Expirer expirer;
-  ProducerExpiry producer_expiry;
-  Generations generations;
-  TaskDispatcher task_dispatcher;
-  WorkflowQueries queries;
-  Waiters waiters;
-  Coordinator coordinator;
-  GroupAdmin group_admin;
-  DeadLetters dead_letters;
-  Admin admin;
-  Tracer tracer;
+  Host& host_;
+  Journal journal_;
+  Space space_;
+  TimeIndex time_index_;
+  Catalog catalog_;
+  Generations generations_;
+  Failures failures_;
+  OffsetEpochs epochs_;
+  Dispatcher dispatcher_;
+  PullFace pull_;
+  ProduceFace produce_;
+  Expirer expirer_;
+  WorkflowFace workflows_;
+  AdminFace admin_;
+  std::vector<TopicId> grown_topics_;  // Since the last advance(), so that a batch of sends is delivered together.
 };
 
 }  // namespace halfmq::broker

@@ -1,5 +1,6 @@
 #include "broker/engine/compactor.hpp"
 
+#include "storage/fs/invariant.hpp"
 #include "storage/log/segment_reader.hpp"
 
 namespace halfmq::broker {
@@ -22,9 +23,9 @@ constexpr Duration kPauseAfterDamage = std::chrono::minutes(10);
 // A quiet broker would otherwise never close its segment, and so keep what has expired.
 Duration Compactor::next_roll() const {
   const std::uint64_t snapshot = state_.snapshot_bytes();
-  if (log_.segments().empty() || !core_.space.can_spare(snapshot)) return kForever;
+  if (log_.segments().empty() || !space_.can_spare(snapshot)) return kForever;
   // A large snapshot is not written again to free less than it takes, unless nothing else can make room.
-  const std::uint64_t worth_freeing = core_.space.is_full() ? snapshot / 4 : snapshot;
+  const std::uint64_t worth_freeing = space_.is_full() ? snapshot / 4 : snapshot;
   if (snapshot > kSmallSnapshotBytes && log_.tail().end() - log_.segments().back() < snapshot + worth_freeing)
     return kForever;
   return state_.segment_opened() + std::max<Duration>(retention_.messages / 4, std::chrono::seconds(1));
@@ -34,7 +35,7 @@ Duration Compactor::next_look() const {
   if (stretch_ || !log_.closed_segment_after(state_.log_start()) || left_at_records_ == journal_.records())
     return kForever;
   const bool has_garbage = log_.tail().end() - state_.log_start() > state_.needed_bytes();
-  return has_garbage || core_.space.is_short() ? left_until_ : kForever;
+  return has_garbage || space_.is_short() ? left_until_ : kForever;
 }
 
 Time Compactor::next_deadline() const {
@@ -97,9 +98,9 @@ bool Compactor::is_worth_taking(Stretch& stretch) {
     stretch.needed_bytes += relocator_.weigh(items[stretch.weighed]);
   const bool copies_messages = stretch.needed_bytes > 0;
   for (const auto& [instance, sequence] : stretch.scan.instances()) {
-    if (core_.producer_expiry.keeps(instance)) stretch.needed_bytes += ProducerExpiry::kBytesPerInstance;
+    if (producer_expiry_.keeps(instance)) stretch.needed_bytes += ProducerExpiry::kBytesPerInstance;
   }
-  if (copies_messages && !core_.space.can_spare(stretch.needed_bytes)) {
+  if (copies_messages && !space_.can_spare(stretch.needed_bytes)) {
     left_until_ = now + retention_.tick();
     return false;
   }
@@ -108,7 +109,7 @@ bool Compactor::is_worth_taking(Stretch& stretch) {
     if (!pass_ends_at_) pass_ends_at_ = log_.tail().end();
     return true;
   }
-  left_until_ = now + (core_.space.is_short() ? retention_.tick() : std::min(retention_.messages / 8, kLongestPause));
+  left_until_ = now + (space_.is_short() ? retention_.tick() : std::min(retention_.messages / 8, kLongestPause));
   left_at_records_ = journal_.records();
   return false;
 }
@@ -130,7 +131,9 @@ bool Compactor::move_some(Stretch& stretch) {
 }
 
 void Compactor::finish(const Stretch& stretch) {
-  core_.producer_expiry.review(stretch.scan);
+  invariant(stretch.moved == stretch.scan.items().size() && stretch.end <= log_.synced(),
+            "a stretch is freed only after all that it holds has been relocated");
+  producer_expiry_.review(stretch.scan.instances());
   next_ = stretch.end;
   uptime_at_next_ = stretch.scan.last_uptime().value_or(uptime_at_next_);
   if (pass_ends_at_ && next_ >= *pass_ends_at_) {
@@ -145,12 +148,11 @@ void Compactor::finish(const Stretch& stretch) {
   trimmed.set_uptime_ms(to_millis(uptime_at_next_ + Journal::kUptimeStep));
   trimmed.set_outcomes_before(raw(state_.trimmed_by(journal_.uptime() - retention_.outcomes)));
   journal_.write(record);
-  core_.dispatcher.forget_positions();
 }
 
 // How far the log exceeds what it may take: twice what is needed, or hardly more than that while space is short.
 std::uint64_t Compactor::excess_bytes() const {
-  const std::uint64_t allowed = state_.needed_bytes() * (core_.space.is_short() ? 1 : 2);
+  const std::uint64_t allowed = state_.needed_bytes() * (space_.is_short() ? 1 : 2);
   return std::max(log_.tail().end() - next_, allowed) - allowed;
 }
 

@@ -3,7 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "broker/core/core.hpp"
+#include "broker/core/common/space.hpp"
+#include "broker/core/produce/producer_expiry.hpp"
 #include "broker/core/retention/relocator.hpp"
 #include "storage/log/log.hpp"
 
@@ -16,10 +17,12 @@ namespace halfmq::broker {
 // needed in full is taken only while the log as a whole is mostly garbage, so that it pins nothing.
 class Compactor {
  public:
-  Compactor(Core& core, storage::Log& log, Host& host, Retention retention)
-      : core_(core),
-        journal_(core.journal),
-        state_(core.state()),
+  Compactor(Journal& journal, const Space& space, ProducerExpiry& producer_expiry, storage::Log& log, Host& host,
+            Retention retention)
+      : journal_(journal),
+        space_(space),
+        producer_expiry_(producer_expiry),
+        state_(journal.state()),
         relocator_(state_),
         log_(log),
         host_(host),
@@ -50,8 +53,9 @@ class Compactor {
   void finish(const Stretch& stretch);
   [[nodiscard]] std::uint64_t excess_bytes() const;
 
-  Core& core_;
   Journal& journal_;
+  const Space& space_;
+  ProducerExpiry& producer_expiry_;
   const State& state_;
   Relocator relocator_;
   storage::Log& log_;

@@ -23,7 +23,6 @@ Recovered recover_from_checkpoint(Disk disk, Host& host, const CheckpointOptions
 
   // A long replay takes checkpoints as it goes, and so needs no more memory than serving does.
   const auto at_boundary = [&](storage::Position position) {
-    std::ignore = state.take_grown_topics();
     if (!checkpoint_is_due(state, position - recovered.checkpoint, options)) return;
     write_checkpoint(disk.index, state, {log_id.value_or(0), position, recovered.checkpoint}, options);
     recovered.checkpoint = position;

@@ -1,5 +1,7 @@
 #include "broker/protocols/framed_session.hpp"
 
+#include "storage/fs/invariant.hpp"
+
 namespace halfmq::broker {
 namespace {
 
@@ -35,7 +37,7 @@ void FramedSession::received(std::size_t bytes) {
 
 std::vector<std::string_view> FramedSession::next_output() {
   writing_since_ = engine_.host().now();
-  return output_.durable();
+  return output_.committed();
 }
 
 void FramedSession::sent(std::size_t bytes) {
@@ -61,15 +63,32 @@ void FramedSession::poll() {
   }
   const bool more_waits = follow_up();
 
-  if ((std::exchange(awaits_memory_, false) || request_waits_ || more_waits || output_.awaits_sync()) &&
-      !std::exchange(awaits_progress_, true)) {
-    engine_.on_progress([weak = weak_from_this()] {
-      if (const auto self = weak.lock()) {
-        self->awaits_progress_ = false;
-        self->changed_();
-      }
-    });
+  if ((std::exchange(awaits_memory_, false) || request_waits_ || more_waits) && !std::exchange(awaits_progress_, true))
+    engine_.on_progress(waker(&FramedSession::awaits_progress_));
+  if (const auto position = output_.awaited(); position && !std::exchange(awaits_commit_, true))
+    engine_.gate().wait_for(*position, waker(&FramedSession::awaits_commit_));
+}
+
+std::function<void()> FramedSession::waker(bool FramedSession::* flag) {
+  return [weak = weak_from_this(), flag] {
+    if (const auto self = weak.lock()) {
+      (*self).*flag = false;
+      self->changed_();
+    }
+  };
+}
+
+bool FramedSession::try_to_serve() {
+  Core& core = engine_.core();
+  const std::uint64_t decisions = core.journal().decisions();
+  try {
+    return serve_request();
+  } catch (const TooSoon& wait) {
+    alarm_ = core.pull().long_polls.until(LongPolls::kNothing, wait.next_chance, changed_);
+  } catch (const NotLoaded&) {
+    invariant(core.journal().decisions() == decisions, "a request that is to be made again has had no effect");
   }
+  return false;
 }
 
 void FramedSession::serve_requests() {

@@ -24,7 +24,7 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   void received(std::size_t bytes) final;
   void poll() final;
 
-  [[nodiscard]] bool has_output() const final { return output_.has_durable(); }
+  [[nodiscard]] bool has_output() const final { return output_.has_committed(); }
   [[nodiscard]] std::vector<std::string_view> next_output() final;
   void sent(std::size_t bytes) final;
   [[nodiscard]] bool is_hoarding() const final;
@@ -42,7 +42,7 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
       : engine_(engine),
         caller_(std::move(caller)),
         changed_(std::move(changed)),
-        output_(engine.log(), engine.budget().output),
+        output_(engine.replica(), engine.budget().output),
         input_charge_(engine.budget().input) {}
 
   [[nodiscard]] Caller& mutable_caller() { return caller_; }
@@ -61,8 +61,6 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   [[nodiscard]] bool is_backed_up();
   // Whether messages can be added to the output. If the budget is what lacks, poll() is called when that changes.
   [[nodiscard]] bool has_room();
-  // Has poll() called at that time.
-  void wake_at(Time time) { alarm_ = engine_.core().long_polls.until(LongPolls::kNothing, time, changed_); }
 
   // Serves no more requests. False if it had ended already.
   bool end(std::string complaint);
@@ -72,8 +70,9 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   [[nodiscard]] virtual std::size_t stranger_frame_limit() const = 0;
   // Makes the frame the current request. Throws MalformedFrame.
   virtual void decode(std::string_view frame) = 0;
-  // False if the current request has to wait for the engine's progress.
-  [[nodiscard]] virtual bool try_to_serve() = 0;
+  // False if the current request has to wait for the engine's progress. May throw NotLoaded or TooSoon, and is then
+  // called again later.
+  [[nodiscard]] virtual bool serve_request() = 0;
   // Follows each round of requests. True if something else waits for the engine's progress.
   [[nodiscard]] virtual bool follow_up() = 0;
   // Of replies that are not in the output yet.
@@ -82,6 +81,9 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   virtual void withdraw(Ending ending, const std::string& reason) = 0;
 
   void serve_requests();
+  [[nodiscard]] bool try_to_serve();
+  // Returns a callback that lowers the flag and asks for a poll(), if the session still exists then.
+  [[nodiscard]] std::function<void()> waker(bool FramedSession::* flag);
   // False if the next frame has to wait for memory.
   [[nodiscard]] bool reserve_input();
   [[nodiscard]] bool output_pool_admits();
@@ -102,6 +104,7 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   bool request_waits_ = false;
   bool stalled_ = false;
   bool awaits_progress_ = false;
+  bool awaits_commit_ = false;
   bool ended_ = false;
 };
 

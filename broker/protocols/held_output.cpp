@@ -12,7 +12,7 @@ constexpr std::size_t kBytesPerWrite = wire::kMiB;
 }  // namespace
 
 HeldOutput::Chunk& HeldOutput::open_chunk() {
-  const storage::Position barrier = log_.tail().barrier();
+  const storage::Position barrier = replica_.log().tail().barrier();
   if (held_.empty() || held_.back().barrier != barrier || held_.back().body || held_.back().size() >= kChunkBytes) {
     held_.push_back({barrier, std::exchange(spent_, {})});
     charge_.set(charge_.bytes() + held_.back().frames.capacity());
@@ -34,11 +34,17 @@ void HeldOutput::add_unheld(std::string frame) {
   charge_.set(charge_.bytes() + released_.back().frames.capacity());
 }
 
-void HeldOutput::release() {
-  for (; !held_.empty() && is_durable(held_.front()); held_.pop_front()) released_.push_back(std::move(held_.front()));
+std::optional<storage::Position> HeldOutput::awaited() const {
+  const auto first = std::ranges::partition_point(held_, [this](const Chunk& chunk) { return is_committed(chunk); });
+  return first != held_.end() ? std::optional(first->barrier) : std::nullopt;
 }
 
-std::vector<std::string_view> HeldOutput::durable() {
+void HeldOutput::release() {
+  for (; !held_.empty() && is_committed(held_.front()); held_.pop_front())
+    released_.push_back(std::move(held_.front()));
+}
+
+std::vector<std::string_view> HeldOutput::committed() {
   release();
   std::vector<std::string_view> parts;
   std::size_t skip = sent_of_first_;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "broker/engine/bodies.hpp"
-#include "storage/log/log.hpp"
+#include "broker/engine/replica.hpp"
 
 namespace halfmq::broker {
 
@@ -13,7 +13,7 @@ namespace halfmq::broker {
 // keeps a client from learning of anything that a crash could undo. They count against the pool until they are sent.
 class HeldOutput {
  public:
-  HeldOutput(const storage::Log& log, const Pool& pool) : log_(log), charge_(pool) {}
+  HeldOutput(const Replica& replica, const Pool& pool) : replica_(replica), charge_(pool) {}
 
   // `append` adds a frame, or a part of one, to the string that it is given.
   template <class Append>
@@ -31,11 +31,14 @@ class HeldOutput {
   void add_unheld(std::string frame);
 
   // The next bytes that may leave, up to about a mebibyte. They stay valid until sent() has covered them.
-  [[nodiscard]] std::vector<std::string_view> durable();
+  [[nodiscard]] std::vector<std::string_view> committed();
   void sent(std::size_t bytes);
 
-  [[nodiscard]] bool has_durable() const { return !released_.empty() || (!held_.empty() && is_durable(held_.front())); }
-  [[nodiscard]] bool awaits_sync() const { return !held_.empty() && !is_durable(held_.back()); }
+  [[nodiscard]] bool has_committed() const {
+    return !released_.empty() || (!held_.empty() && is_committed(held_.front()));
+  }
+  // The position that the next held frame waits for, if there is one.
+  [[nodiscard]] std::optional<storage::Position> awaited() const;
   [[nodiscard]] bool empty() const { return held_.empty() && released_.empty(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
@@ -50,11 +53,11 @@ class HeldOutput {
     [[nodiscard]] std::size_t size() const { return frames.size() + shared.size(); }
   };
 
-  [[nodiscard]] bool is_durable(const Chunk& chunk) const { return chunk.barrier <= log_.durable(); }
+  [[nodiscard]] bool is_committed(const Chunk& chunk) const { return chunk.barrier <= replica_.committed(); }
   [[nodiscard]] Chunk& open_chunk();
   void release();
 
-  const storage::Log& log_;
+  const Replica& replica_;
   std::deque<Chunk> held_;
   std::deque<Chunk> released_;  // These no longer change, since a write may be reading them.
   std::size_t sent_of_first_ = 0;

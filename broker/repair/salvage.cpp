@@ -144,7 +144,6 @@ std::unique_ptr<State> salvage_state(Disk disk, const Findings& findings, const 
   std::ignore = storage::survey_log(disk.log, [&](storage::Position position, std::string_view bytes) {
     if (position < from) return;
     mender.apply(record, decode_record(position, bytes, record));
-    std::ignore = state->take_grown_topics();
     if (checkpoint_is_due(*state, position - saved, options))
       write_checkpoint(disk.index, *state, {survey.id, position, std::exchange(saved, position)}, options);
   });

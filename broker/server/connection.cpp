@@ -17,8 +17,11 @@ constexpr std::chrono::seconds kHandshakeTime{30};
 
 }  // namespace
 
-Connection::Connection(asio::ip::tcp::socket socket, Callbacks callbacks)
-    : stream_(std::move(socket)), timer_(socket_.get_executor()), callbacks_(std::move(callbacks)) {
+Connection::Connection(asio::ip::tcp::socket socket, std::shared_ptr<void> term, Callbacks callbacks)
+    : term_(std::move(term)),
+      stream_(std::move(socket)),
+      timer_(socket_.get_executor()),
+      callbacks_(std::move(callbacks)) {
   error_code gone;  // The first read will say so too.
   const auto peer = socket_.remote_endpoint(gone);
   peer_ = wire::to_string({peer.address().to_string(), peer.port()});
@@ -47,11 +50,15 @@ void Connection::begin(const Open& open) {
 
 void Connection::drain() { session_ ? session_->drain("the broker is shutting down") : close(); }
 
-void Connection::close() {
-  if (!socket_.is_open()) return;
+void Connection::cut() {
   error_code ignored;
   std::ignore = socket_.close(ignored);
   timer_.cancel();
+}
+
+void Connection::close() {
+  if (!socket_.is_open()) return;
+  cut();
   if (session_) session_->disconnected();
   callbacks_.closed(shared_from_this());
   callbacks_.needs_advance();
@@ -64,7 +71,7 @@ void Connection::close_if_hoarding() {
 }
 
 void Connection::pump_soon() {
-  if (std::exchange(pump_posted_, true)) return;
+  if (!socket_.is_open() || std::exchange(pump_posted_, true)) return;
   asio::post(socket_.get_executor(), [self = shared_from_this()] {
     self->pump_posted_ = false;
     self->pump();

@@ -21,7 +21,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::function<void(std::chrono::steady_clock::duration)> turn_ended;
   };
 
-  Connection(boost::asio::ip::tcp::socket socket, Callbacks callbacks);
+  // It keeps `term` alive for longer than its session.
+  Connection(boost::asio::ip::tcp::socket socket, std::shared_ptr<void> term, Callbacks callbacks);
 
   // Called after any handshake.
   using Open = std::function<std::shared_ptr<Protocol>(net::Stream&, Protocol::Changed)>;
@@ -34,6 +35,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Sends the replies that the client is owed, then closes.
   void drain();
   void close();
+  // Closes the socket without telling the core, since its leader is about to go. Held replies are never sent.
+  void cut();
   // Closes it if it holds memory that others wait for, and its client has stopped.
   void close_if_hoarding();
   // The event loop has stopped, and the engine is about to go.
@@ -50,6 +53,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void await_sign_in();
   void watch_for_silence();
 
+  std::shared_ptr<void> term_;
   net::Stream stream_;
   boost::asio::ip::tcp::socket& socket_ = stream_.socket();
   boost::asio::steady_timer timer_;

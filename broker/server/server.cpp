@@ -1,6 +1,5 @@
 #include "broker/server/server.hpp"
 
-#include <mimalloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
@@ -32,19 +31,6 @@ constexpr std::chrono::seconds kDrainTime{3};
 // The wall clock can be stepped while a timer runs, so no sleep is longer than this.
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
 
-void release_memory() {
-#ifndef HALFMQ_SANITIZED
-  mi_collect(true);
-#endif
-}
-
-// By default, memory goes back to the kernel after 25 ms, and a busy broker then faults it in again and again.
-void keep_memory_while_busy() {
-#ifndef HALFMQ_SANITIZED
-  mi_option_set(mi_option_decommit_delay, 1000);
-#endif
-}
-
 // Raises the limit on open files as far as it goes, and keeps some of them for the log and the index.
 std::size_t claim_connection_limit() {
   constexpr rlim_t kReserved = 128;
@@ -61,11 +47,24 @@ std::unique_ptr<Listener> listen(asio::io_context& loop, const std::string& flag
   return address ? std::make_unique<Listener>(loop, flag, *address) : nullptr;
 }
 
+// One leader's time in office. Each of its connections keeps it alive.
+struct Term {
+  Term() = default;
+  Term(const Term&) = delete;
+  Term& operator=(const Term&) = delete;
+  ~Term() {
+    if (on_end) on_end();
+  }
+
+  std::function<void()> on_end;
+};
+
 // The event loop, with the engine and the connections on it.
 class Server {
  public:
-  Server(const ServerOptions& options, Disk disk)
+  Server(const ServerOptions& options, const ServerHooks& hooks, Disk disk)
       : options_(options),
+        hooks_(hooks),
         native_(listen(loop_, "--listen", options.listen)),
         rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen)),
         admin_(listen(loop_, "--admin-listen", options.admin_listen)),
@@ -92,6 +91,10 @@ class Server {
     return text;
   }
 
+  [[nodiscard]] ServerControl control() {
+    return {[this] { asio::post(loop_, [this] { drain(); }); }, [this] { asio::post(loop_, [this] { step_down(); }); }};
+  }
+
   void run() {
     signals_.async_wait([this](error_code, int) { drain(); });
     accept(native_.get(), [this](net::Stream& stream, Protocol::Changed changed) {
@@ -100,7 +103,7 @@ class Server {
     accept(rocketmq_.get(), [this](net::Stream& stream, const Protocol::Changed& changed) {
       error_code gone;  // The first read will say so too.
       return std::make_shared<rocketmq::Session>(
-          engine_, gateway_, caller_at(stream, "RocketMQ"),
+          engine_, *gateway_, caller_at(stream, "RocketMQ"),
           advertised_.value_or(host_address_of(stream.socket().local_endpoint(gone))),
           host_address_of(stream.socket().remote_endpoint(gone)), changed);
     });
@@ -134,14 +137,36 @@ class Server {
   void accept(Listener* listener, Connection::Open open) {
     if (listener == nullptr) return;
     const auto accepted = [this, open = std::move(open)](tcp::socket socket) {
-      const auto connection = std::make_shared<Connection>(
-          std::move(socket),
-          Connection::Callbacks{[this] { advance_soon(); }, [this](const auto& closed) { connections_.erase(closed); },
-                                [this](auto took) { engine_.note_turn(took); }});
-      connections_.insert(connection);
-      connection->start(options_.tls, open);
+      if (term_) return start_connection(std::move(socket), open);
+      waiting_.emplace_back(std::move(socket), open);
     };
-    listener->start({[this] { return connections_.size() < max_connections_; }, accepted});
+    listener->start({[this] { return connections_.size() + waiting_.size() < max_connections_; }, accepted});
+  }
+
+  void start_connection(tcp::socket socket, const Connection::Open& open) {
+    const auto connection = std::make_shared<Connection>(
+        std::move(socket), term_,
+        Connection::Callbacks{[this] { advance_soon(); }, [this](const auto& closed) { connections_.erase(closed); },
+                              [this](auto took) { engine_.note_turn(took); }});
+    connections_.insert(connection);
+    connection->start(options_.tls, open);
+  }
+
+  // A session lives until its last read or write has been cancelled, and only then can its leader go.
+  void step_down() {
+    if (!term_ || draining_) return;
+    for (const auto& connection : std::exchange(connections_, {})) connection->cut();
+    term_->on_end = [this] { asio::post(loop_, [this] { lead(); }); };
+    term_.reset();
+  }
+
+  void lead() {
+    gateway_.reset();
+    engine_.replace_leader();
+    gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core());
+    term_ = std::make_shared<Term>();
+    for (auto& [socket, open] : std::exchange(waiting_, {})) start_connection(std::move(socket), open);
+    advance_soon();
   }
 
   // Posted behind the handlers that are ready, so that one batch takes the requests of all of them.
@@ -154,14 +179,13 @@ class Server {
   }
 
   void advance() {
-    if (draining_ && connections_.empty()) engine_.stop();
+    if (draining_ && connections_.empty()) engine_.replica().stop();
     const auto start = std::chrono::steady_clock::now();
     engine_.advance();
     engine_.note_turn(std::chrono::steady_clock::now() - start);
-    if (engine_.stopped()) return loop_.stop();
-    // The allocator gives freed memory back only while it is being used, so an idle broker would keep its peak.
+    if (engine_.replica().stopped()) return loop_.stop();
     const bool was_idle = std::exchange(idle_, engine_.log().marked());
-    if (idle_ && !was_idle) release_memory();
+    if (idle_ && !was_idle && hooks_.became_idle) hooks_.became_idle();
 
     const Time deadline = std::min(engine_.next_deadline(), close_hoarders());
     if (deadline >= alarm_at_) return;
@@ -197,6 +221,7 @@ class Server {
   }
 
   const ServerOptions& options_;
+  const ServerHooks& hooks_;
   asio::io_context loop_{1};
   asio::signal_set signals_{loop_, SIGTERM, SIGINT};
   std::unique_ptr<Listener> native_;
@@ -218,24 +243,26 @@ class Server {
   ThreadWorker reader_{loop_, [this] { advance_soon(); }};
   ThreadWorker upkeep_{loop_, [this] { advance_soon(); }};
   Engine engine_;
-  rocketmq::Gateway gateway_{engine_.core()};
+  std::unique_ptr<rocketmq::Gateway> gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core());
+  std::shared_ptr<Term> term_ = std::make_shared<Term>();  // Null while there is no leader to take connections.
+  std::vector<std::pair<tcp::socket, Connection::Open>> waiting_;
   http::Router router_{engine_, options_.admin_hosts, [this] { return clients(); }};
   std::set<std::shared_ptr<Connection>> connections_;
 };
 
 }  // namespace
 
-void serve(const ServerOptions& options) {
-  keep_memory_while_busy();
+void serve(const ServerOptions& options, const ServerHooks& hooks) {
   storage::DataDirectory directory(options.data_dir);
   const auto index = directory.open_index(storage::Access::read_write);
   const Disk disk{directory.log(), *index};
 
   auto current = options;
   const auto run = [&] {
-    Server server(current, disk);
+    Server server(current, hooks, disk);
     spdlog::info("halfmq-broker {} ready {}data in {}", HALFMQ_VERSION, server.addresses(current),
                  wire::printable(std::filesystem::absolute(options.data_dir).string()));
+    if (hooks.ready) hooks.ready(current, server.control());
     server.run();
   };
   try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 
 #include "broker/access/caller.hpp"
@@ -24,7 +25,22 @@ struct ServerOptions {
   EngineOptions engine;
 };
 
+// What another thread can have a running server do.
+struct ServerControl {
+  std::function<void()> stop;
+  // Closes every connection and drops the leader, as a node does that has lost an election. It then leads again. The
+  // listeners stay open, and clients that connect meanwhile wait.
+  std::function<void()> replace_leader;
+};
+
+// Both are optional, and are called on the event loop.
+struct ServerHooks {
+  // The options have the ports that were picked. The control is valid until the server stops or is next ready.
+  std::function<void(const ServerOptions&, ServerControl)> ready;
+  std::function<void()> became_idle;
+};
+
 // Serves until SIGTERM or SIGINT, then drains and returns. Throws if it cannot start, or if the disk fails.
-void serve(const ServerOptions& options);
+void serve(const ServerOptions& options, const ServerHooks& hooks);
 
 }  // namespace halfmq::broker

@@ -108,7 +108,7 @@ void State::place(TxnId id, Address first, const Halves& messages, const record:
     entry.blocks = static_cast<std::uint16_t>(placement.blocks().at(static_cast<int>(index)));
     if (is_half(first)) message_index_.forward(after(first, index), address);
     if (!is_pending(address)) {
-      topics_.append(address, entry);
+      effects_.grown_topics.push_back(topics_.append(address, entry));
       continue;
     }
 
@@ -141,8 +141,8 @@ void State::release(const record::Released& released, Time time) {
 void State::leave_pending(const record::Move& move, Time time) {
   const Address from{move.from()};
   const auto blocks = static_cast<std::uint16_t>(move.blocks());
-  if (move.has_to())
-    topics_.append(Address{move.to()}, {.blocks = blocks, .visible_at = time, .uptime = uptime_, .origin = from});
+  const Entry entry{.blocks = blocks, .visible_at = time, .uptime = uptime_, .origin = from};
+  if (move.has_to()) effects_.grown_topics.push_back(topics_.append(Address{move.to()}, entry));
   message_index_.forward(from, move.has_to() ? Address{move.to()} : MessageIndex::kNowhere);
   topics_.end_pending(TopicId{move.topic_id()}, blocks);
 }

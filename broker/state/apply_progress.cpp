@@ -35,10 +35,11 @@ void State::fail(const record::Failed& failed, Time time, Payload payload) {
   }
 
   const Address letter{failed.dead_letter_address()};
-  topics_.append_letter(letter, {.content = storage::Extent::of(payload.position, payload.bytes),
-                                 .visible_at = time,
-                                 .uptime = uptime_,
-                                 .origin = address});
+  const Entry entry{.content = storage::Extent::of(payload.position, payload.bytes),
+                    .visible_at = time,
+                    .uptime = uptime_,
+                    .origin = address};
+  effects_.grown_topics.push_back(topics_.append_letter(letter, entry));
   message_index_.add_letter(address, letter);
   if (!failed.blocks()) return progress.settle(address);
   progress.retries[address] = {.attempts = failed.attempts(), .dead_letter = letter};
@@ -54,7 +55,7 @@ void State::move_offset(const record::OffsetMoved& moved) {
 }
 
 void State::handle_letters(const record::LettersHandled& handled) {
-  groups_.revise();
+  effects_.is_steered = true;
   const Group* group = groups_.find(GroupId{handled.group_id()});
   for (const auto& letter : handled.letters()) {
     const Address address{letter.address()};
@@ -65,6 +66,7 @@ void State::handle_letters(const record::LettersHandled& handled) {
     const Topic* topic = topics_.owner_of(origin);
     if (group == nullptr || topic == nullptr || !group->progress.contains(topic->id())) continue;
     Progress& progress = groups_.progress(group->id, topic->id());
+    if (handled.redriven() || progress.retry_of(origin) != nullptr) effects_.reopened_group = group->id;
     if (handled.redriven()) {
       progress.reopen(origin, after(origin));
       progress.set_aside(origin);
@@ -83,11 +85,12 @@ void State::subscribe(const record::Subscribed& subscribed) {
 }
 
 void State::seek(const record::Sought& sought) {
-  groups_.revise();
+  effects_.is_steered = true;
   for (const std::uint64_t number : sought.addresses()) {
     const Address address{number};
     Progress& progress = progress_at(GroupId{sought.group_id()}, address);
-    progress.uptake.moved(queue_of(address));
+    effects_.moved_offsets.push_back(
+        {{groups_.find(GroupId{sought.group_id()})->name, progress.topic->id()}, queue_of(address)});
     progress.moved_queues.insert(queue_of(address));
     sought.has_new_group_id() ? progress.reopen(address, end_of_queue(address))
                               : progress.skip(begin_of_queue(address), address, sought.keeps_aside());

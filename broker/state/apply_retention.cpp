@@ -3,6 +3,7 @@
 // After segments have gone, a rebuild meets records about messages that it has not seen. It keeps the counts right and
 // leaves blank entries. Each of those has expired by the end of the log, or has been filled in by a Moved.
 #include "broker/state/state.hpp"
+#include "storage/fs/invariant.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -96,6 +97,8 @@ void State::review_producers(const record::ProducersReviewed& reviewed) {
 }
 
 void State::trim(const record::Trimmed& trimmed) {
+  invariant(storage::Position{trimmed.start()} >= log_start(), "the log's start never moves back");
+  effects_.is_trimmed = true;
   trims_.push_back(trimmed);
   if (trims_.size() <= kMaxTrimMarks) return;
   // Dropping a mark only keeps some outcomes longer, so drop the one that tells the least.

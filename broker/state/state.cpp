@@ -6,12 +6,17 @@
 
 namespace halfmq::broker {
 
-void State::apply(const record::Record& record, Payload payload) {
+Effects State::apply(const record::Record& record, Payload payload) {
   const Time time = time_at(record.time());
   uptime_ = std::max(uptime_, millis(record.uptime_ms()));
   if (record.has_snapshot() && !begun_) restore(record.snapshot());
   if (record.has_clock_skew_ms()) clock_skew_ = Duration{record.clock_skew_ms()};
   latest_time_ = time + clock_skew_;
+  apply_by_kind(record, time, payload);
+  return std::exchange(effects_, {});
+}
+
+void State::apply_by_kind(const record::Record& record, Time time, Payload payload) {
   switch (record.kind_case()) {
     case record::Record::kClockStepped:
       return;
@@ -46,8 +51,12 @@ void State::apply(const record::Record& record, Payload payload) {
       return subscribe(record.subscribed());
     case record::Record::kSought:
       return seek(record.sought());
-    case record::Record::kTopicLeft:
-      return groups_.unsubscribe(GroupId{record.topic_left().group_id()}, TopicId{record.topic_left().topic_id()});
+    case record::Record::kTopicLeft: {
+      const GroupId id{record.topic_left().group_id()};
+      const TopicId topic{record.topic_left().topic_id()};
+      if (const Group* group = groups_.find(id)) effects_.ended_progress.push_back({group->name, topic});
+      return groups_.unsubscribe(id, topic);
+    }
     case record::Record::kSnapshot:
       snapshot_bytes_ = std::max(record.snapshot().encoded_bytes(), record.snapshot().ByteSizeLong());
       segment_opened_ = uptime_ = std::max(uptime_, millis(record.uptime_ms()));
@@ -71,7 +80,7 @@ void State::apply(const record::Record& record, Payload payload) {
     case record::Record::kTrimmed:
       return trim(record.trimmed());
     case record::Record::kTopicLimited:
-      groups_.revise();
+      effects_.is_steered = true;
       return topics_.limit(record.topic_limited());
     case record::Record::kProducerRegistered:
       last_issued_id_ = record.producer_registered().instance();
@@ -85,13 +94,13 @@ void State::apply(const record::Record& record, Payload payload) {
     case record::Record::kTopicWidened:
       return topics_.widen(record.topic_widened());
     case record::Record::kTopicDeleted:
-      groups_.forget_topic(topics_.all().at(record.topic_deleted().name()).id());
-      return topics_.remove(record.topic_deleted().name());
+      return delete_topic(record.topic_deleted().name());
     case record::Record::kGroupCreated:
       last_issued_id_ = record.group_created().id();
       return groups_.add(record.group_created(), topics_);
     case record::Record::kGroupConfigured:
-      groups_.revise();
+      effects_.is_steered = true;
+      effects_.reopened_group = GroupId{record.group_configured().id()};
       return groups_.configure(GroupId{record.group_configured().id()}, record.group_configured().settings());
     case record::Record::kDatabaseChanged:
       return databases_.change(record.database_changed());
@@ -100,13 +109,26 @@ void State::apply(const record::Record& record, Payload payload) {
     case record::Record::kBound:
       return databases_.bind(record.bound());
     case record::Record::kGroupDeleted:
-      if (const Group* group = groups_.find(GroupId{record.group_deleted().id()}))
-        databases_.unbind({wire::GenerationReport::CONSUMER, group->name});
-      return groups_.remove(GroupId{record.group_deleted().id()});
+      return delete_group(GroupId{record.group_deleted().id()});
     case record::Record::KIND_NOT_SET:
       break;
   }
   throw std::runtime_error("the log holds a record of an unknown kind; a newer broker has written it");
+}
+
+void State::delete_topic(const std::string& name) {
+  const TopicId topic = topics_.all().at(name).id();
+  for (const Group* group : groups_.readers_of(topic)) effects_.ended_progress.push_back({group->name, topic});
+  groups_.forget_topic(topic);
+  topics_.remove(name);
+}
+
+void State::delete_group(GroupId id) {
+  if (const Group* group = groups_.find(id)) {
+    databases_.unbind({wire::GenerationReport::CONSUMER, group->name});
+    for (const auto& [topic, progress] : group->progress) effects_.ended_progress.push_back({group->name, topic});
+  }
+  groups_.remove(id);
 }
 
 std::string State::snapshot() const {

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "broker/state/effects.hpp"
 #include "broker/state/tables/databases.hpp"
 #include "broker/state/tables/delay_queue.hpp"
 #include "broker/state/tables/groups.hpp"
@@ -69,14 +70,12 @@ class State {
   [[nodiscard]] std::uint64_t needed_bytes() const;
 
   // Decides nothing and reads nothing from disk.
-  void apply(const record::Record& record, Payload payload);
+  Effects apply(const record::Record& record, Payload payload);
 
   // For a repair: counts what is missing before `end` in its queue as gone, and returns how many that are.
   std::uint64_t leave_gap(Address end);
   // Likewise: takes the counters and the claims from an snapshot that may know more.
   void catch_up(const record::Snapshot& snapshot);
-
-  [[nodiscard]] std::vector<TopicId> take_grown_topics() { return topics_.take_grown(); }
 
   // The small, long-lived part, which opens every segment and is a row of every checkpoint.
   // It is an encoded record::Snapshot.
@@ -100,6 +99,9 @@ class State {
   [[nodiscard]] std::array<storage::CachedTable*, 7> cached_tables();
 
  private:
+  void apply_by_kind(const record::Record& record, Time time, Payload payload);
+  void delete_topic(const std::string& name);
+  void delete_group(GroupId id);
   void restore(const record::Snapshot& snapshot);
 
   // In state_messages.cpp: a message's way into its topic.
@@ -152,6 +154,7 @@ class State {
   std::size_t snapshot_bytes_ = 0;
   std::vector<record::Trimmed> trims_;  // The last, and some earlier ones.
   bool begun_ = false;
+  Effects effects_;  // Of the record that is being applied.
 };
 
 }  // namespace halfmq::broker

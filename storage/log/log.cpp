@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "storage/fs/invariant.hpp"
 #include "storage/index/index.hpp"
 #include "storage/log/format.hpp"
 
@@ -26,11 +27,12 @@ Log::Log(Directory& directory, const RecoveredLog& recovered, Workers workers, R
       segments_(recovered.segments.begin(), recovered.segments.end()),
       tail_(recovered, options.segment_bytes),
       writer_(directory, recovered),
-      durable_(recovered.end),
+      synced_(recovered.end),
       free_bytes_(directory.free_bytes()),
       marked_(recovered.marked) {}
 
 void Log::write() {
+  invariant(!writing_ && tail_.sealed_end() == synced_, "one batch is written at a time, right after the last");
   Batch& batch = tail_.seal();
   if (batch.opens_segment) segments_.push_back(batch.position);
   const auto salt = static_cast<std::uint32_t>(batch.opens_segment ? random_() : 0);
@@ -53,8 +55,8 @@ void Log::write() {
         free_bytes_ = measured->free_bytes;
         sync_times_.add(measured->took.count());
         writing_ = false;
-        durable_ = end;
-        tail_.trim(durable_, options_.cache_bytes);
+        synced_ = end;
+        tail_.trim(synced_, options_.cache_bytes);
       });
 }
 
@@ -76,7 +78,7 @@ void Log::read(const std::vector<Extent>& extents, std::function<void(std::vecto
 
 std::optional<Position> Log::closed_segment_after(Position base) const {
   const auto next = std::ranges::upper_bound(segments_, base);
-  return next != segments_.end() && *next < durable_ ? std::optional(*next) : std::nullopt;
+  return next != segments_.end() && *next < synced_ ? std::optional(*next) : std::nullopt;
 }
 
 void Log::measure() {
@@ -86,6 +88,7 @@ void Log::measure() {
 }
 
 void Log::delete_before(Position start) {
+  invariant(segments_.empty() || start <= segments_.back(), "the newest segment is never deleted");
   for (; !segments_.empty() && segments_.front() < start; segments_.pop_front()) {
     // Each is synced, or a crash could leave a gap. That is too slow for the reader's lane, so it only passes through.
     const auto remove = [name = segment_name(segments_.front())](Directory& directory) {

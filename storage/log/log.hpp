@@ -34,7 +34,7 @@ class Log {
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] LogTail& tail() { return tail_; }
   [[nodiscard]] const LogTail& tail() const { return tail_; }
-  [[nodiscard]] Position durable() const { return durable_; }
+  [[nodiscard]] Position synced() const { return synced_; }
   [[nodiscard]] bool writing() const { return writing_; }
   [[nodiscard]] const SyncTimes& sync_times() const { return sync_times_; }
 
@@ -74,7 +74,7 @@ class Log {
   std::deque<Position> segments_;
   LogTail tail_;
   LogWriter writer_;
-  Position durable_;
+  Position synced_;
   std::uint64_t free_bytes_;
   std::uint64_t damage_found_ = 0;
   SyncTimes sync_times_;

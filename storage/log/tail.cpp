@@ -24,7 +24,7 @@ bool LogTail::at_new_segment() const {
 
 LogTail::Slot LogTail::append(std::size_t size) {
   if (open_.bytes.empty()) {
-    open_.opens_segment = at_new_segment();
+    open_.opens_segment = std::exchange(follows_, std::nullopt).value_or(at_new_segment());
     if (open_.opens_segment) segment_base_ = open_.position;
     segment_ended_ = false;
     // Batches of halves and of verdicts tend to alternate.
@@ -44,6 +44,7 @@ LogTail::Slot LogTail::append(std::size_t size) {
 }
 
 Batch& LogTail::seal() {
+  follows_.reset();
   open_.bytes.resize(std::max(sizeof(BatchHeader), padded(open_.bytes.size())));
   sealed_.push_back(std::exchange(open_, Batch{.position = open_.end()}));
   sealed_memory_ += memory_of(sealed_.back());

@@ -42,6 +42,9 @@ class LogTail {
   // Has the next batch open a segment, however short this one is.
   void end_segment() { segment_ended_ = true; }
 
+  // Has the next batch open a segment or not, whatever the size of this one. It is for a copy of another log.
+  void open_segment_only_if(bool opens) { follows_ = opens; }
+
   // Adds a record of `size` bytes, for the caller to fill in.
   [[nodiscard]] Slot append(std::size_t size);
 
@@ -66,6 +69,7 @@ class LogTail {
   std::size_t snapshot_bytes_ = 0;
   std::optional<Position> segment_base_;
   bool segment_ended_ = false;
+  std::optional<bool> follows_;
   Position barrier_{};
   Batch open_;
   std::deque<Batch> sealed_;

@@ -249,7 +249,7 @@ TEST_CASE("twenty rounds of checks on 10000 open bodies add nothing to the log")
   for (std::size_t i = 0; i < kOpen; ++i)
     producer.post(producer.prepare_request(producer.next_id(), {{"orders", body}}));
   broker.pass(6s);
-  const auto before = broker.engine().log().durable();
+  const auto before = broker.engine().log().synced();
 
   for (int round = 0; round < 20; ++round, broker.pass(1min)) {
     std::size_t checked = 0;
@@ -263,7 +263,7 @@ TEST_CASE("twenty rounds of checks on 10000 open bodies add nothing to the log")
     }
     REQUIRE(checked == kOpen);
   }
-  CHECK(broker.engine().log().durable() == before);
+  CHECK(broker.engine().log().synced() == before);
   CHECK(SimOperator(broker).open_transactions().size() == kOpen);
 }
 

@@ -23,7 +23,7 @@ TEST_CASE("a copy whose log has zeros where the index has seen batches does not 
   SimProducer producer(sim);
   const std::string segment = sim.disk.segments().at(0);
   producer.send_all("orders", numbers(1, 10));
-  const std::size_t copied_to = raw(sim.engine().log().durable());
+  const std::size_t copied_to = raw(sim.engine().log().synced());
   producer.send_all("orders", numbers(11, 50));
   std::string copy = sim.disk.contents(segment);
 

@@ -105,11 +105,11 @@ TEST_CASE("thousands of timers that end together keep their order, with most of 
 TEST_CASE("a broker that is stopping leaves the timers that fall due to its next start") {
   SimBroker broker;
   SimProducer(broker).send_batch({delayed("due", 1s)});
-  broker.engine().stop();
+  broker.engine().replica().stop();
   broker.settle();
-  const auto end = broker.engine().log().durable();
+  const auto end = broker.engine().log().synced();
   broker.pass(2s);
-  CHECK(broker.engine().log().durable() == end);
+  CHECK(broker.engine().log().synced() == end);
   broker.lose_power_and_restart();
   CHECK(broker.visible("orders") == Strings{"due"});
 }

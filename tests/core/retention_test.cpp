@@ -226,7 +226,7 @@ TEST_CASE("what is restated stays a small share of what is written, however many
   for (const std::string& name : numbers(1, 400)) admin.create_topic(name);
   SimProducer producer(sim);
   sim.pass(1min);
-  const auto end = [&] { return raw(sim.engine().log().durable()); };
+  const auto end = [&] { return raw(sim.engine().log().synced()); };
   const std::uint64_t snapshot = sim.engine().core().state().snapshot().size();
 
   const std::uint64_t before = end();

@@ -103,7 +103,7 @@ TEST_CASE("a check answer that contradicts a rollback is counted and logged") {
   REQUIRE(producer.roll_back(txn) == "ok");
 
   CHECK_THAT(producer.answer(txn, Answer::COMMIT), Mentions("CONFLICT"));
-  CHECK(broker.engine().core().publisher.counts().conflicts == 1);
+  CHECK(broker.engine().core().produce().publisher.counts().conflicts == 1);
   REQUIRE(broker.warnings.size() == 1);
   CHECK_THAT(broker.warnings[0], Mentions(txn.text()) && Mentions("conflict"));
   CHECK(broker.visible("orders").empty());
@@ -224,9 +224,9 @@ TEST_CASE("a commit copies no body") {
   SimBroker broker;
   SimProducer producer(broker);
   const TxnId txn = producer.prepare("orders", std::string(100'000, 'x'));
-  const auto before = broker.engine().log().durable();
+  const auto before = broker.engine().log().synced();
   REQUIRE(producer.commit(txn) == "ok");
-  CHECK(broker.engine().log().durable() - before < 100);
+  CHECK(broker.engine().log().synced() - before < 100);
 }
 
 TEST_CASE("no reply, delivery or check leaves before its record is durable") {
@@ -289,7 +289,7 @@ TEST_CASE("a slow disk stops the intake of messages, but not of verdicts") {
   other.post(verdict(txn, wire::COMMITTED));
   broker.settle();
   CHECK(broker.engine().log().tail().unsealed_bytes() < 10 * wire::kMiB);
-  CHECK(broker.engine().core().admin.show_transaction(txn).state() == wire::COMMITTED);
+  CHECK(broker.engine().core().admin().admin.show_transaction(txn).state() == wire::COMMITTED);
 
   broker.writer.pause(false);
   broker.settle();

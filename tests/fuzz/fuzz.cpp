@@ -67,7 +67,7 @@ std::string framed(std::string_view bytes) {
 
 // Greets as a producer, and stores a message.
 std::string opening_frames(broker::Core& core) {
-  const broker::TxnId id{core.publisher.register_instance({}), 1};
+  const broker::TxnId id{core.produce().publisher.register_instance({}), 1};
   wire::Request request;
   request.set_call(1);
   request.mutable_hello()->set_protocol_version(wire::kProtocolVersion);

@@ -1,7 +1,6 @@
 #include <openssl/hmac.h>
 
-#include "broker/protocols/rocketmq/remoting/audit.hpp"
-#include "broker/protocols/rocketmq/remoting/authorize.hpp"
+#include "broker/protocols/rocketmq/remoting/requests.hpp"
 #include "tests/support/sim_rocketmq.hpp"
 
 namespace halfmq::test {
@@ -72,20 +71,31 @@ TEST_CASE_METHOD(GuardedBroker, "RocketMQ: Java gets no answer where it would ta
   CHECK(go.call(kReadOffset, fields).code == kForbidden);
 }
 
-TEST_CASE("RocketMQ: only a deletion that happens is logged") {
+// Serves requests as a session does, but shows what they throw and what they log.
+struct DirectClient {
+  // Returns the audit line.
+  std::string serve(Code code, broker::rocketmq::Fields fields) {
+    const broker::rocketmq::Request request{.code = code, .fields = std::move(fields)};
+    broker::rocketmq::Call call{request, caller, client};
+    std::ignore = broker::rocketmq::serve(sim.engine().core(), sim.gateway(), call);
+    return call.audit_line;
+  }
+
   SimBroker sim;
+  broker::Caller caller;
+  broker::HeldOutput output{sim.engine().replica(), sim.engine().budget().output};
+  broker::rocketmq::Client client{
+      sim.engine().core(), sim.gateway(), {}, {output, sim.engine().bodies(), {}, [] {}}, [] {}, [] { return false; }};
+};
+
+TEST_CASE_METHOD(DirectClient, "RocketMQ: only a deletion that happens is logged") {
   SimProducer(sim).send("orders", "x");
-  const auto action = [&](Code code, const std::string& name) {
-    return broker::rocketmq::audit_line_of(sim.engine().core().state(),
-                                           {.code = code, .fields = {{{"topic", name}, {"groupName", name}}}});
-  };
-  CHECK(action(Code::delete_topic, "orders") == "deleted topic 'orders'");
-  CHECK(action(Code::delete_topic, "missing").empty());
-  CHECK(action(Code::delete_group, "missing").empty());
+  CHECK(serve(Code::delete_topic, {{{"topic", "orders"}}}) == "deleted topic 'orders'");
+  CHECK(serve(Code::delete_topic, {{{"topic", "missing"}}}).empty());
+  CHECK(serve(Code::delete_group, {{{"groupName", "missing"}}}).empty());
 }
 
-TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no right to") {
-  SimBroker sim;
+TEST_CASE_METHOD(DirectClient, "no RocketMQ request reaches a topic or a group that its user has no right to") {
   const TxnId secret = SimProducer(sim).send("secret", "x");
   const std::string address =
       std::to_string(raw(sim.engine().core().state().topics().find("secret")->queues[0].begin()));
@@ -94,10 +104,11 @@ TEST_CASE("no RocketMQ request reaches a topic or a group that its user has no r
        {.name = "u",
         .password = "p",
         .grants = {{Right::consume, Resource::group, "own"}, {Right::consume, Resource::topic, "own"}}}}};
-  broker::Caller caller(&users, {}, 0);
+  caller = broker::Caller(&users, {}, 0);
   caller.sign_in("u", "p");
-  const auto attempt = [&](Code code, broker::rocketmq::Fields fields, const std::string& body = "") {
-    broker::rocketmq::authorize(caller, sim.engine().core(), {.code = code, .fields = std::move(fields), .body = body});
+  const auto attempt = [&](Code code, broker::rocketmq::Fields fields) {
+    fields.all.insert(fields.all.end(), {{"queueId", "0"}, {"queueOffset", "0"}});
+    serve(code, std::move(fields));
   };
 
   CHECK_NOTHROW(attempt(Code::pull, {{{"consumerGroup", "own"}, {"topic", "own"}}}));

@@ -157,7 +157,7 @@ TEST_CASE("RocketMQ: too many retries stop new messages, but not while they are 
   for (int batch = 0; batch < 6; ++batch) producer.send_batch(std::vector<Outgoing>(10'000, {"orders", "x"}));
   SimRocketMq client(sim);
   const bool sent_back = GENERATE(true, false);
-  auto& core = sim.engine().core();
+  auto& core = sim.engine().core().pull();
   const auto& group = core.catalog.group_to_use("stock");
   const auto& topic = core.catalog.existing_topic("orders");
   core.offsets.follow(group, topic, nullptr);

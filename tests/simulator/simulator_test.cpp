@@ -93,6 +93,7 @@ class Simulation {
     if (roll < 700) return sim_.step(luck.below(1000));
     if (roll < 790) return producers_.at(luck.below(producers_.size())).act();
     if (roll < 910) return consumers_.at(luck.below(consumers_.size())).act();
+    if (roll < 911) return sim_.replace_leader();
     if (roll < 984) return sim_.move_clock(Duration(luck.one_in(20) ? 400 : luck.below(25)));
     if (roll < 987) return producers_.at(luck.below(producers_.size())).drop();
     if (roll < 990) return consumers_.at(luck.below(consumers_.size())).drop();

@@ -49,7 +49,7 @@ class SimLog {
     return found;
   }
 
-  [[nodiscard]] std::size_t end() const { return raw(log_->durable()); }
+  [[nodiscard]] std::size_t end() const { return raw(log_->synced()); }
 
   // Returns the name of the file.
   std::string damage(const std::string& text) {

@@ -104,7 +104,7 @@ void SimBroker::settle() {
     active = false;
     for (SimLink* connection : connections_) active |= connection->pump();
     engine_->advance();
-    active |= !engine_->stopped() && engine_->next_deadline() <= Host::now();
+    active |= !engine_->replica().stopped() && engine_->next_deadline() <= Host::now();
     for (SimWorker* worker : {&writer, &reader, &upkeep}) active |= worker->step();
     for (const SimLink* connection : connections_) active |= connection->session_ && connection->changed_;
   }
@@ -149,13 +149,21 @@ void SimBroker::lose_power_and_restart(std::mt19937* luck) {
 
 void SimBroker::stop_and_restart() {
   for (SimLink* connection : connections_) connection->session_.reset();
-  engine_->stop();
+  engine_->replica().stop();
   settle();
-  REQUIRE(engine_->stopped());
+  REQUIRE(engine_->replica().stopped());
   lose_power_and_restart();
 }
 
+void SimBroker::replace_leader() {
+  for (SimLink* connection : connections_) connection->session_.reset();
+  gateway_.reset();
+  engine_->replace_leader();
+  gateway_ = std::make_shared<broker::rocketmq::Gateway>(engine_->core());
+}
+
 void SimBroker::restart(Restart how) {
+  if (how == Restart::new_leader) return replace_leader();
   if (how == Restart::clean) return stop_and_restart();
   if (how == Restart::index_lost) disk.clear();
   lose_power_and_restart();

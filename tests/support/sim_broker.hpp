@@ -21,8 +21,8 @@ using broker::TxnId;
 
 class SimBroker;
 
-enum class Restart : std::uint8_t { power_loss, clean, index_lost };
-#define EACH_RESTART GENERATE(Restart::power_loss, Restart::clean, Restart::index_lost)
+enum class Restart : std::uint8_t { power_loss, clean, index_lost, new_leader };
+#define EACH_RESTART GENERATE(Restart::power_loss, Restart::clean, Restart::index_lost, Restart::new_leader)
 
 // One connection, in either protocol. It speaks frames, as a client does.
 class SimLink {
@@ -117,7 +117,10 @@ class SimBroker final : private broker::Host {
   void kill_and_restart();
   void lose_power_and_restart(std::mt19937* luck = nullptr);
   void stop_and_restart();
-  // One of the three ways in which state comes back: replayed after a checkpoint, from a checkpoint, or from the log.
+  // The replica stays as it is, with any write that is under way.
+  void replace_leader();
+  // One of the ways in which a leader finds its state: replayed after a checkpoint, read from a checkpoint, replayed
+  // from the whole log, or in memory.
   void restart(Restart how);
 
   // The bodies in a topic, oldest first, as a new group gets them.

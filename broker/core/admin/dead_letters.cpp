@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "broker/core/consume/feed.hpp"
 #include "broker/state/message_location.hpp"
 
 namespace halfmq::broker {
@@ -38,21 +39,16 @@ wire::Handled DeadLetters::withdraw(const wire::Letters& request, bool redrive) 
   auto& recorded = *record.mutable_letters_handled();
   recorded.set_group_id(group != nullptr ? raw(group->id) : 0);
   recorded.set_redriven(redrive);
-  bool changes_feed = false;
   for (const auto& [address, entry] : selected.letters) {
     const Progress* progress = progress_at(group, entry.origin);
     if (redrive && (progress == nullptr || !passes_filter(progress->terms, entry.tag))) continue;
-    changes_feed = changes_feed || redrive || (progress != nullptr && progress->retry_of(entry.origin) != nullptr);
     auto& letter = *recorded.add_letters();
     letter.set_address(raw(address));
     letter.set_origin(raw(entry.origin));
   }
   handled.set_done(static_cast<std::uint64_t>(recorded.letters_size()));
   handled.set_stranded(selected.letters.size() - handled.done());
-  if (handled.done() == 0) return handled;
-
-  journal_.write(record);
-  if (group != nullptr && changes_feed) dispatcher_.reconsider(*group);
+  if (handled.done() > 0) journal_.write(record);
   return handled;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "broker/core/common/catalog.hpp"
 #include "broker/core/common/described.hpp"
-#include "broker/core/consume/dispatcher.hpp"
 
 namespace halfmq::broker {
 
@@ -9,8 +9,7 @@ namespace halfmq::broker {
 // Every call may throw a Refusal or NotLoaded.
 class DeadLetters {
  public:
-  DeadLetters(Journal& journal, Dispatcher& dispatcher)
-      : journal_(journal), state_(journal.state()), dispatcher_(dispatcher) {}
+  explicit DeadLetters(Journal& journal) : journal_(journal), state_(journal.state()) {}
 
   [[nodiscard]] Described<wire::DeadLetters> list(const wire::Letters& request) const;
 
@@ -36,7 +35,6 @@ class DeadLetters {
 
   Journal& journal_;
   const State& state_;
-  Dispatcher& dispatcher_;
 };
 
 }  // namespace halfmq::broker

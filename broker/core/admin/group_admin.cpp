@@ -34,7 +34,6 @@ void GroupAdmin::configure(const Group& group, const wire::GroupSettings& asked)
     dispatcher_.evict(group, nullptr, fmt::format("group {} has changed its order", group.name));
   }
   journal_.write(record);
-  dispatcher_.reconsider(group);
 }
 
 std::uint64_t GroupAdmin::seek(const wire::Seek& request) {

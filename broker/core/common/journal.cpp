@@ -11,12 +11,18 @@ namespace {
 // In the log, a record is this length, an encoded record::Record of that length, and the payload.
 using EncodedLength = storage::U32;
 
+bool is_repeatable(const record::Record& record) {
+  return record.has_snapshot() || record.has_topic_created() || record.has_group_created() || record.has_subscribed() ||
+         record.has_producer_registered() || record.has_claimed() || record.has_sought();
+}
+
 }  // namespace
 
-Journal::Journal(State& state, storage::LogTail& tail, Host& host)
+Journal::Journal(State& state, storage::LogTail& tail, Host& host, Reaction react)
     : state_(state),
       tail_(tail),
       host_(host),
+      react_(std::move(react)),
       uptime_at_start_(state.uptime()),
       uptime_at_zero_(state.uptime() - host.elapsed()) {
   host.start_clock(std::max(host.wall_time() + state.clock_skew(), state.latest_time()));
@@ -48,7 +54,8 @@ void Journal::append_and_apply(record::Record& record, std::size_t payload, Fill
   auto* const start = reinterpret_cast<std::uint8_t*>(slot.bytes.data() + sizeof(EncodedLength));
   fill(std::ranges::copy(more_fields, record.SerializeWithCachedSizesToArray(start)).out);
   ++records_;
-  state_.apply(record, {slot.position + head, {slot.bytes.data() + head, payload}});
+  if (!is_repeatable(record)) ++decisions_;
+  react_(state_.apply(record, {slot.position + head, {slot.bytes.data() + head, payload}}));
 }
 
 void Journal::write(record::Record& record, Parts payload) {

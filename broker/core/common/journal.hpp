@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -21,8 +22,11 @@ class Journal {
   // What a record says of the uptime is at most this much too early.
   static constexpr Duration kUptimeStep{20};
 
-  // Starts the host's clock, no earlier than the last record.
-  Journal(State& state, storage::LogTail& tail, Host& host);
+  using Reaction = std::function<void(const Effects&)>;
+
+  // Starts the host's clock, no earlier than the last record. `react` is given the effects of each record, and must
+  // write none itself.
+  Journal(State& state, storage::LogTail& tail, Host& host, Reaction react = [](const Effects&) {});
 
   [[nodiscard]] const State& state() const { return state_; }
 
@@ -36,6 +40,8 @@ class Journal {
 
   // How many have been written since the broker started.
   [[nodiscard]] std::uint64_t records() const { return records_; }
+  // The same, but for those that only set something up on first use, and that a request can repeat without harm.
+  [[nodiscard]] std::uint64_t decisions() const { return decisions_; }
   // For how long brokers have run on this log, and what the clock will say at an uptime.
   [[nodiscard]] Duration uptime() const { return uptime_at_zero_ + host_.elapsed(); }
   [[nodiscard]] Duration uptime_at_start() const { return uptime_at_start_; }
@@ -63,9 +69,11 @@ class Journal {
   State& state_;
   storage::LogTail& tail_;
   Host& host_;
+  Reaction react_;
   Duration uptime_at_start_;
   Duration uptime_at_zero_;
   std::uint64_t records_ = 0;
+  std::uint64_t decisions_ = 0;
 };
 
 // Reads what Journal::write() appended at `position`. Throws LogDamaged.

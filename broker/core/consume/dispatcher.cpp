@@ -51,7 +51,7 @@ GroupId Dispatcher::join(Recipient& recipient, const wire::Subscribe& request) {
     Subscription& subscription =
         subscriptions_.try_emplace({topics[source]->id(), group.id}, state_.topics(), *topics[source], group)
             .first->second;
-    group.progress.at(subscription.id.first).uptake.moved();
+    epochs_.of(group, subscription.id.first).moved();
     subscription.assignments.push_back(&(member.assignments[source] = {&member, &subscription, source}));
   }
   renew(recipient);
@@ -105,6 +105,12 @@ void Dispatcher::evict(const Group& group, const Topic* only, const std::string&
       recipient.evicted(reason);
     }
   }
+}
+
+void Dispatcher::react_to(const Effects& effects) {
+  if (effects.reopened_group) reconsider(*state_.groups().find(*effects.reopened_group));
+  if (!effects.is_trimmed) return;
+  for (auto& [id, subscription] : subscriptions_) subscription.feed.forget_positions();
 }
 
 void Dispatcher::reconsider(const Group& group) {

@@ -10,6 +10,7 @@
 #include "broker/core/consume/broadcasts.hpp"
 #include "broker/core/consume/failures.hpp"
 #include "broker/core/consume/membership.hpp"
+#include "broker/core/consume/offset_epochs.hpp"
 #include "broker/core/consume/pullers.hpp"
 
 namespace halfmq::broker {
@@ -30,11 +31,12 @@ class Dispatcher {
     lost,
   };
 
-  Dispatcher(Journal& journal, Catalog& catalog, Failures& failures, Host& host)
+  Dispatcher(Journal& journal, Catalog& catalog, Failures& failures, OffsetEpochs& epochs, Host& host)
       : journal_(journal),
         state_(journal.state()),
         catalog_(catalog),
         failures_(failures),
+        epochs_(epochs),
         host_(host),
         broadcasts_(state_.groups(), host) {}
 
@@ -53,9 +55,7 @@ class Dispatcher {
   // The group has been resumed, or some of its messages have been reopened or unblocked.
   void reconsider(const Group& group);
 
-  void forget_positions() {
-    for (auto& [id, subscription] : subscriptions_) subscription.feed.forget_positions();
-  }
+  void react_to(const Effects& effects);
 
   void expire_leases();
   // Delivers what can be delivered. `grown` are the topics with new messages since the last call.
@@ -108,6 +108,7 @@ class Dispatcher {
   const State& state_;
   Catalog& catalog_;
   Failures& failures_;
+  OffsetEpochs& epochs_;
   Host& host_;
   Broadcasts broadcasts_;
   Pullers pullers_;

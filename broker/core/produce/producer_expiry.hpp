@@ -5,7 +5,6 @@
 #include "broker/core/common/journal.hpp"
 #include "broker/core/common/retention.hpp"
 #include "broker/core/produce/check_back.hpp"
-#include "broker/core/retention/segment_scan.hpp"
 
 namespace halfmq::broker {
 
@@ -59,11 +58,12 @@ class ProducerExpiry {
             journal_.uptime() - producer->last_used < retention_.outcomes + Journal::kUptimeStep);
   }
 
-  // Restates or drops each. An id that the scan may have held is forgotten from now on, unless its outcome is
+  // Takes the instances that a segment mentions, each with a sequence above all that the segment has of it. It writes
+  // each instance down again or drops it. An id below that sequence is forgotten from now on, unless its outcome is
   // found.
-  void review(const SegmentScan& scan) {
+  void review(const std::map<InstanceId, std::uint64_t>& instances) {
     record::Record record;
-    for (const auto& [instance, sequence_above] : scan.instances()) {
+    for (const auto& [instance, sequence_above] : instances) {
       const Producer* producer = state_.transactions().producer(instance);
       if (producer == nullptr) continue;
       if (!keeps(instance)) {

@@ -4,6 +4,7 @@
 
 #include "broker/core/produce/placement.hpp"
 #include "broker/state/base/refusal.hpp"
+#include "storage/fs/invariant.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -263,6 +264,14 @@ void Publisher::decide(TxnId id, Verdict verdict, Decider decider) {
   }
 }
 
+void Publisher::take_outcome(TxnId id, std::optional<bool> has_committed, Decider decider) {
+  const bool is_checker = decider == Decider::checker;
+  if (!has_committed && !is_checker) report_unknown(id);
+  if (has_committed == true) decide(id, Verdict::commit, decider);
+  if (has_committed == false) decide(id, is_checker ? Verdict::guess_roll_back : Verdict::roll_back, decider);
+  if (is_checker) check_back_.answered(id);
+}
+
 void Publisher::report_unknown(TxnId id) {
   const HeldTxn* txn = state_.transactions().held(id);
   if (txn == nullptr || txn->notes.reported) return;
@@ -295,7 +304,9 @@ void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
   decided.set_state(static_cast<wire::TransactionState>(state));
   decided.set_decider(static_cast<wire::Decider>(decider));
 
-  if (const HeldTxn* txn = state_.transactions().held(id)) {
+  const HeldTxn* txn = state_.transactions().held(id);
+  invariant(txn != nullptr || state != TxnState::committed, "only a transaction whose messages are held is committed");
+  if (txn != nullptr) {
     decided.set_checks(std::max(txn->outcome.checks, check_back_.checks(id)));
     if (state == TxnState::committed) {
       UnplacedMessages unplaced;

@@ -60,8 +60,9 @@ class Publisher {
   record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
   void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
   void decide(TxnId id, Verdict verdict, Decider decider);
-  // The producer's local transaction has ended, and it leaves the verdict to the checks.
-  void report_unknown(TxnId id);
+  // For a protocol that can say only "committed", "rolled back" or "unknown". A checker's rollback is then only a
+  // guess, since it cannot tell a local transaction that has aborted from one that is still running.
+  void take_outcome(TxnId id, std::optional<bool> has_committed, Decider decider);
 
   // For the coordinator, which chooses ids that are new. A branch's halves are never checked, and nobody else can
   // decide them. An announcement is never refused.
@@ -81,6 +82,8 @@ class Publisher {
   void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work);
   void require_room_to_hold(std::size_t messages) const;
   void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record);
+  // The producer's local transaction has ended, and it leaves the verdict to the checks.
+  void report_unknown(TxnId id);
   void presume_rollback(TxnId id, bool ask_again);
   void record_decision(TxnId id, TxnState state, Decider decider);
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "broker/core/core.hpp"
+#include "broker/core/pull/face.hpp"
 
 namespace halfmq::broker {
 
@@ -15,7 +15,7 @@ namespace halfmq::broker {
 class Cursor {
  public:
   // Throws a Refusal if the group has the other kind of consumer.
-  Cursor(Core& core, const Group& group, const Topic& topic);
+  Cursor(PullFace& core, const Group& group, const Topic& topic);
 
   [[nodiscard]] const Group& group() const { return group_; }
   [[nodiscard]] const Progress& progress() const { return *progress_; }
@@ -52,10 +52,11 @@ class Cursor {
   Place& place_in(const Queue& queue);
   void take_up(const Queue& queue, Address offset);
 
-  Core& core_;
+  PullFace& core_;
   const Group& group_;
   const Topic& topic_;
   Registration seat_;
+  OffsetEpoch& epoch_;
   const Progress* progress_ = nullptr;
   std::optional<std::string> filter_;
   std::map<QueueNumber, Place> places_;

@@ -17,7 +17,7 @@ class LongPolls {
 
   explicit LongPolls(const State& state) : state_(state) {}
 
-  // Calls `wake` once: when a message stands at `awaited`, at the deadline, or when the groups' revision changes.
+  // Calls `wake` once: when a message stands at `awaited`, at the deadline, or after wake_all().
   // It must not call back into the core.
   [[nodiscard]] Registration until(Address awaited, Time deadline, std::function<void()> wake) {
     const Key key{awaited, ++serial_};
@@ -25,10 +25,12 @@ class LongPolls {
     return {nullptr, [this, key](void*) { waits_.erase(key); }};
   }
 
+  // The next advance() wakes every waiter, since its group may have been moved or resumed.
+  void wake_all() { wakes_all_ = true; }
+
   // `grown` are the topics with new messages since the last call.
   void advance(const std::vector<TopicId>& grown, Time now) {
-    const std::uint64_t revision = state_.groups().revision();
-    const bool steered = std::exchange(revision_, revision) != revision;
+    const bool steered = std::exchange(wakes_all_, false);
     if (waits_.empty()) return;
     if (steered) end(kNothing, Address{UINT64_MAX});
     for (const TopicId id : grown) {
@@ -59,7 +61,7 @@ class LongPolls {
   Timers<Key> deadlines_;
   std::map<Key, Wait> waits_;
   std::uint64_t serial_ = 0;
-  std::uint64_t revision_ = 0;
+  bool wakes_all_ = false;
 };
 
 }  // namespace halfmq::broker

@@ -1,5 +1,7 @@
 #include "broker/core/pull/retry_queue.hpp"
 
+#include "broker/core/pull/face.hpp"
+
 namespace halfmq::broker {
 namespace {
 
@@ -8,16 +10,14 @@ constexpr std::uint64_t kOffsetsPerMillisecond = 1024;
 
 }  // namespace
 
-RetryQueue::RetryQueue(Core& core, const Group& group, Time now)
+RetryQueue::RetryQueue(PullFace& core, const Group& group)
     : core_(core),
       group_(group),
       seat_(core.dispatcher.seat_puller(group, Pullers::kNoTopic)),
-      begin_(to_millis(now.time_since_epoch()) * kOffsetsPerMillisecond) {}
+      begin_(to_millis(core.host.now().time_since_epoch()) * kOffsetsPerMillisecond) {}
 
 void RetryQueue::refresh(Time now) {
-  // A redrive sets messages aside too.
-  if (const std::uint64_t revision = core_.state().groups().revision();
-      std::exchange(revision_, revision) != revision) {
+  if (std::exchange(must_look_anew_, false)) {
     waiting_.clear();
     for (const auto& [topic, progress] : group_.progress) {
       constexpr Address kEnd{UINT64_MAX};
@@ -43,7 +43,7 @@ std::uint64_t RetryQueue::read(std::uint64_t from, Scan& scan, std::vector<std::
   for (; next < end(); ++next) {
     if (!is_current(next)) continue;
     const Address address = items_[next - begin_];
-    const auto entry = core_.state().topics().entry(address);
+    const auto entry = core_.state.topics().entry(address);
     if (!entry && offsets.empty()) throw NotLoaded();
     if (!entry || !scan.take({address, *entry, progress_of(address)->failed_attempts(address)})) break;
     offsets.push_back(next);
@@ -63,7 +63,7 @@ void RetryQueue::commit(std::uint64_t offset) {
 }
 
 const Progress* RetryQueue::progress_of(Address address) const {
-  const Topic* topic = core_.state().topics().owner_of(address);
+  const Topic* topic = core_.state.topics().owner_of(address);
   const Progress* progress = topic != nullptr ? group_.progress_in(topic->id()) : nullptr;
   return progress != nullptr && progress->aside.contains(address) ? progress : nullptr;
 }
@@ -86,9 +86,13 @@ std::shared_ptr<RetryQueue> RetryQueues::find(const std::string& group) const {
   return found == queues_.end() ? nullptr : found->second.lock();
 }
 
-std::shared_ptr<RetryQueue> RetryQueues::open(Core& core, const Group& group, Time now) {
+void RetryQueues::look_anew() {
+  for (const auto& [group, queue] : queues_) queue.lock()->look_anew();
+}
+
+std::shared_ptr<RetryQueue> RetryQueues::open(PullFace& core, const Group& group) {
   if (auto queue = find(group.name)) return queue;
-  std::shared_ptr<RetryQueue> queue(new RetryQueue(core, group, now), [this](const RetryQueue* last) {
+  std::shared_ptr<RetryQueue> queue(new RetryQueue(core, group), [this](const RetryQueue* last) {
     queues_.erase(last->group().name);
     delete last;
   });

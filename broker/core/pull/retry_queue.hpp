@@ -6,9 +6,11 @@
 #include <memory>
 #include <set>
 
-#include "broker/core/core.hpp"
+#include "broker/core/pull/offsets.hpp"
 
 namespace halfmq::broker {
+
+struct PullFace;
 
 // The queue that a group's consumers know as %RETRY% plus its name: what the group has set aside, numbered as it falls
 // due. Nothing is copied and the numbers are not stored. They start from the clock, so those that a client remembers
@@ -16,7 +18,7 @@ namespace halfmq::broker {
 class RetryQueue {
  public:
   // Throws a Refusal if the group has the other kind of consumer.
-  RetryQueue(Core& core, const Group& group, Time now);
+  RetryQueue(PullFace& core, const Group& group);
 
   [[nodiscard]] const Group& group() const { return group_; }
   [[nodiscard]] std::uint64_t begin() const { return begin_; }
@@ -25,6 +27,8 @@ class RetryQueue {
 
   // Numbers what has fallen due.
   void refresh(Time now);
+  // Has the next refresh() read what the group has set aside anew, as it must after a redrive.
+  void look_anew() { must_look_anew_ = true; }
   // Call it after the core has been told.
   void sent_back(Address address);
 
@@ -38,10 +42,10 @@ class RetryQueue {
   [[nodiscard]] Time due_of(Address address) const;
   [[nodiscard]] bool is_current(std::uint64_t offset) const;
 
-  Core& core_;
+  PullFace& core_;
   const Group& group_;
   Registration seat_;
-  std::optional<std::uint64_t> revision_;
+  bool must_look_anew_ = true;
   std::set<std::pair<Time, Address>> waiting_;
   std::uint64_t begin_;
   std::deque<Address> items_;
@@ -52,7 +56,8 @@ class RetryQueue {
 class RetryQueues {
  public:
   [[nodiscard]] std::shared_ptr<RetryQueue> find(const std::string& group) const;
-  [[nodiscard]] std::shared_ptr<RetryQueue> open(Core& core, const Group& group, Time now);
+  [[nodiscard]] std::shared_ptr<RetryQueue> open(PullFace& core, const Group& group);
+  void look_anew();
 
  private:
   std::map<std::string, std::weak_ptr<RetryQueue>> queues_;

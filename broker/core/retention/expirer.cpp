@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "storage/fs/invariant.hpp"
+
 namespace halfmq::broker {
 namespace {
 
@@ -39,8 +41,7 @@ Time Expirer::next_deadline() const {
 void Expirer::advance() {
   if (!topic_) {
     if (journal_.uptime() < next_round()) return;
-    if (const auto revision = state_.groups().revision(); std::exchange(revision_seen_, revision) != revision)
-      outlooks_.clear();
+    if (std::exchange(must_look_anew_, false)) outlooks_.clear();
     erase_if(outlooks_, [this](const auto& known) { return state_.topics().find(known.first) == nullptr; });
     topic_.emplace();
     earliest_ = kForever;
@@ -165,6 +166,9 @@ void Expirer::record(const Topic& topic, const Harvest& harvest) {
       backlogs.emplace_back(group, group->progress.at(topic.id()).backlog());
     work_ += backlogs.size();
   }
+  for (const auto& [first, end] : harvest.addresses.ranges())
+    invariant(state_.topics().pinned().first_present_from(first, end) == end,
+              "a message with a dead letter never expires");
   record::Record record;
   auto& expired = *record.mutable_expired();
   expired.set_topic_id(raw(topic.id()));

@@ -16,6 +16,9 @@ class Expirer {
   Expirer(Journal& journal, Dispatcher& dispatcher, Host& host, Retention retention)
       : journal_(journal), state_(journal.state()), dispatcher_(dispatcher), host_(host), retention_(retention) {}
 
+  // A group or a limit has been changed, so the next round looks at every topic.
+  void look_anew() { must_look_anew_ = true; }
+
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
@@ -60,7 +63,7 @@ class Expirer {
   Duration earliest_{};
   Duration last_round_{};
   std::uint64_t records_seen_ = 0;
-  std::uint64_t revision_seen_ = 0;
+  bool must_look_anew_ = false;
 
   // Where the round under way stands.
   std::optional<std::string> topic_;

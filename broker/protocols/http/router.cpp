@@ -112,7 +112,8 @@ std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& requ
   // A probe has no password, and learns nothing else.
   if (endpoint == "GET /healthz") return Page{200, kPlain, "ok\n"};
   if (endpoint == "GET /readyz")
-    return engine_.disk_is_stalled() ? Page{503, kPlain, "the disk is not answering\n"} : Page{200, kPlain, "ready\n"};
+    return engine_.leader().disk_is_stalled() ? Page{503, kPlain, "the disk is not answering\n"}
+                                              : Page{200, kPlain, "ready\n"};
 
   require_own_site(request, endpoint == "GET /");
   caller.require_fit_transport();

@@ -107,7 +107,7 @@ class HttpSession final : public Protocol {
     native_ = std::make_shared<Session>(engine_, caller_, changed_);
     native_->serve_alone(std::get<wire::Request>(std::move(answer)));
   } catch (const TooSoon& wait) {
-    alarm_ = engine_.core().long_polls.until(LongPolls::kNothing, wait.next_chance, changed_);
+    alarm_ = engine_.core().pull().long_polls.until(LongPolls::kNothing, wait.next_chance, changed_);
   }
 
   void continue_scrape(Scrape& scrape) {

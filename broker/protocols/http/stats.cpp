@@ -3,7 +3,7 @@
 namespace halfmq::broker::http {
 
 std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
-  const Core& core = engine.core();
+  Core& core = engine.core();
   const State& state = core.state();
   const storage::Log& log = engine.log();
 
@@ -18,36 +18,38 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
     figures.push_back({name, help, static_cast<double>(value)});
   };
-  const Publisher::Counts& counts = core.publisher.counts();
+  const Publisher::Counts& counts = core.produce().publisher.counts();
   add("messages_stored_total", counts.messages, "Messages that were sent or prepared.");
-  add("deliveries_total", core.dispatcher.deliveries() + core.offsets.deliveries(),
+  add("deliveries_total", core.dispatcher().deliveries() + core.pull().offsets.deliveries(),
       "Messages that were handed to consumers, retries included.");
   add("transactions_committed_total", counts.committed, "Half transactions that were committed.");
   add("transactions_rolled_back_total", counts.rolled_back, "Rollbacks, firm or presumed.");
   add("verdict_conflicts_total", counts.conflicts, "Verdicts that contradicted an earlier one.");
-  add("checks_total", core.check_back.checks_sent(), "Checks that were sent to producers.");
+  add("checks_total", core.produce().check_back.checks_sent(), "Checks that were sent to producers.");
   add("transactions_open", state.transactions().open().size(), "Undecided transactions.");
-  add("transactions_stuck", core.check_back.stuck(), "Undecided transactions that are older than --stuck-after.");
-  add("oldest_open_transaction_seconds", std::chrono::duration<double>(core.check_back.oldest_age()).count(),
+  add("transactions_stuck", core.produce().check_back.stuck(),
+      "Undecided transactions that are older than --stuck-after.");
+  add("oldest_open_transaction_seconds", std::chrono::duration<double>(core.produce().check_back.oldest_age()).count(),
       "The age of the oldest undecided transaction.");
   add("workflows_open", state.workflows().open().size(), "Unfinished workflows.");
-  add("workflows_stuck", core.task_dispatcher.stuck().size(), "Workflows that need a person.");
-  add("databases_out_of_step", core.generations.out_of_step(),
+  add("workflows_stuck", core.workflows().task_dispatcher.stuck().size(), "Workflows that need a person.");
+  add("databases_out_of_step", core.admin().generations.out_of_step(),
       "Databases that are copies or have gone back, or show that the broker has.");
   add("delayed_messages", state.delay_queue().size(), "Committed messages that are not due yet.");
   add("lag_messages", lag, "Unsettled messages, summed over all groups.");
   add("dead_letters", letters, "Dead letters of all groups.");
-  add("filter_mismatches", core.filters.mismatches(), "Pairs of group and topic whose consumers want different tags.");
+  add("filter_mismatches", core.pull().filters.mismatches(),
+      "Pairs of group and topic whose consumers want different tags.");
   add("connections", connections, "Open connections, on all listeners.");
   add("buffer_bytes", engine.budget().input.used() + engine.budget().output.used(),
       "What the connections' buffers take.");
   add("damaged_reads_total", log.damage_found(), "Reads of the log that found damaged bytes.");
   add("longest_turn_seconds", engine.longest_turn().count(),
       "The longest that one piece of work has held up all clients.");
-  add("log_bytes", core.space.log_bytes(), "The size of the log.");
-  add("disk_free_bytes", core.space.free_bytes(), "Free space on the log's file system.");
-  add("space_short", core.space.is_short(), "1 if the disk or the quota is running out.");
-  add("space_full", core.space.is_full(), "1 if new messages are refused for lack of space.");
+  add("log_bytes", core.produce().space.log_bytes(), "The size of the log.");
+  add("disk_free_bytes", core.produce().space.free_bytes(), "Free space on the log's file system.");
+  add("space_short", core.produce().space.is_short(), "1 if the disk or the quota is running out.");
+  add("space_full", core.produce().space.is_full(), "1 if new messages are refused for lack of space.");
   add("syncs_total", log.sync_times().count(), "Batches that were written and synced.");
   add("sync_wait_seconds_total", log.sync_times().seconds, "The time that they took.");
   return figures;

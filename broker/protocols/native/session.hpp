@@ -26,16 +26,13 @@ class Session final : public FramedSession, private Checker, private Recipient {
  private:
   [[nodiscard]] std::size_t stranger_frame_limit() const override { return wire::kMaxHelloBytes; }
   void decode(std::string_view frame) override;
-  [[nodiscard]] bool try_to_serve() override;
+  [[nodiscard]] bool serve_request() override;
   [[nodiscard]] bool follow_up() override;
   [[nodiscard]] std::size_t bytes_being_read() const override { return responses_.bytes_being_read(); }
   void withdraw(Ending ending, const std::string& reason) override;
 
   [[nodiscard]] bool try_to_answer();
-  // `contents` are the bytes that the response has blanks for.
-  void answer(wire::Response& response, std::vector<storage::Extent>& contents);
   void greet(const wire::Hello& hello, wire::Welcome& welcome);
-  void take_check_answer(const wire::CheckAnswer& answer);
   void say_goodbye(const Refusal& reason);
 
   void check(TxnId id, const HeldTxn& txn, std::uint32_t number) override;
@@ -43,7 +40,8 @@ class Session final : public FramedSession, private Checker, private Recipient {
   void deliver(const Delivery& delivery, std::uint32_t source) override;
   void evicted(const std::string& reason) override;
 
-  Core& core_;
+  ProduceFace& produce_;
+  Dispatcher& dispatcher_;
   ResponseWriter responses_;
   WorkflowSession workflows_;
   wire::Request small_request_;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "broker/protocols/native/authorize.hpp"
+#include "broker/protocols/native/rights.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -11,6 +11,15 @@ constexpr std::size_t kMaxQueuedCalls = 4096;
 constexpr std::size_t kMaxQueuedBytes = 4 * wire::kMiB;
 constexpr std::size_t kMaxWaitingCalls = 100'000;
 
+std::string audit_line_of(const wire::WorkflowCall& call) {
+  if (call.has_resolve())
+    return fmt::format("resolved step {} of workflow {}", call.resolve().step() + 1, wire::in_quotes(call.id()));
+  if (call.has_retry()) return "retried workflow " + wire::in_quotes(call.id());
+  if (!call.decide().by_operator()) return "";
+  return fmt::format("asked to {} workflow {}", call.decide().commit() ? "commit" : "abort",
+                     wire::in_quotes(call.id()));
+}
+
 }  // namespace
 
 bool WorkflowSession::take(wire::Request& request) {
@@ -18,7 +27,7 @@ bool WorkflowSession::take(wire::Request& request) {
   if (is_full()) std::ignore = catch_up();
   if (is_full()) return false;
   wire::WorkflowCall& call = *request.mutable_workflow();
-  core_.state().workflows().is_loading(call.id());
+  core_.state.workflows().is_loading(call.id());
   const std::size_t bytes = call.ByteSizeLong();
   queued_.set(queued_.bytes() + bytes);
   queue_.push_back({request.call(), bytes, std::move(call)});
@@ -28,7 +37,7 @@ bool WorkflowSession::take(wire::Request& request) {
 bool WorkflowSession::catch_up() {
   for (; !queue_.empty() && !session_.is_backed_up(); queue_.pop_front()) {
     const auto& [number, bytes, call] = queue_.front();
-    if (core_.state().workflows().is_loading(call.id())) return true;
+    if (core_.state.workflows().is_loading(call.id())) return true;
     serve(number, call);
     queued_.set(queued_.bytes() - bytes);
   }
@@ -43,7 +52,7 @@ void WorkflowSession::serve(std::uint64_t number, const wire::WorkflowCall& call
       throw Refusal(wire::Refusal::UNAVAILABLE,
                     fmt::format("at most {} calls can wait on one connection", kMaxWaitingCalls));
     refuse_if(wire::check_workflow_call(call));
-    authorize(caller_, core_.state(), call);
+    Rights(caller_, core_.state).to_call(call);
     auto standing = core_.coordinator.serve(call, caller_.name());
     session_.audit(audit_line_of(call));
     const Serial* open = std::get_if<Serial>(&standing);
@@ -55,7 +64,7 @@ void WorkflowSession::serve(std::uint64_t number, const wire::WorkflowCall& call
     *response.mutable_workflow() =
         open != nullptr ? core_.queries.describe(*open) : std::get<wire::Workflow>(std::move(standing));
     if (!call.has_show()) drop_inputs(*response.mutable_workflow());
-    to_wall_time(*response.mutable_workflow(), core_.state().clock_skew());
+    to_wall_time(*response.mutable_workflow(), core_.state.clock_skew());
     // A service learns no other service's results by joining.
     for (auto& step : *response.mutable_workflow()->mutable_steps()) {
       if (joins && !caller_.may(Right::consume, Resource::group, step.service())) step.clear_result();
@@ -87,7 +96,7 @@ void WorkflowSession::answer(std::uint64_t call, const wire::Workflow& workflow)
     return queue_.push_back({call, 0, std::move(later)});
   }
   answer_.set_call(call);
-  to_wall_time(*answer_.mutable_workflow() = workflow, core_.state().clock_skew());
+  to_wall_time(*answer_.mutable_workflow() = workflow, core_.state.clock_skew());
   push(answer_);
 }
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "broker/access/caller.hpp"
-#include "broker/core/core.hpp"
+#include "broker/core/faces.hpp"
 #include "broker/protocols/native/response_writer.hpp"
 
 namespace halfmq::broker {
@@ -23,13 +23,15 @@ class WorkflowSession final : public Participant, private Waiter {
     std::function<void(const std::string&)> evicted;
   };
 
-  WorkflowSession(Core& core, ResponseWriter& responses, const Caller& caller, const Pool& pool, Hooks hooks)
+  WorkflowSession(WorkflowFace& core, ResponseWriter& responses, const Caller& caller, const Pool& pool, Hooks hooks)
       : core_(core), responses_(responses), caller_(caller), session_(std::move(hooks)), queued_(pool) {}
 
   // Takes the request's WorkflowCall, to answer it sooner or later. False if too many are queued.
   [[nodiscard]] bool take(wire::Request& request);
   // Serves what it can. True if the rest waits for the engine's progress.
   [[nodiscard]] bool catch_up();
+  // The connection has room for commands again.
+  void resume() { core_.task_dispatcher.resume(*this); }
   // The connection is ending.
   void close(bool lost);
 
@@ -48,7 +50,7 @@ class WorkflowSession final : public Participant, private Waiter {
   void evicted(const std::string& reason) override { session_.evicted(reason); }
   void answer(std::uint64_t call, const wire::Workflow& workflow) override;
 
-  Core& core_;
+  WorkflowFace& core_;
   ResponseWriter& responses_;
   const Caller& caller_;
   Hooks session_;

@@ -22,30 +22,6 @@ struct Retry {
   [[nodiscard]] bool blocks() const { return dead_letter != Address{}; }
 };
 
-// Whether consumers that read by offset know where their group stands in a topic. It is not stored, and is kept beside
-// the progress only so that it goes when that does.
-struct OffsetEpoch {
-  std::set<QueueNumber> unstarted;  // The queues that a new group found, in which it may still choose where to start.
-  std::uint64_t moves = 0;          // Behind their backs, in all queues at once.
-  std::map<QueueNumber, std::uint64_t> single_moves;
-  std::set<QueueNumber> taken_up;  // Since it began or last moved.
-
-  [[nodiscard]] std::uint64_t moves_in(QueueNumber queue) const {
-    const auto single = single_moves.find(queue);
-    return moves + (single != single_moves.end() ? single->second : 0);
-  }
-  void moved() {
-    ++moves;
-    unstarted.clear();
-    taken_up.clear();
-  }
-  void moved(QueueNumber queue) {
-    ++single_moves[queue];
-    unstarted.erase(queue);
-    taken_up.erase(queue);
-  }
-};
-
 // Where a group stands in one topic.
 //
 // A message that is gone from the topic counts as settled, whether or not `settled` has its address. The ranges of
@@ -58,7 +34,6 @@ struct Progress {
   std::map<Address, Retry> retries;
   AddressSet aside;                    // Not settled, and no committed offset settles it.
   std::set<QueueNumber> moved_queues;  // An operator has moved the group, and no consumer has taken up the new offset.
-  mutable OffsetEpoch uptake;
 
   [[nodiscard]] const Retry* retry_of(Address address) const {
     const auto found = retries.find(address);
@@ -116,10 +91,6 @@ class Groups {
   [[nodiscard]] std::size_t subscriptions() const { return readers_.size(); }
   [[nodiscard]] std::vector<const Group*> readers_of(TopicId topic) const;
 
-  // Changes whenever an operator has moved, configured or redriven a group, or limited a topic.
-  [[nodiscard]] std::uint64_t revision() const { return revision_; }
-  void revise() { ++revision_; }
-
   void add(const record::Group& group, const Topics& topics);
   void set_has_locks(GroupId id, bool has_locks) { changing(id).has_locks = has_locks; }
   void configure(GroupId id, const wire::GroupSettings& settings) { changing(id).settings = settings; }
@@ -145,7 +116,6 @@ class Groups {
   SnapshotCache<Group, encode_group> snapshot_cache_;
   std::map<GroupId, Group*> by_id_;
   std::map<std::pair<TopicId, std::string_view>, Group*> readers_;
-  std::uint64_t revision_ = 0;
 };
 
 }  // namespace halfmq::broker

@@ -107,7 +107,7 @@ void Topics::remove(std::string_view name) {
   by_name_.erase(topic);
 }
 
-void Topics::append(Address address, Entry entry) {
+TopicId Topics::append(Address address, Entry entry) {
   const auto [topic, queue] = changing(queue_of(address));
   if (address != queue->end()) throw std::logic_error(fmt::format("a record leaves a gap in topic {}", topic->name));
   entry.ordinal = topic->size++;
@@ -115,7 +115,7 @@ void Topics::append(Address address, Entry entry) {
   topic->blocks += entry.blocks;
   visible_blocks_ += entry.blocks;
   entries_.put(slot_of(address), entry);
-  if (grown_.empty() || grown_.back() != topic->id()) grown_.push_back(topic->id());
+  return topic->id();
 }
 
 void Topics::add_pending(Address address, const Entry& entry) {
@@ -136,11 +136,11 @@ void Topics::end_pending(TopicId id, std::uint16_t blocks) {
   pending_blocks_ -= blocks;
 }
 
-void Topics::append_letter(Address address, Entry entry) {
+TopicId Topics::append_letter(Address address, Entry entry) {
   entry.blocks = kLetterBlocks;
-  append(address, entry);
   changing(queue_of(address)).topic->origins.add(entry.origin);
   pinned_.add(entry.origin);
+  return append(address, entry);
 }
 
 void Topics::withdraw(Address dead_letter, Address origin) {

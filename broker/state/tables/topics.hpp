@@ -116,21 +116,18 @@ class Topics {
   void remove(std::string_view name);
 
   // Makes a message visible at `address`, the end of its queue, and gives it its ordinal.
-  void append(Address address, Entry entry);
+  TopicId append(Address address, Entry entry);
 
   // A message enters the pending queue, at its end; or one leaves it. In the second case its topic may be gone.
   void add_pending(Address address, const Entry& entry);
   void end_pending(TopicId id, std::uint16_t blocks);
 
-  void append_letter(Address address, Entry entry);
+  TopicId append_letter(Address address, Entry entry);
   void withdraw(Address dead_letter, Address origin);
   void expire(TopicId id, const AddressSet& addresses, std::uint64_t blocks);
   void leave_gap(Address first, Address end);
   // Puts an entry in place of the one that stands there.
   void replace(Address address, const Entry& entry);
-
-  // The topics that were appended to since the last call, perhaps with repeats.
-  [[nodiscard]] std::vector<TopicId> take_grown() { return std::exchange(grown_, {}); }
 
   // Appends to an encoded record::Snapshot.
   void add_to_snapshot(std::string& encoded) const;
@@ -163,7 +160,6 @@ class Topics {
   std::uint64_t visible_blocks_ = 0;
   Pins pinned_;
   storage::PagedTable<Entry> entries_{kEntryPages};
-  std::vector<TopicId> grown_;
 };
 
 }  // namespace halfmq::broker

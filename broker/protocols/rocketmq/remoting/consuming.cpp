@@ -36,21 +36,20 @@ std::vector<std::string> Consuming::take_roles(const Heartbeat& heartbeat, const
   for (const std::string& group : left) leave(group);
 
   for (const auto& [group, role] : heartbeat.roles) {
-    Part& part = parts_[group];
+    Part& part = part_in(group);
     if (part.role == role) continue;
     part.role = role;
     const auto& topics = role.topics;
-    if (role.is_pushed_to())
-      std::erase_if(part.cursors, [&](const auto& cursor) { return !topics.contains(cursor.first); });
-    if (role.broadcasts()) part.cursors.clear();
+    part.puller.leave_topics_if([&](const std::string& topic) {
+      return part.role->broadcasts() || (part.role->is_pushed_to() && !topics.contains(topic));
+    });
     const auto tell = [this, name = group] { replies_.tell(Code::members_changed, {{{"consumerGroup", name}}}); };
-    part.membership = groups_.members.join(
-        group, {heartbeat.client, client.address, request.from_go, request.version, role, tell, this});
-    part.wishes.clear();
-    part.pulled_filters.clear();
+    part.membership =
+        members_.join(group, {heartbeat.client, client.address, request.from_go, request.version, role, tell, this});
+    part.puller.want_nothing();
     for (const auto& [topic, subscription] : topics) {
       if (!role.broadcasts() && subscription.by_tag && !subscription.is_placeholder && !is_retry_topic(topic))
-        part.wishes[topic] = core_.filters.want(group, topic, filter_of(subscription.expression));
+        part.puller.want(topic, filter_of(subscription.expression));
     }
     warn_of_trouble(group, role);
   }
@@ -61,42 +60,30 @@ std::vector<std::string> Consuming::take_roles(const Heartbeat& heartbeat, const
 void Consuming::warn_of_trouble(const std::string& group, const Role& role) {
   try {
     refuse_if(wire::check_name("group", group));
-    const Group* known = core_.state().groups().find(group);
+    const Group* known = core_.state.groups().find(group);
     if (known != nullptr && !role.broadcasts()) core_.dispatcher.require_no_members(*known);
     for (const auto& [topic, subscription] : role.topics) {
       if (!subscription.by_tag) throw Refusal(wire::Refusal::INVALID, "HalfMQ does not support SQL92 filters");
     }
     const auto has_set_aside = [](const auto& in) { return in.second.aside.size() > 0; };
     if (known != nullptr && !role.is_pushed_to() && std::ranges::any_of(known->progress, has_set_aside)) {
-      host_.warn(fmt::format(
+      core_.host.warn(fmt::format(
           "group {} has retries that its pull consumers will not get; rewind it, or start a push consumer", group));
     }
   } catch (const Refusal& refusal) {
-    host_.warn(
+    core_.host.warn(
         fmt::format("a RocketMQ consumer of group {} is not served: {}", wire::in_quotes(group), refusal.what()));
   }
-}
-
-void Consuming::note_filter(const std::string& group, const std::string& topic, const record::Terms& filter) {
-  const Role* role = role_in(group);
-  if (role == nullptr || role->is_pushed_to()) return;
-  Part& part = parts_.at(group);
-  std::string encoded = filter.SerializeAsString();
-  const auto [last, is_first] = part.pulled_filters.try_emplace(topic);
-  if (!is_first && last->second == encoded) return;
-  last->second = std::move(encoded);
-  part.wishes.erase(topic);  // First, or the member would seem to differ from itself.
-  part.wishes[topic] = core_.filters.want(group, topic, filter);
 }
 
 void Consuming::leave(const std::string& group) { parts_.erase(group); }
 
 Response Consuming::list_members(const std::string& group) const {
-  const auto* members = groups_.members.of(group);
+  const auto* members = members_.of(group);
   if (members == nullptr)
     throw RemotingError(Status::error, fmt::format("group {} has no consumers", wire::in_quotes(group)));
   // With no list, a client takes no queues.
-  if (const Group* known = core_.state().groups().find(group)) core_.dispatcher.require_no_members(*known);
+  if (const Group* known = core_.state.groups().find(group)) core_.dispatcher.require_no_members(*known);
   const std::set<std::string> clients = Members::owners(*members, this);
   return {.body = boost::json::serialize(boost::json::object{{"consumerIdList", boost::json::value_from(clients)}})};
 }
@@ -106,14 +93,14 @@ Response Consuming::read_offset(const Fields& fields) {
   const std::string& group = fields.text("consumerGroup");
   const QueueName name = queue_named_in(fields);
   const Role* role = role_in(group);
-  const Topic* topic = core_.state().topics().find(name.topic);
+  const Topic* topic = core_.state.topics().find(name.topic);
   try {
-    if (name.topic == retry_topic_of(group)) return offset_response(retry_queue(group).begin());
+    if (name.topic == retry_topic_of(group)) return offset_response(puller(group).retry_queue().begin());
     if (topic == nullptr || group == kToolsGroup) return offset_response(0);
     const Queue& queue = queue_at(*topic, name.index);
     if (uses_sql(role, name.topic)) throw Refusal(wire::Refusal::INVALID, "it will be served nothing");
     const auto start =
-        cursor(group, *topic).start(queue, role != nullptr && role->starts_at_a_time(), host_.wall_time());
+        puller(group).cursor(*topic).start(queue, role != nullptr && role->starts_at_a_time(), core_.host.wall_time());
     return start ? offset_response(offset_of(*start)) : Response{Status::not_found, "the group has no offset yet"};
   } catch (const Refusal&) {
     return offset_response(0);
@@ -127,16 +114,15 @@ bool Consuming::is_from_tool(const Request& request) const {
          (part == parts_.end() || (!part->second.role && part->second.pulled.empty()));
 }
 
-void Consuming::store_offset(const Request& request) {
+void Consuming::store_offset(const Request& request, GroupAdmin& admin) {
   const std::string& group = request.fields.text("consumerGroup");
   const QueueName name = queue_named_in(request.fields);
   const std::int64_t offset = request.fields.number("commitOffset");
   if (is_from_tool(request) && group != kToolsGroup) {
-    const Topic& topic = topic_named(core_.state().topics(), name.topic);
+    const Topic& topic = topic_named(core_.state.topics(), name.topic);
     const Queue& queue = queue_at(topic, name.index);
     const Group& known = core_.catalog.group_to_use(group);
-    return core_.group_admin.set_offset(known, core_.offsets.follow(known, topic, nullptr), queue,
-                                        address_in(queue, offset));
+    return admin.set_offset(known, core_.offsets.follow(known, topic, nullptr), queue, address_in(queue, offset));
   }
   if (commit(group, name, offset)) return;
   tell_of_move(group, name);
@@ -150,15 +136,15 @@ bool Consuming::commit(const std::string& group, const QueueName& queue, std::in
   const Role* role = role_in(group);
   if (offset < 0 || group == kToolsGroup || uses_sql(role, queue.topic)) return true;
   if (queue.topic == retry_topic_of(group)) {
-    retry_queue(group).commit(static_cast<std::uint64_t>(offset));
+    puller(group).retry_queue().commit(static_cast<std::uint64_t>(offset));
     return true;
   }
-  const Topic& topic = topic_named(core_.state().topics(), queue.topic);
+  const Topic& topic = topic_named(core_.state.topics(), queue.topic);
   const Queue& named = queue_at(topic, queue.index);
   auto reporter = Cursor::Reporter::pulling;
-  if (role != nullptr && groups_.members.of(group)->size() == 1) reporter = Cursor::Reporter::pulling_alone;
+  if (role != nullptr && members_.of(group)->size() == 1) reporter = Cursor::Reporter::pulling_alone;
   if (role != nullptr && role->is_pushed_to()) reporter = Cursor::Reporter::pushed_to;
-  return cursor(group, topic).commit(named, address_in(named, offset), reporter);
+  return puller(group).cursor(topic).commit(named, address_in(named, offset), reporter);
 }
 
 // A consumer hears of a move in the answer to a pull. One that is stuck on a message has stopped pulling, but still
@@ -166,11 +152,10 @@ bool Consuming::commit(const std::string& group, const QueueName& queue, std::in
 void Consuming::tell_of_move(const std::string& group, const QueueName& queue) {
   const Role* role = role_in(group);
   if (role == nullptr || !role->is_pushed_to()) return;
-  auto& cursors = parts_.at(group).cursors;
-  const auto cursor = cursors.find(queue.topic);
-  if (cursor == cursors.end()) return;
-  const Topic& topic = *cursor->second.progress().topic;
-  const std::vector<Address> offsets = cursor->second.take_untold(queue_at(topic, queue.index));
+  Cursor* cursor = puller(group).find_cursor(queue.topic);
+  if (cursor == nullptr) return;
+  const Topic& topic = *cursor->progress().topic;
+  const std::vector<Address> offsets = cursor->take_untold(queue_at(topic, queue.index));
   if (offsets.empty()) return;
   QueueTable table;
   for (const Address offset : offsets)
@@ -180,23 +165,19 @@ void Consuming::tell_of_move(const std::string& group, const QueueName& queue) {
 }
 
 void Consuming::withhold(const std::string& group, Address address) {
-  const Group* known = core_.state().groups().find(group);
-  const Topic* topic = core_.state().topics().owner_of(address);
-  if (known == nullptr || topic == nullptr || !keeps_offsets(group, *topic) || !known->progress.contains(topic->id()))
-    return;
-  core_.failures.withhold(*known, known->progress.at(topic->id()), address, true);
-  if (const auto retries = groups_.retry_queues.find(group)) retries->sent_back(address);
+  const Topic* topic = core_.state.topics().owner_of(address);
+  if (topic != nullptr && keeps_offsets(group, *topic)) puller(group).withhold(*topic, address);
 }
 
 Response Consuming::lock_queues(const Request& request) {
   const auto [name, client, queues] = read_lock_request(request.body);
   if (client.size() > wire::kKiB) throw RemotingError(Status::error, "the client's id is longer than 1 KiB");
   const Group& group = core_.catalog.group_to_use(name);
-  std::set<QueueName>& pulled = parts_[name].pulled;
+  std::set<QueueName>& pulled = part_in(name).pulled;
   std::vector<std::string> locked;
   for (const QueueName& queue : queues) {
     const QueueLocks::Claim claim{queue.topic, queue.index, client, lifetime_, pulled.contains(queue)};
-    const bool exists = queue.topic == retry_topic_of(name) || core_.state().topics().find(queue.topic) != nullptr;
+    const bool exists = queue.topic == retry_topic_of(name) || core_.state.topics().find(queue.topic) != nullptr;
     if (request.code == Code::unlock_queues) {
       core_.locks.unlock(group, claim);
       pulled.erase(queue);
@@ -217,20 +198,8 @@ const Role* Consuming::role_in(const std::string& group) const {
 
 bool Consuming::keeps_offsets(const std::string& group, const Topic& topic) const {
   if (const Role* role = role_in(group)) return !role->broadcasts() && group != kToolsGroup;
-  const Group* known = core_.state().groups().find(group);
+  const Group* known = core_.state.groups().find(group);
   return known != nullptr && known->progress.contains(topic.id());
-}
-
-Cursor& Consuming::cursor(const std::string& group, const Topic& topic) {
-  const Group& known = core_.catalog.group_to_use(group);
-  return parts_[group].cursors.try_emplace(topic.name, core_, known, topic).first->second;
-}
-
-RetryQueue& Consuming::retry_queue(const std::string& group) {
-  const Group& known = core_.catalog.group_to_use(group);
-  auto& retries = parts_[group].retries;
-  if (!retries) retries = groups_.retry_queues.open(core_, known, host_.now());
-  return *retries;
 }
 
 }  // namespace halfmq::broker::rocketmq

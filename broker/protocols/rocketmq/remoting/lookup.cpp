@@ -10,8 +10,8 @@ constexpr std::size_t kMaxFoundBytes = 8 * wire::kMiB;
 
 }  // namespace
 
-std::optional<MessageId> hidden_at(const Core& core, Address address) {
-  const Topics& topics = core.state().topics();
+std::optional<MessageId> hidden_at(const ProduceFace& core, Address address) {
+  const Topics& topics = core.state.topics();
   if (is_pending(address)) {
     const auto entry = topics.entry_if_kept(address);
     return entry ? std::optional(entry->id()) : std::nullopt;
@@ -20,9 +20,9 @@ std::optional<MessageId> hidden_at(const Core& core, Address address) {
   return id ? std::optional(MessageId{*id, 0}) : std::nullopt;
 }
 
-Response find_offset(Core& core, const Request& request) {
+Response find_offset(AdminFace& core, const Request& request) {
   const QueueName name = queue_named_in(request.fields);
-  const Topic* topic = core.state().topics().find(name.topic);
+  const Topic* topic = core.state.topics().find(name.topic);
   std::uint64_t offset = 0;
   if (topic != nullptr) {
     const Queue& queue = queue_at(*topic, name.index);
@@ -38,8 +38,8 @@ Response find_offset(Core& core, const Request& request) {
   return {.fields = {{{"offset", std::to_string(offset)}}}};
 }
 
-Answer find_by_address(const Core& core, const Fields& fields) {
-  const State& state = core.state();
+Answer find_by_address(const ProduceFace& core, const Fields& fields) {
+  const State& state = core.state;
   const Topics& topics = state.topics();
   const Address address{static_cast<std::uint64_t>(fields.number("offset"))};
   if (const Topic* topic = topics.owner_of(address)) {
@@ -58,8 +58,7 @@ Answer find_by_address(const Core& core, const Fields& fields) {
   return {.messages = {listing_of(state, *found.topic, {found.address, found.entry})}};
 }
 
-Answer find_by_key(const Core& core, const Fields& fields, Time now) {
-  const State& state = core.state();
+Answer find_by_key(const State& state, const Fields& fields, Time now) {
   const Topic& topic = topic_named(state.topics(), fields.text("topic"));
   const Time from = time_at(fields.number("beginTimestamp", 0));
   const Time until = time_at(fields.number("endTimestamp", INT64_MAX));

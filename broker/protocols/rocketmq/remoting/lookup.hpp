@@ -1,19 +1,19 @@
 // Finding offsets and messages. Each may throw a RemotingError, a Refusal or NotLoaded.
 #pragma once
 
-#include "broker/core/core.hpp"
+#include "broker/core/faces.hpp"
 #include "broker/protocols/rocketmq/remoting/replies.hpp"
 
 namespace halfmq::broker::rocketmq {
 
 // A queue's first offset, its end, or its offset at a time.
-[[nodiscard]] Response find_offset(Core& core, const Request& request);
+[[nodiscard]] Response find_offset(AdminFace& core, const Request& request);
 
 // By any address that the message has had.
-[[nodiscard]] Answer find_by_address(const Core& core, const Fields& fields);
-[[nodiscard]] Answer find_by_key(const Core& core, const Fields& fields, Time now);
+[[nodiscard]] Answer find_by_address(const ProduceFace& core, const Fields& fields);
+[[nodiscard]] Answer find_by_key(const State& state, const Fields& fields, Time now);
 
 // The half or pending message at that address, if there is one.
-[[nodiscard]] std::optional<MessageId> hidden_at(const Core& core, Address address);
+[[nodiscard]] std::optional<MessageId> hidden_at(const ProduceFace& core, Address address);
 
 }  // namespace halfmq::broker::rocketmq

@@ -36,6 +36,8 @@ class Times {
 
 Response with_body(const json::object& body) { return {.body = json::serialize(body)}; }
 
+}  // namespace
+
 Response describe_broker() {
   json::object table{{"brokerVersionDesc", "HalfMQ " HALFMQ_VERSION}, {"brokerActive", "true"}};
   // clusterList fails without these rates, which nothing here measures.
@@ -43,7 +45,7 @@ Response describe_broker() {
   return with_body({{"table", table}});
 }
 
-void update_topic(Core& core, const Fields& fields) {
+void update_topic(AdminFace& core, const Fields& fields) {
   const std::int64_t queues = fields.number("writeQueueNums");
   if (queues != fields.number("readQueueNums") || queues < 1 || fields.number("perm", kReadAndWrite) != kReadAndWrite) {
     throw RemotingError(Status::error,
@@ -52,12 +54,12 @@ void update_topic(Core& core, const Fields& fields) {
   wire::CreateTopic create;
   create.set_name(fields.text("topic"));
   create.set_queues(static_cast<std::uint32_t>(std::min<std::int64_t>(queues, UINT32_MAX)));
-  const Topic* topic = core.state().topics().find(create.name());
+  const Topic* topic = core.state.topics().find(create.name());
   topic == nullptr ? core.catalog.create_topic(create) : core.catalog.widen_topic(*topic, create.queues());
 }
 
-Response topic_status(Core& core, const Fields& fields) {
-  const Topic& topic = topic_named(core.state().topics(), fields.text("topic"));
+Response topic_status(AdminFace& core, const Fields& fields) {
+  const Topic& topic = topic_named(core.state.topics(), fields.text("topic"));
   QueueTable table;
   Times times(core.time_index);
   for (std::size_t index = 0; const Queue& queue : topic.queues) {
@@ -70,13 +72,7 @@ Response topic_status(Core& core, const Fields& fields) {
   return table.response();
 }
 
-void update_group(Core& core, const Request& request) {
-  const wire::ConfigureGroup settings = read_group_settings(request.body);
-  core.catalog.group_to_use(settings.name());
-  core.group_admin.update(settings);
-}
-
-Response group_progress(Core& core, const Fields& fields) {
+Response group_progress(AdminFace& core, const Fields& fields) {
   const Group& group = core.catalog.existing_group(fields.text("consumerGroup"));
   const std::string only = fields.text_or_empty("topic");
   QueueTable table;
@@ -88,7 +84,7 @@ Response group_progress(Core& core, const Fields& fields) {
   };
   std::uint64_t set_aside = 0;
   for (const auto& [id, progress] : group.progress) {
-    const Topic& topic = core.state().topics().at(id);
+    const Topic& topic = core.state.topics().at(id);
     if (!only.empty() && only != topic.name) continue;
     set_aside += progress.aside.size();
     for (std::size_t index = 0; const Queue& queue : topic.queues) {
@@ -133,17 +129,17 @@ Response list_readers(const State& state, const Fields& fields) {
   return with_body({{"groupList", names}});
 }
 
-Response reset_offsets(Core& core, const Members& members, const Fields& fields) {
+Response reset_offsets(AdminFace& core, Offsets& offsets, const Members& members, const Fields& fields) {
   if (fields.number("queueId", -1) >= 0) throw RemotingError(Status::error, "HalfMQ resets a whole topic, to a time");
   const auto* online = members.of(fields.text("group"));
   if (online != nullptr && online->back().role.broadcasts())
     throw RemotingError(Status::error, "broadcast consumers keep their own offsets");
-  const Topic& topic = topic_named(core.state().topics(), fields.text("topic"));
+  const Topic& topic = topic_named(core.state.topics(), fields.text("topic"));
   const Group& group = core.catalog.existing_group(fields.text("group"));
   const std::int64_t asked = fields.number("timestamp");
   const Time time = asked == -1 ? kNever : time_at(asked);
   std::ignore = core.time_index.first_from(topic, time);  // So that neither move has to wait for a page.
-  const Progress& progress = core.offsets.follow(group, topic, nullptr);
+  const Progress& progress = offsets.follow(group, topic, nullptr);
 
   // Unless it is forced, a reset only goes back.
   wire::Seek seek;
@@ -161,48 +157,6 @@ Response reset_offsets(Core& core, const Members& members, const Fields& fields)
     table.add(topic.name, index++, json::value(offset_of(progress.first_open(queue.begin()))));
   }
   return table.response();
-}
-
-}  // namespace
-
-Response answer_operator(Core& core, const Members& members, const Request& request) {
-  const Fields& fields = request.fields;
-  const State& state = core.state();
-  switch (request.code) {
-    case Code::runtime_info:
-      return describe_broker();
-    case Code::update_topic:
-      update_topic(core, fields);
-      return {};
-    case Code::delete_topic:
-      if (state.topics().find(fields.text("topic")) != nullptr) core.admin.delete_topic(fields.text("topic"));
-      return {};
-    case Code::delete_route:  // Tools follow up with these two.
-    case Code::delete_setting:
-      return {};
-    case Code::topic_status:
-      return topic_status(core, fields);
-    case Code::topic_config:  // Tools ask only to learn whether its queues are mapped onto others.
-      return {Status::no_topic, "HalfMQ has no static topics"};
-    case Code::list_readers:
-      return list_readers(state, fields);
-
-    case Code::update_group:
-      update_group(core, request);
-      return {};
-    case Code::delete_group:
-      if (state.groups().find(fields.text("groupName")) != nullptr) core.admin.delete_group(fields.text("groupName"));
-      return {};
-    case Code::group_progress:
-      return group_progress(core, fields);
-    case Code::show_members:
-      return show_members(members, fields.text("consumerGroup"));
-    case Code::reset_offsets:
-      return reset_offsets(core, members, fields);
-    default:
-      throw RemotingError(Status::not_supported,
-                          fmt::format("HalfMQ does not support request code {}", raw(request.code)));
-  }
 }
 
 }  // namespace halfmq::broker::rocketmq

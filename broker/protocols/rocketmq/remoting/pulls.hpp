@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <map>
-#include <variant>
 
 #include "broker/protocols/rocketmq/remoting/consuming.hpp"
 
@@ -15,10 +14,9 @@ class Pulls {
   static constexpr std::size_t kMaxParked = 65'536;
 
   // `changed` asks for a call of resume(). Pulls wait while `has_room` says that the output cannot take messages.
-  Pulls(Core& core, Host& host, Consuming& consuming, Replies& replies, std::function<void()> changed,
+  Pulls(PullFace& core, Consuming& consuming, Replies& replies, std::function<void()> changed,
         std::function<bool()> has_room)
       : core_(core),
-        host_(host),
         consuming_(consuming),
         replies_(replies),
         changed_(std::move(changed)),
@@ -49,20 +47,18 @@ class Pulls {
     Registration wait;
   };
 
-  struct Later {
-    Address awaited = LongPolls::kNothing;
-    Time look_again = kNever;
-    Response at_deadline;
+  // What a pull has come to, and the answer that says so.
+  struct Outcome {
+    Pulled pulled;
+    Answer answer;
   };
-  using Outcome = std::variant<Answer, Later>;
 
   void attempt(Serial serial);
   [[nodiscard]] Outcome read_topic(const Pull& pull);
   [[nodiscard]] Outcome read_retries(const Pull& pull);
   [[nodiscard]] const Subscription* subscription_of(const Pull& pull) const;
 
-  Core& core_;
-  Host& host_;
+  PullFace& core_;
   Consuming& consuming_;
   Replies& replies_;
   std::function<void()> changed_;

@@ -45,20 +45,19 @@ void Replies::ask(Code code, Fields fields, Listing message) {
 
 void Replies::fetch(Reading reading) {
   constexpr std::size_t kUsualOverhead = 256;
-  Bodies& bodies = engine_.bodies();
   std::size_t bytes = 0;
   for (const Listing& message : reading.messages) bytes += message.content.size;
   changed_();
 
   if (std::ranges::all_of(reading.messages,
-                          [&](const Listing& message) { return bodies.find_small(message.content).has_value(); })) {
+                          [&](const Listing& message) { return bodies_.find_small(message.content).has_value(); })) {
     Records records;
     records.reserve(bytes + reading.messages.size() * kUsualOverhead);
     for (const Listing& message : reading.messages)
-      records.add(broker_, message, bodies.find_small(message.content).value_or(""), nullptr);
+      records.add(broker_, message, bodies_.find_small(message.content).value_or(""), nullptr);
     return reading.then(records, "");
   }
-  for (const Listing& message : reading.messages) reading.bodies.push_back(bodies.want(message.content));
+  for (const Listing& message : reading.messages) reading.bodies.push_back(bodies_.want(message.content));
   reading_bytes_ += bytes;
   readings_.push_back(std::move(reading));
 }

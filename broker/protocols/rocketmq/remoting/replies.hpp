@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "broker/core/common/host.hpp"
-#include "broker/engine/engine.hpp"
 #include "broker/protocols/held_output.hpp"
 #include "broker/protocols/rocketmq/codec/command.hpp"
 #include "broker/protocols/rocketmq/codec/records.hpp"
@@ -25,8 +24,8 @@ struct Answer {
 class Replies {
  public:
   // `changed` is called whenever the output has grown, or catch_up() has something to wait for.
-  Replies(HeldOutput& output, Engine& engine, HostAddress broker, std::function<void()> changed)
-      : output_(output), engine_(engine), broker_(std::move(broker)), changed_(std::move(changed)) {}
+  Replies(HeldOutput& output, Bodies& bodies, HostAddress broker, std::function<void()> changed)
+      : output_(output), bodies_(bodies), broker_(std::move(broker)), changed_(std::move(changed)) {}
 
   [[nodiscard]] const HostAddress& broker() const { return broker_; }
   [[nodiscard]] std::size_t bytes_being_read() const { return reading_bytes_; }
@@ -54,7 +53,7 @@ class Replies {
   void fetch(Reading reading);
 
   HeldOutput& output_;
-  Engine& engine_;
+  Bodies& bodies_;
   HostAddress broker_;
   std::function<void()> changed_;
   std::deque<Reading> readings_;

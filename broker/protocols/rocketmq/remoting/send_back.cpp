@@ -14,18 +14,15 @@ std::int64_t retries_allowed(const Fields& fields) {
   return asked < 0 ? kDefaultRetries : asked;
 }
 
-// A level of zero goes by the attempts so far, and one below zero gives up.
-void fail(Core& core, Consuming& consuming, const std::string& group, Address address, std::int64_t level,
+// A level of zero goes by the attempts so far, and a level below zero gives up.
+void fail(const State& state, Consuming& consuming, const std::string& group, Address address, std::int64_t level,
           std::int64_t retries) {
-  const Topic* topic = core.state().topics().owner_of(address);
+  const Topic* topic = state.topics().owner_of(address);
   if (topic == nullptr) throw RemotingError(Status::error, "the message that was sent back is not in this broker");
-  const Cursor& cursor = consuming.cursor(group, *topic);
-  const std::int64_t failed = core.offsets.failed_attempts(cursor.group(), cursor.progress(), address);
-  std::optional<Duration> delay;
-  if (level >= 0 && failed < retries) delay = delay_of_level(level > 0 ? level : kFirstRetryLevel + failed);
-  RetryQueue& queue = consuming.retry_queue(group);
-  core.offsets.send_back(queue.group(), *topic, address, delay);
-  queue.sent_back(address);
+  const auto delay = [level](std::int64_t failed) {
+    return delay_of_level(level > 0 ? level : kFirstRetryLevel + failed);
+  };
+  consuming.puller(group).send_back(*topic, address, {level < 0 ? 0 : retries, delay});
 }
 
 Address address_of_original(const State& state, const Properties& copy) {
@@ -47,19 +44,19 @@ Address address_of_original(const State& state, const Properties& copy) {
 
 }  // namespace
 
-void send_back(Core& core, Consuming& consuming, const Fields& fields) {
-  fail(core, consuming, fields.text("group"), Address{static_cast<std::uint64_t>(fields.number("offset"))},
+void send_back(const State& state, Consuming& consuming, const Fields& fields) {
+  fail(state, consuming, fields.text("group"), Address{static_cast<std::uint64_t>(fields.number("offset"))},
        fields.number("delayLevel", 0), retries_allowed(fields));
 }
 
-Address send_back_by_copy(Core& core, Consuming& consuming, const Fields& fields) {
+Address send_back_by_copy(const State& state, Consuming& consuming, const Fields& fields) {
   const std::string name = fields.text("topic").substr(kRetryPrefix.size());
-  const Group* group = core.state().groups().find(name);
-  const Address address = address_of_original(core.state(), parse_properties(fields.text_or_empty("properties")));
+  const Group* group = state.groups().find(name);
+  const Address address = address_of_original(state, parse_properties(fields.text_or_empty("properties")));
   // An orderly consumer retries by itself, so that the queue keeps its order, and comes here only to give up.
   const bool gives_up =
       (group != nullptr && group->has_locks) || fields.number("reconsumeTimes", 0) > retries_allowed(fields);
-  fail(core, consuming, name, address, gives_up ? -1 : 0, retries_allowed(fields));
+  fail(state, consuming, name, address, gives_up ? -1 : 0, retries_allowed(fields));
   return address;
 }
 

@@ -7,10 +7,10 @@
 namespace halfmq::broker::rocketmq {
 
 // By the request that is meant for it.
-void send_back(Core& core, Consuming& consuming, const Fields& fields);
+void send_back(const State& state, Consuming& consuming, const Fields& fields);
 
 // By sending a copy to its group's retry topic: when that request has failed, and when an orderly consumer gives up.
 // The copy only serves to find the message, whose address is returned.
-[[nodiscard]] Address send_back_by_copy(Core& core, Consuming& consuming, const Fields& fields);
+[[nodiscard]] Address send_back_by_copy(const State& state, Consuming& consuming, const Fields& fields);
 
 }  // namespace halfmq::broker::rocketmq

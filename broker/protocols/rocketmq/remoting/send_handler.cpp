@@ -42,7 +42,7 @@ Response SendHandler::send(const Request& request, Incoming incoming, const Host
 
 const Topic& SendHandler::topic_for(const Fields& fields) {
   const std::string& name = fields.text("topic");
-  if (core_.state().topics().find(name) == nullptr) {
+  if (core_.state.topics().find(name) == nullptr) {
     // As many as the producer, going by the template's route, takes it to have.
     const std::int64_t queues = fields.number("defaultTopicQueueNums", kDefaultQueues);
     wire::CreateTopic create;
@@ -77,27 +77,23 @@ Address SendHandler::store_half(Incoming& incoming) {
   if (incoming.first_check_after) prepare.set_first_check_after_ms(to_millis(*incoming.first_check_after));
   prepare.set_settles_input(incoming.work == Work::finishes);
   core_.publisher.prepare(prepare, incoming.queue, &unnumbered);
-  return core_.state().transactions().outcome(id).first;
+  return core_.state.transactions().outcome(id).first;
 }
 
 void SendHandler::end_transaction(const Request& request) {
   const Fields& fields = request.fields;
   const auto id = core_.publisher.addressed_id(Address{static_cast<std::uint64_t>(fields.number("commitLogOffset"))});
-  const HeldTxn* txn = id ? core_.state().transactions().held(*id) : nullptr;
+  const HeldTxn* txn = id ? core_.state.transactions().held(*id) : nullptr;
   if (!id || (txn != nullptr && !names(fields, *txn))) {
     throw RemotingError(Status::error,
                         fmt::format("group {} has no half message {}", wire::in_quotes(fields.text("producerGroup")),
                                     wire::in_quotes(fields.text_or_empty("msgId"))));
   }
 
-  const bool checked = fields.is_true("fromTransactionCheck");
-  const Decider decider = checked ? Decider::checker : Decider::producer;
   const std::int64_t verdict = fields.number("commitOrRollback");
-  if (!checked && verdict != kCommit && verdict != kRollBack) core_.publisher.report_unknown(*id);
-  if (verdict == kCommit) core_.publisher.decide(*id, Verdict::commit, decider);
-  if (verdict == kRollBack)
-    core_.publisher.decide(*id, checked ? Verdict::guess_roll_back : Verdict::roll_back, decider);
-  if (checked) core_.check_back.answered(*id);
+  const bool is_known = verdict == kCommit || verdict == kRollBack;
+  core_.publisher.take_outcome(*id, is_known ? std::optional(verdict == kCommit) : std::nullopt,
+                               fields.is_true("fromTransactionCheck") ? Decider::checker : Decider::producer);
 }
 
 }  // namespace halfmq::broker::rocketmq

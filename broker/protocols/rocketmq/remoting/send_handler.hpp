@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/core/core.hpp"
+#include "broker/core/faces.hpp"
 #include "broker/protocols/rocketmq/codec/incoming.hpp"
 
 namespace halfmq::broker::rocketmq {
@@ -9,7 +9,7 @@ namespace halfmq::broker::rocketmq {
 // NotLoaded.
 class SendHandler {
  public:
-  explicit SendHandler(Core& core) : core_(core) {}
+  explicit SendHandler(ProduceFace& core) : core_(core) {}
 
   [[nodiscard]] Response send(const Request& request, Incoming incoming, const HostAddress& broker);
   void end_transaction(const Request& request);
@@ -19,8 +19,8 @@ class SendHandler {
   [[nodiscard]] std::vector<Address> store(Incoming& incoming);
   [[nodiscard]] Address store_half(Incoming& incoming);
 
-  Core& core_;
-  OwnIds plain_sends_{core_.state(), core_.publisher, core_.producer_expiry};
+  ProduceFace& core_;
+  OwnIds plain_sends_{core_.state, core_.publisher, core_.producer_expiry};
 };
 
 // What every send is told of where its messages went.

@@ -5,19 +5,9 @@
 #include <optional>
 
 #include "broker/protocols/framed_session.hpp"
-#include "broker/protocols/rocketmq/remoting/checkers.hpp"
-#include "broker/protocols/rocketmq/remoting/pulls.hpp"
-#include "broker/protocols/rocketmq/remoting/send_handler.hpp"
+#include "broker/protocols/rocketmq/remoting/requests.hpp"
 
 namespace halfmq::broker::rocketmq {
-
-// What the sessions share. It must outlive them, and not the engine.
-struct Gateway {
-  explicit Gateway(Core& core) : send_handler(core) {}
-
-  SendHandler send_handler;
-  ConsumerGroups consumers;
-};
 
 class Session final : public FramedSession {
  public:
@@ -33,38 +23,19 @@ class Session final : public FramedSession {
   [[nodiscard]] bool has_signed_in() const override { return caller().is_known(); }
 
  private:
-  // All that a live client has registered.
-  struct Presence {
-    Presence(Engine& engine, Gateway& gateway, HeldOutput& output, HostAddress broker, const Changed& changed,
-             std::function<bool()> has_room);
-
-    Replies replies;
-    Checkers checkers;
-    Consuming consuming;
-    Pulls pulls;
-  };
-
   // A signature covers the body, so this has to allow for one send.
   [[nodiscard]] std::size_t stranger_frame_limit() const override { return wire::kMaxBodyBytes + 256 * wire::kKiB; }
   void decode(std::string_view frame) override;
-  [[nodiscard]] bool try_to_serve() override;
+  [[nodiscard]] bool serve_request() override;
   [[nodiscard]] bool follow_up() override;
   [[nodiscard]] std::size_t bytes_being_read() const override;
   void withdraw(Ending ending, const std::string& reason) override;
 
   void sign_in();
-  // Nothing if it is answered later.
-  [[nodiscard]] std::optional<Answer> answer();
-  [[nodiscard]] Response send();
-  void heartbeat();
-  void unregister();
   void decline(Status status, const std::string& reason);
 
-  Core& core_;
   Gateway& gateway_;
-  HostAddress client_;
-  std::string client_id_;               // From its last heartbeat.
-  std::unique_ptr<Presence> presence_;  // Null once it has ended.
+  std::unique_ptr<Client> client_;  // Null once the session has ended.
   Request request_;
   bool is_signed_ = false;  // The request has passed its check, and has its fields' full names.
   std::set<Code> warned_of_;

@@ -1,0 +1,83 @@
+#include "broker/core/core.hpp"
+
+namespace halfmq::broker {
+
+Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& options)
+    : host_(host),
+      journal_(state, tail, host, [this](const Effects& effects) { react_to(effects); }),
+      space_(state, tail, host, options.space),
+      time_index_(journal_, host),
+      catalog_(journal_, time_index_),
+      generations_(journal_, host),
+      failures_(journal_, catalog_, host),
+      dispatcher_(journal_, catalog_, failures_, epochs_, host),
+      pull_{state,
+            host,
+            catalog_,
+            time_index_,
+            dispatcher_,
+            failures_,
+            epochs_,
+            Offsets(journal_, catalog_, failures_, host),
+            Filters(host),
+            QueueLocks(journal_, host),
+            LongPolls(state),
+            RetryQueues()},
+      produce_{state,
+               catalog_,
+               space_,
+               generations_,
+               CheckBack(state.transactions(), host, options.checks),
+               Publisher(journal_, catalog_, produce_.check_back, dispatcher_, space_, host, options.limits),
+               Releaser(journal_, host),
+               ProducerExpiry(journal_, produce_.check_back, options.retention)},
+      expirer_(journal_, dispatcher_, host, options.retention),
+      workflows_{state, TaskDispatcher(state.workflows(), host, options.checks.stuck_after),
+                 WorkflowQueries(state, workflows_.task_dispatcher), Waiters(workflows_.queries, host),
+                 Coordinator(journal_,
+                             {produce_.publisher, space_, produce_.producer_expiry, workflows_.task_dispatcher,
+                              workflows_.waiters, generations_},
+                             catalog_, host, options.workflows, options.retention)},
+      admin_{state,
+             catalog_,
+             time_index_,
+             generations_,
+             GroupAdmin(journal_, catalog_, dispatcher_, time_index_, host),
+             DeadLetters(journal_),
+             Admin(state, catalog_, produce_.check_back, dispatcher_, pull_.filters, time_index_),
+             Tracer(state, admin_.admin, dispatcher_)} {}
+
+void Core::react_to(const Effects& effects) {
+  for (const TopicId topic : effects.grown_topics) {
+    if (grown_topics_.empty() || grown_topics_.back() != topic) grown_topics_.push_back(topic);
+  }
+  epochs_.react_to(effects);
+  dispatcher_.react_to(effects);
+  if (!effects.is_steered) return;
+  expirer_.look_anew();
+  pull_.long_polls.wake_all();
+  pull_.retry_queues.look_anew();
+}
+
+void Core::advance(bool is_congested) {
+  journal_.mind_clock();
+  produce_.check_back.advance();
+  workflows_.coordinator.advance();
+  if (!is_congested) produce_.releaser.advance();
+  expirer_.advance();
+  produce_.producer_expiry.advance();
+  pull_.locks.advance();
+  dispatcher_.expire_leases();  // This may make dead letters.
+  const auto grown = std::exchange(grown_topics_, {});
+  dispatcher_.deliver(grown);
+  pull_.long_polls.advance(grown, host_.now());
+}
+
+Time Core::next_deadline(bool is_congested) const {
+  return std::min({produce_.check_back.next_deadline(), is_congested ? kNever : produce_.releaser.next_deadline(),
+                   expirer_.next_deadline(), produce_.producer_expiry.next_deadline(), dispatcher_.next_deadline(),
+                   pull_.long_polls.next_deadline(), workflows_.coordinator.next_deadline(),
+                   pull_.locks.next_deadline()});
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,47 @@
+// What translators see of the core. Each takes the face that it needs; consumers have Dispatcher or PullFace.
+#pragma once
+
+#include "broker/core/admin/dead_letters.hpp"
+#include "broker/core/admin/group_admin.hpp"
+#include "broker/core/admin/tracer.hpp"
+#include "broker/core/produce/producer_expiry.hpp"
+#include "broker/core/produce/publisher.hpp"
+#include "broker/core/produce/releaser.hpp"
+#include "broker/core/workflow/coordinator.hpp"
+
+namespace halfmq::broker {
+
+struct ProduceFace {
+  const State& state;
+  Catalog& catalog;
+  const Space& space;
+  Generations& generations;
+
+  CheckBack check_back;
+  Publisher publisher;
+  Releaser releaser;
+  ProducerExpiry producer_expiry;
+};
+
+struct WorkflowFace {
+  const State& state;
+
+  TaskDispatcher task_dispatcher;
+  WorkflowQueries queries;
+  Waiters waiters;
+  Coordinator coordinator;
+};
+
+struct AdminFace {
+  const State& state;
+  Catalog& catalog;
+  TimeIndex& time_index;
+  Generations& generations;
+
+  GroupAdmin group_admin;
+  DeadLetters dead_letters;
+  Admin admin;
+  Tracer tracer;
+};
+
+}  // namespace halfmq::broker

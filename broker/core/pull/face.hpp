@@ -1,0 +1,28 @@
+#pragma once
+
+#include "broker/core/consume/dispatcher.hpp"
+#include "broker/core/pull/filters.hpp"
+#include "broker/core/pull/long_polls.hpp"
+#include "broker/core/pull/queue_locks.hpp"
+#include "broker/core/pull/retry_queue.hpp"
+
+namespace halfmq::broker {
+
+// What a translator needs for consumers that read queues by offset. It keeps a Puller for each connection and group.
+struct PullFace {
+  const State& state;
+  Host& host;
+  Catalog& catalog;
+  TimeIndex& time_index;
+  Dispatcher& dispatcher;  // It knows the members of both kinds, since a group cannot have both.
+  Failures& failures;
+  OffsetEpochs& epochs;
+
+  Offsets offsets;
+  Filters filters;
+  QueueLocks locks;
+  LongPolls long_polls;
+  RetryQueues retry_queues;
+};
+
+}  // namespace halfmq::broker

@@ -1,0 +1,342 @@
+#include "broker/protocols/native/requests.hpp"
+
+#include <fmt/core.h>
+
+#include "broker/core/admin/peek.hpp"
+#include "broker/protocols/native/rights.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+using enum Resource;
+using enum Right;
+using wire::in_quotes;
+using wire::Request;
+
+Verdict verdict_of(const wire::Decide& decide) {
+  if (decide.state() == wire::COMMITTED) return Verdict::commit;
+  if (decide.state() == wire::ROLLED_BACK) return Verdict::roll_back;
+  throw Refusal(wire::Refusal::INVALID, "a verdict is COMMITTED or ROLLED_BACK");
+}
+
+void decide(ProduceFace& core, const Rights& rights, Call& call) {
+  const wire::Decide& asked = call.request.decide();
+  const TxnId id = TxnId::from(asked.id());
+  const bool by_operator = asked.decider() == wire::OPERATOR;
+  rights.to_decide(id, by_operator ? admin : send);
+  if (by_operator && core.state.transactions().outcome(id).state != static_cast<TxnState>(asked.state()))
+    call.audit_line =
+        (asked.state() == wire::COMMITTED ? "committed transaction " : "rolled back transaction ") + id.text();
+  core.publisher.decide(id, verdict_of(asked), by_operator ? Decider::human : Decider::producer);
+}
+
+void take_check_answer(ProduceFace& core, const Rights& rights, Call& call) {
+  const TxnId id = TxnId::from(call.request.check_answer().id());
+  const auto answer = call.request.check_answer().answer();
+  rights.to_decide(id, send);
+  if (answer == wire::CheckAnswer::COMMIT) core.publisher.decide(id, Verdict::commit, Decider::checker);
+  if (answer == wire::CheckAnswer::ROLL_BACK) core.publisher.decide(id, Verdict::guess_roll_back, Decider::checker);
+  if (answer == wire::CheckAnswer::FIRM_ROLL_BACK) core.publisher.decide(id, Verdict::roll_back, Decider::checker);
+  core.check_back.answered(call.checker, id, answer == wire::CheckAnswer::STILL_RUNNING);
+}
+
+template <class Answer>
+void answer_with(Described<Answer> described, Answer& answer, Call& call) {
+  answer = std::move(described.answer);
+  call.contents = std::move(described.contents);
+}
+
+std::string letters_line(std::string_view done, const wire::Letters& letters, const wire::Handled& handled) {
+  const std::string which = letters.has_message() ? " for message " + MessageId::from(letters.message()).text() : "";
+  return fmt::format("{} {} dead letter(s) of group {}{}", done, handled.done(), in_quotes(letters.group()), which);
+}
+
+// Each of the following returns false for a request that is not its own.
+
+bool serve_producer(ProduceFace& core, std::uint64_t broker, const Rights& rights, Call& call) {
+  const Request& request = call.request;
+  switch (request.kind_case()) {
+    case Request::kSend:
+      for (const auto& some : request.send().acknowledge()) rights.to_settle(some);
+      rights.to_store(request.send().id(), request.send().transactional_id(), request.send().messages());
+      core.publisher.send(request.send());
+      return true;
+    case Request::kPrepare:
+      call.caller.require(send, group, request.prepare().group());
+      rights.to_store(request.prepare().id(), request.prepare().transactional_id(), request.prepare().messages());
+      core.publisher.prepare(request.prepare());
+      return true;
+    case Request::kDecide:
+      decide(core, rights, call);
+      return true;
+    case Request::kCheckAnswer:
+      take_check_answer(core, rights, call);
+      return true;
+    case Request::kClaim:
+      rights.to_act_as(request.claim().instance(), request.claim().transactional_id());
+      core.publisher.claim(InstanceId{request.claim().instance()}, request.claim().transactional_id());
+      return true;
+    case Request::kCancel:
+      call.caller.require(send, core.state, MessageId::from(request.cancel()));
+      core.releaser.cancel(MessageId::from(request.cancel()));
+      call.audit_line = "cancelled message " + MessageId::from(request.cancel()).text();
+      return true;
+    case Request::kReportGeneration: {
+      const auto& report = request.report_generation();
+      call.caller.require(report.role() == wire::GenerationReport::PRODUCER ? send : consume, group, report.group());
+      if (report.broker() != broker)
+        throw Refusal(wire::Refusal::UNAVAILABLE, "another broker has taken this one's address");
+      *call.response.mutable_generation() = core.generations.judge(report);
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+bool serve_consumer(Dispatcher& dispatcher, WorkflowFace& workflows, const Rights& rights, Call& call) {
+  const Request& request = call.request;
+  switch (request.kind_case()) {
+    case Request::kSubscribe:
+      for (const auto& source : request.subscribe().sources()) call.caller.require(consume, topic, source.topic());
+      call.caller.require(consume, group, request.subscribe().group());
+      call.response.mutable_subscribed()->set_group_id(raw(dispatcher.join(call.recipient, request.subscribe())));
+      call.caller.roles.consumes = {request.subscribe().group()};
+      return true;
+    case Request::kAcknowledge: {
+      rights.to_settle(request.acknowledge());
+      auto& lost = *call.response.mutable_acknowledged()->mutable_lost();
+      for (const Address address : dispatcher.acknowledge(call.recipient, request.acknowledge()))
+        lost.Add(raw(address));
+      return true;
+    }
+    case Request::kFail:
+      rights.to_settle(request.fail().group_id(), std::array{request.fail().address()});
+      dispatcher.fail(call.recipient, request.fail());
+      return true;
+
+    // These need no right, since they concern only the caller's own connection.
+    case Request::kHeartbeat:
+      workflows.task_dispatcher.renew(call.participant);
+      dispatcher.renew(call.recipient);
+      return true;
+    case Request::kUnsubscribe:
+      workflows.coordinator.dismiss(call.participant, false);
+      dispatcher.leave(call.recipient, Dispatcher::Parting::for_good);
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool serve_participant(WorkflowFace& core, Generations& generations, const Rights& rights, Call& call) {
+  const Request& request = call.request;
+  switch (request.kind_case()) {
+    case Request::kServe:
+      call.caller.require(consume, group, request.serve().service());
+      core.task_dispatcher.attach(call.participant, request.serve());
+      if (!request.serve().reports_generations()) generations.presume_in_step(request.serve().database());
+      call.caller.roles.serves = {request.serve().service()};
+      return true;
+    case Request::kReports:
+      for (const auto& report : request.reports().items()) rights.to_report(report.task());
+      for (const auto& report : request.reports().items())
+        core.coordinator.take_report(call.participant, report, request.reports().database());
+      return true;
+    case Request::kListWorkflows:
+      call.caller.require_monitor();
+      *call.response.mutable_workflows() = core.queries.list(request.list_workflows());
+      return true;
+
+    // These need no right, since they tell no more than whether an id that the caller has is in use.
+    case Request::kJudgeBranches:
+      *call.response.mutable_judgement() = core.queries.judge(request.judge_branches());
+      return true;
+    case Request::kFilterRemembered:
+      *call.response.mutable_remembered() = core.queries.filter_remembered(request.filter_remembered());
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool serve_topic_admin(AdminFace& core, Call& call) {
+  const Request& request = call.request;
+  switch (request.kind_case()) {
+    case Request::kCreateTopic:
+      // Sending would create a topic with the default number of queues too.
+      call.caller.require(request.create_topic().queues() == 0 ? send : admin, topic, request.create_topic().name());
+      core.catalog.create_topic(request.create_topic());
+      return true;
+    case Request::kLimitTopic:
+      call.caller.require(admin, topic, request.limit_topic().name());
+      core.catalog.limit_topic(request.limit_topic());
+      call.audit_line = "set the limits of topic " + in_quotes(request.limit_topic().name());
+      return true;
+    case Request::kDeleteTopic:
+      call.caller.require(admin, topic, request.delete_topic().name());
+      core.admin.delete_topic(request.delete_topic().name());
+      call.audit_line = "deleted topic " + in_quotes(request.delete_topic().name());
+      return true;
+    case Request::kShowTopic:
+      call.caller.require(look, topic, request.show_topic().name());
+      *call.response.mutable_topics()->add_items() = core.admin.show_topic(request.show_topic().name());
+      return true;
+    case Request::kListTopics:
+      call.caller.require_monitor();
+      *call.response.mutable_topics() = core.admin.list_topics(request.list_topics().name());
+      return true;
+    case Request::kPeek: {
+      call.caller.require(consume, topic, request.peek().topic());
+      const Topic& peeked = core.catalog.existing_topic(request.peek().topic());
+      answer_with(peek(core.state.topics(), core.time_index, peeked, request.peek()), *call.response.mutable_peeked(),
+                  call);
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+bool serve_group_admin(AdminFace& core, Time now, Call& call) {
+  const Request& request = call.request;
+  wire::Response& response = call.response;
+  switch (request.kind_case()) {
+    case Request::kCreateGroup:
+      call.caller.require(admin, group, request.create_group().name());
+      core.catalog.create_group(request.create_group());
+      return true;
+    case Request::kUpdateGroup:
+      call.caller.require(admin, group, request.update_group().name());
+      core.group_admin.update(request.update_group());
+      call.audit_line = "changed the settings of group " + in_quotes(request.update_group().name());
+      return true;
+    case Request::kSeek:
+      call.caller.require(admin, group, request.seek().group());
+      response.mutable_moved()->set_messages(core.group_admin.seek(request.seek()));
+      call.audit_line = fmt::format("{} {} message(s) of group {}", request.seek().rewind() ? "rewound" : "skipped",
+                                    response.moved().messages(), in_quotes(request.seek().group()));
+      return true;
+    case Request::kSetFilter:
+      call.caller.require(admin, group, request.set_filter().group());
+      core.group_admin.set_filter(request.set_filter());
+      call.audit_line = "changed the filter of group " + in_quotes(request.set_filter().group());
+      return true;
+    case Request::kLeaveTopic:
+      call.caller.require(admin, group, request.leave_topic().group());
+      core.group_admin.leave_topic(request.leave_topic());
+      call.audit_line = fmt::format("took group {} off topic {}", in_quotes(request.leave_topic().group()),
+                                    in_quotes(request.leave_topic().topic()));
+      return true;
+    case Request::kDeleteGroup:
+      call.caller.require(admin, group, request.delete_group().name());
+      core.admin.delete_group(request.delete_group().name());
+      call.audit_line = "deleted group " + in_quotes(request.delete_group().name());
+      return true;
+    case Request::kShowGroup:
+      call.caller.require(look, group, request.show_group().name());
+      *response.mutable_groups()->add_items() = core.admin.show_group(request.show_group().name());
+      return true;
+    case Request::kListGroups:
+      call.caller.require_monitor();
+      *response.mutable_groups() = core.admin.list_groups(request.list_groups().name());
+      return true;
+    case Request::kFindOldestUnsettled:
+      call.caller.require(look, group, request.find_oldest_unsettled().name());
+      response.mutable_oldest_unsettled()->set_visible_at(
+          unix_ms(std::min(core.admin.oldest_unsettled(request.find_oldest_unsettled().name()), now)));
+      return true;
+
+    case Request::kListDeadLetters:
+      call.caller.require(consume, group, request.list_dead_letters().group());
+      answer_with(core.dead_letters.list(request.list_dead_letters()), *response.mutable_dead_letters(), call);
+      return true;
+    case Request::kRedriveDeadLetters:
+      call.caller.require(admin, group, request.redrive_dead_letters().group());
+      *response.mutable_handled() = core.dead_letters.redrive(request.redrive_dead_letters());
+      call.audit_line = letters_line("redrove", request.redrive_dead_letters(), response.handled());
+      return true;
+    case Request::kPurgeDeadLetters:
+      call.caller.require(admin, group, request.purge_dead_letters().group());
+      *response.mutable_handled() = core.dead_letters.purge(request.purge_dead_letters());
+      call.audit_line = letters_line("purged", request.purge_dead_letters(), response.handled());
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool serve_lookup(AdminFace& core, Call& call) {
+  const Request& request = call.request;
+  wire::Response& response = call.response;
+  switch (request.kind_case()) {
+    case Request::kShowTransaction: {
+      const TxnId id = TxnId::from(request.show_transaction());
+      if (const HeldTxn* txn = core.state.transactions().held(id)) call.caller.require(look, group, txn->group);
+      *response.mutable_transactions()->add_items() = core.admin.show_transaction(id);
+      return true;
+    }
+    case Request::kListOpenTransactions:
+      call.caller.require_monitor();
+      *response.mutable_transactions() =
+          core.admin.list_open_transactions(TxnId::from(request.list_open_transactions()));
+      return true;
+    case Request::kFilterUndecided:  // It needs no right, since the caller has the ids already.
+      *response.mutable_undecided() = core.admin.filter_undecided(request.filter_undecided());
+      return true;
+    case Request::kFindKey:
+      call.caller.require_monitor();
+      *response.mutable_message_ids() = core.tracer.find_key(request.find_key().name());
+      return true;
+    case Request::kShowMessage:
+      call.caller.require(consume, core.state, MessageId::from(request.show_message()));
+      answer_with(core.tracer.trace(MessageId::from(request.show_message())), *response.mutable_trace(), call);
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool serve_database_admin(Generations& generations, Call& call) {
+  const Request& request = call.request;
+  switch (request.kind_case()) {
+    case Request::kListDatabases:
+      call.caller.require_monitor();
+      *call.response.mutable_databases() = generations.list(request.list_databases().name());
+      return true;
+    case Request::kAdoptDatabase:
+      call.caller.require_admin("adopt a database");
+      generations.adopt(request.adopt_database().name());
+      call.audit_line = "adopted the database with ticket " + in_quotes(request.adopt_database().name());
+      return true;
+    case Request::kUnbind:
+      call.caller.require(admin, group, request.unbind().name());
+      generations.unbind(request.unbind().name());
+      call.audit_line = "unbound " + in_quotes(request.unbind().name()) + " from its database";
+      return true;
+    case Request::kResume:
+      call.caller.require_admin("resume the broker");
+      call.response.mutable_handled()->set_done(generations.resume());
+      if (call.response.handled().done() > 0) call.audit_line = "resumed after the broker had gone back";
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+void serve(Core& core, std::uint64_t broker, Call& call) {
+  const Rights rights(call.caller, core.state());
+  AdminFace& operating = core.admin();
+  if (serve_producer(core.produce(), broker, rights, call) ||
+      serve_consumer(core.dispatcher(), core.workflows(), rights, call) ||
+      serve_participant(core.workflows(), operating.generations, rights, call) || serve_topic_admin(operating, call) ||
+      serve_group_admin(operating, core.pull().host.wall_time(), call) || serve_lookup(operating, call) ||
+      serve_database_admin(operating.generations, call))
+    return;
+  call.caller.require_admin("make that request");
+  throw Refusal(wire::Refusal::INVALID, "this broker does not know the request");
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,30 @@
+// The requests of the native protocol. Each is one case in requests.cpp, which states the right that it needs, calls
+// the core, and gives its audit line if it has one.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "broker/access/caller.hpp"
+#include "broker/core/core.hpp"
+
+namespace halfmq::broker {
+
+struct Call {
+  const wire::Request& request;
+  Caller& caller;
+  // The connection, in each of its roles.
+  Checker& checker;
+  Recipient& recipient;
+  Participant& participant;
+
+  // What serving it has led to.
+  wire::Response response;
+  std::vector<storage::Extent> contents;  // The bytes that the response has blanks for.
+  std::string audit_line;
+};
+
+// Serves any request but a Hello or a WorkflowCall. `broker` is the log's id. May throw a Refusal or NotLoaded.
+void serve(Core& core, std::uint64_t broker, Call& call);
+
+}  // namespace halfmq::broker

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <utility>
+
+#include "client/call_table.hpp"
+#include "proto/limits.hpp"
+
+namespace halfmq::client {
+
+// Decides when a link gives up on a silent connection, and how long it pauses before it dials again. It does no I/O and
+// reads no clock. Not thread-safe.
+class Redial {
+ public:
+  static constexpr std::chrono::milliseconds kFirstPause{10};
+  static constexpr std::chrono::milliseconds kLongestPause{500};
+
+  // The steps of one attempt, in their order.
+  void dialled(Clock::time_point now) {
+    last_heard_ = now;
+    is_open_ = false;
+  }
+  void opened() { is_open_ = true; }
+  void heard(Clock::time_point now) { last_heard_ = now; }
+  void welcomed() { pause_ = kFirstPause; }
+
+  // A host that does not even accept the connection gets less time than a broker that is slow to answer.
+  [[nodiscard]] bool is_silent(Clock::time_point now) const {
+    return now - last_heard_ > (is_open_ ? wire::kSilenceLimit : wire::kHeartbeatInterval);
+  }
+
+  // For a broker that welcomes the client and then refuses its work, so that the two do not spin.
+  void slow_down() { pause_ = kLongestPause; }
+
+  // Ends the attempt, and returns the pause before the next.
+  [[nodiscard]] std::chrono::milliseconds failed() {
+    return std::exchange(pause_, std::min(2 * pause_, kLongestPause));
+  }
+
+ private:
+  Clock::time_point last_heard_;
+  bool is_open_ = false;
+  std::chrono::milliseconds pause_ = kFirstPause;
+};
+
+}  // namespace halfmq::client
