@@ -7,8 +7,8 @@
 #include <mutex>
 #include <set>
 
-#include "client/channel.hpp"
 #include "client/check_pool.hpp"
+#include "client/connection/channel.hpp"
 #include "client/dedup_ids.hpp"
 #include "halfmq/message.hpp"
 

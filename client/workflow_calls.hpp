@@ -1,7 +1,7 @@
 // What initiators, participants and operators share in asking the broker about a workflow.
 #pragma once
 
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 #include "halfmq/workflow_info.hpp"
 
 namespace halfmq::client {

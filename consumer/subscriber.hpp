@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 #include "client/delivery_source.hpp"
 #include "halfmq/receiver.hpp"
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <set>
 
-#include "client/call_table.hpp"
+#include "client/connection/call_table.hpp"
 #include "halfmq/database.hpp"
 #include "halfmq/outbox.hpp"
 

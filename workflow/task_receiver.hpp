@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <deque>
 
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 
 namespace halfmq::client {
 

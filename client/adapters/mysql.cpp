@@ -13,7 +13,7 @@
 #include <utility>
 
 #include "client/adapters/mysql_url.hpp"
-#include "client/process_owner.hpp"
+#include "client/connection/process_owner.hpp"
 #include "client/sql/placeholders.hpp"
 
 namespace halfmq {

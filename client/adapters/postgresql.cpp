@@ -9,7 +9,7 @@
 #include <utility>
 
 #include <sys/socket.h>
-#include "client/process_owner.hpp"
+#include "client/connection/process_owner.hpp"
 #include "client/sql/placeholders.hpp"
 #include "client/sql/statements.hpp"
 

@@ -10,7 +10,7 @@
 
 #include <list>
 #include <mutex>
-#include "client/process_owner.hpp"
+#include "client/connection/process_owner.hpp"
 #include "client/sql/statements.hpp"
 
 namespace halfmq {

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 #include "client/sql/witnesses.hpp"
 
 namespace halfmq::client {

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "client/process_owner.hpp"
+#include "client/connection/process_owner.hpp"
 
 namespace halfmq {
 namespace {

@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 
-#include "client/call_table.hpp"
-#include "client/redial.hpp"
+#include "client/connection/call_table.hpp"
+#include "client/connection/redial.hpp"
 
 namespace halfmq::test {
 namespace {

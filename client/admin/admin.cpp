@@ -1,6 +1,6 @@
 #include "halfmq/admin.hpp"
 
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 #include "client/convert.hpp"
 
 namespace halfmq {

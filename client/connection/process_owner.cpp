@@ -1,4 +1,4 @@
-#include "client/process_owner.hpp"
+#include "client/connection/process_owner.hpp"
 
 #include <pthread.h>
 

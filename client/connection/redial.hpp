@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "client/call_table.hpp"
+#include "client/connection/call_table.hpp"
 #include "proto/limits.hpp"
 
 namespace halfmq::client {

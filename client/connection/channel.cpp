@@ -1,4 +1,4 @@
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 
 #include "proto/framing.hpp"
 #include "proto/text.hpp"

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <optional>
 
-#include "client/call_table.hpp"
-#include "client/link.hpp"
-#include "client/process_owner.hpp"
+#include "client/connection/call_table.hpp"
+#include "client/connection/link.hpp"
+#include "client/connection/process_owner.hpp"
 #include "halfmq/connection.hpp"
 #include "proto/limits.hpp"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "client/call_table.hpp"
+#include "client/connection/call_table.hpp"
 #include "proto/endpoint.hpp"
 #include "proto/wire.pb.h"
 

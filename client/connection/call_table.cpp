@@ -1,4 +1,4 @@
-#include "client/call_table.hpp"
+#include "client/connection/call_table.hpp"
 
 #include "client/convert.hpp"
 

@@ -1,4 +1,4 @@
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 #include "client/convert.hpp"
 #include "halfmq/admin.hpp"
 

@@ -1,4 +1,4 @@
-#include "client/link.hpp"
+#include "client/connection/link.hpp"
 
 #include <fcntl.h>
 
@@ -10,8 +10,8 @@
 #include <boost/asio/steady_timer.hpp>
 #include <thread>
 
+#include "client/connection/redial.hpp"
 #include "client/convert.hpp"
-#include "client/redial.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
 #include "proto/net/stream.hpp"

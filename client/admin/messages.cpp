@@ -1,7 +1,7 @@
 // The calls of Admin that concern single messages and dead letters.
 #include <array>
 
-#include "client/channel.hpp"
+#include "client/connection/channel.hpp"
 #include "client/convert.hpp"
 #include "halfmq/admin.hpp"
 
