@@ -1,6 +1,6 @@
 #include "client/sender.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 
 namespace halfmq::client {
 namespace {

@@ -1,6 +1,6 @@
 #include "client/workflow_calls.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "proto/text.hpp"
 
 namespace halfmq::client {

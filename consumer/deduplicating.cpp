@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/pause.hpp"
 
 namespace halfmq::client {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 
 namespace halfmq::client {
 namespace {

@@ -9,6 +9,8 @@ if(TARGET halfmq::sqlite)
     halfmq_program(halfmq-example-${name} ${name}.cpp)
     target_link_libraries(halfmq-example-${name} PRIVATE halfmq::producer halfmq::sqlite halfmq::workflow)
   endforeach()
+  halfmq_program(halfmq-example-tutorial tutorial/tutorial.cpp)
+  target_link_libraries(halfmq-example-tutorial PRIVATE halfmq::consumer halfmq::producer halfmq::sqlite)
 endif()
 
 halfmq_program(halfmq-reserve reserve/main.cpp reserve/reservations.cpp)

@@ -1,6 +1,6 @@
 #include "halfmq/batch.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/sender.hpp"
 
 namespace halfmq {

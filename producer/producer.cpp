@@ -1,6 +1,6 @@
 #include "halfmq/producer.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "producer/producer_state.hpp"
 
 namespace halfmq {

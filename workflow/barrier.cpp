@@ -4,7 +4,7 @@
 #include <utility>
 #include <variant>
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 
 namespace halfmq::client {
 namespace {

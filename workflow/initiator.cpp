@@ -1,6 +1,6 @@
 #include "halfmq/initiator.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/workflow_calls.hpp"
 #include "proto/text.hpp"
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <random>
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/sql/cleaner.hpp"
 #include "client/sql/schema.hpp"
 #include "client/workflow_calls.hpp"

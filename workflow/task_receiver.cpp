@@ -1,6 +1,6 @@
 #include "workflow/task_receiver.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "workflow/barrier.hpp"
 
 namespace halfmq::client {

@@ -1,7 +1,7 @@
 #include "halfmq/admin.hpp"
 
 #include "client/connection/channel.hpp"
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 
 namespace halfmq {
 namespace {

@@ -1,5 +1,5 @@
 #include "client/connection/channel.hpp"
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "halfmq/admin.hpp"
 
 namespace halfmq {

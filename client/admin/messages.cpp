@@ -2,7 +2,7 @@
 #include <array>
 
 #include "client/connection/channel.hpp"
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "halfmq/admin.hpp"
 
 namespace halfmq {

@@ -1,6 +1,6 @@
 #include "client/connection/call_table.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 
 namespace halfmq::client {
 

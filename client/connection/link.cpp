@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "client/connection/redial.hpp"
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
 #include "proto/net/stream.hpp"

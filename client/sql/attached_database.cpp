@@ -1,6 +1,6 @@
 #include "client/sql/attached_database.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/sql/local_transaction.hpp"
 #include "client/sql/schema.hpp"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/pause.hpp"
 #include "client/sql/local_transaction.hpp"
 

@@ -1,6 +1,6 @@
 #include "client/sql/lockstep.hpp"
 
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 #include "client/sql/local_transaction.hpp"
 #include "proto/text.hpp"
 

@@ -1,4 +1,4 @@
-#include "client/convert.hpp"
+#include "client/connection/convert.hpp"
 
 #include "proto/framing.hpp"
 
