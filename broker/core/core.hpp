@@ -20,6 +20,7 @@ struct CoreOptions {
   WorkflowLimits workflows;
 };
 
+// Owns the parts that apply the rules, and passes the effects of each record on to them.
 class Core {
  public:
   Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& options);
@@ -32,13 +33,14 @@ class Core {
   [[nodiscard]] AdminFace& admin() { return admin_; }
   [[nodiscard]] const Journal& journal() const { return journal_; }
 
-  // Acts on the requests so far, on loaded pages and on the time. Call it after any of them, and by next_deadline().
-  // While the disk is far behind, no delayed message is released, because millions can fall due together.
+  // Does the work that requests, loaded pages and the passing of time have made possible. Call it after a request or a
+  // page load, and no later than next_deadline().
+  // While `is_congested` (the disk is far behind), no delayed message is released: millions can fall due together.
   void advance(bool is_congested);
   [[nodiscard]] Time next_deadline(bool is_congested) const;
 
  private:
-  friend class Leader;  // It measures the space, and its compactor writes records too.
+  friend class Leader;  // Leader measures the disk space, and its compactor writes records too.
 
   void react_to(const Effects& effects);
 

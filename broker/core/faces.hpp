@@ -1,4 +1,5 @@
-// What translators see of the core. Each takes the face that it needs; consumers have Dispatcher or PullFace.
+// The parts of the core, grouped by the kind of client that they serve. A protocol handler takes only the group (the
+// "face") that it needs. Consumers are served by Dispatcher or PullFace.
 #pragma once
 
 #include "broker/core/admin/dead_letters.hpp"

@@ -44,7 +44,7 @@ wire::Topics::Topic Admin::show_topic(std::string_view name) const {
 
 wire::Topics Admin::list_topics(std::string_view after) const {
   auto page = page_of<wire::Topics>(state_.topics().all(), after, [&](const auto& name) { return show_topic(name); });
-  // The system topic is not among the others, and goes into the page where its name sorts.
+  // The half-message topic is not in the topic table, so it is added to the page where its name sorts.
   auto& items = *page.mutable_items();
   if (after < kHalfTopic && (items.empty() || kHalfTopic < items.rbegin()->name())) {
     *items.Add() = show_topic(kHalfTopic);
@@ -147,7 +147,7 @@ wire::TransactionIds Admin::filter_undecided(const wire::TransactionIds& asked) 
 
 Time Admin::oldest_unsettled(std::string_view group_name) const {
   const Group* group = state_.groups().find(group_name);
-  // One that has not subscribed yet will start at the oldest message.
+  // A group that has not subscribed yet will start at the oldest message.
   if (group == nullptr || group->progress.empty()) return {};
 
   // A dead letter may have taken effect and only lost its acknowledgement, and it can be redriven at any time.

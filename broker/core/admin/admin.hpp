@@ -9,8 +9,9 @@
 
 namespace halfmq::broker {
 
-// What operators ask that spans the parts of the core: descriptions, and deleting what may be in use.
-// Every call may throw a Refusal. A list is one page of bounded size, of the items after the given one.
+// Serves the operator requests that span several parts of the core: describing topics, groups and transactions, and
+// deleting what may be in use. Every call may throw a Refusal. A list call returns one page of bounded size, with the
+// items that follow `after`.
 class Admin {
  public:
   Admin(const State& state, Catalog& catalog, const CheckBack& check_back, const Dispatcher& dispatcher,
@@ -34,9 +35,10 @@ class Admin {
   [[nodiscard]] wire::Transactions::Transaction show_transaction(TxnId id) const;
   [[nodiscard]] wire::Transactions list_open_transactions(TxnId after) const;
 
-  // What an SDK asks before it deletes its rows: which of these transactions can still be committed, and when the
-  // oldest message that the group may still be given became visible (kNever if there is none; may throw NotLoaded).
+  // An SDK asks these two questions before it deletes old rows from its database.
+  // Returns those of the transactions that can still be committed.
   [[nodiscard]] wire::TransactionIds filter_undecided(const wire::TransactionIds& asked) const;
+  // When the oldest message that the group may still receive became visible, or kNever. May throw NotLoaded.
   [[nodiscard]] Time oldest_unsettled(std::string_view group_name) const;
 
  private:

@@ -76,7 +76,7 @@ DeadLetters::Selection DeadLetters::select_range(const Topic& topic, const wire:
   const Address end = after(queue.begin(), request.has_end() ? std::min(request.end(), queue.size) : queue.size);
   Address next = topic.gone.first_absent_from(after(queue.begin(), std::min(request.from(), queue.size)));
 
-  // It reads on past a page that is missing, so that all are loaded together, and answers with those before it.
+  // Read on past a missing page, so that all pages load together, but answer only with the letters before it.
   Selection selected;
   std::optional<Address> missing;
   for (std::size_t read = 0; read < kLettersPerCall && next < end;

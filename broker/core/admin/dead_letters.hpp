@@ -5,7 +5,7 @@
 
 namespace halfmq::broker {
 
-// What an operator does with a group's dead letters. Each call takes a bounded number, and says which are left.
+// Lists, redrives and purges a group's dead letters. Each call handles a bounded number, and says which are left.
 // Every call may throw a Refusal or NotLoaded.
 class DeadLetters {
  public:
@@ -13,9 +13,9 @@ class DeadLetters {
 
   [[nodiscard]] Described<wire::DeadLetters> list(const wire::Letters& request) const;
 
-  // Reopens each message for that group alone, where it stood in its topic, with all its attempts.
+  // Has each message delivered again, to this group alone, from its place in its topic and with its attempts reset.
   wire::Handled redrive(const wire::Letters& request) { return withdraw(request, true); }
-  // Gives each up for good, and so unblocks its key.
+  // Discards each dead letter for good, which unblocks its ordering key.
   wire::Handled purge(const wire::Letters& request) { return withdraw(request, false); }
 
  private:

@@ -6,10 +6,11 @@
 
 namespace halfmq::broker {
 
-// What an operator changes about a group while it may have consumers. Every call may throw a Refusal.
+// Changes a group's settings, offsets and filter for an operator, even while the group has consumers. Every call may
+// throw a Refusal.
 class GroupAdmin {
  public:
-  // For a group whose consumers have not said how long they recognise a repeat.
+  // Assumed for a group whose consumers have not said for how long they recognise a duplicate.
   static constexpr Duration kDefaultDedupWindow = std::chrono::days(7);
 
   GroupAdmin(Journal& journal, Catalog& catalog, Dispatcher& dispatcher, TimeIndex& time_index, const Host& host)
@@ -20,13 +21,13 @@ class GroupAdmin {
         time_index_(time_index),
         host_(host) {}
 
-  // Also for the group's broadcast consumers.
+  // Changes the settings of the group, and of its broadcast consumers' groups.
   void update(const wire::ConfigureGroup& request);
 
-  // Returns how many messages it settled or reopened. May also throw NotLoaded.
+  // Skips or rewinds the group to a time. Returns how many messages it settled or reopened. May also throw NotLoaded.
   std::uint64_t seek(const wire::Seek& request);
 
-  // Puts the group's offset in one queue at `offset`, either way. It leaves what is set aside before that.
+  // Moves the group's offset in one queue forward or back. Messages before `offset` that are set aside stay so.
   void set_offset(const Group& group, const Progress& progress, const Queue& queue, Address offset);
   // Consumers that have the old filter are refused from then on.
   void set_filter(const wire::SetFilter& request);

@@ -11,13 +11,13 @@ namespace {
 constexpr int kPeeksPerPage = 128;
 constexpr std::size_t kPeekBytesPerPage = wire::kMiB;
 
-// A place in each of a topic's queues, which moves through the topic in the order of its messages.
+// A cursor over a whole topic. It keeps a position in each queue, and visits the messages in the topic's order.
 class Places {
  public:
   Places(const Topics& topics, const Topic& topic, std::vector<Address> places)
       : topics_(topics), topic_(topic), places_(std::move(places)) {}
 
-  // Passes the next message in that direction, and returns it. Nothing at the end, or if a page is being loaded.
+  // Steps over the next or previous message and returns it. Returns nothing at the end, or while a page is loading.
   std::optional<Delivery> step(bool back) {
     std::optional<Delivery> best;
     for (std::size_t queue = 0; queue < places_.size(); ++queue) {

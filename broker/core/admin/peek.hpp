@@ -5,7 +5,7 @@
 
 namespace halfmq::broker {
 
-// One page of a topic's messages, oldest first, read for no group. May throw a Refusal or NotLoaded.
+// Reads one page of a topic's messages, oldest first, without affecting any group. May throw a Refusal or NotLoaded.
 [[nodiscard]] Described<wire::Peeked> peek(const Topics& topics, TimeIndex& time_index, const Topic& topic,
                                            const wire::Peek& request);
 

@@ -39,7 +39,7 @@ Described<wire::Trace> Tracer::trace(MessageId id) const {
     try {
       shown.set_standing(standing(*group, progress, found));
     } catch (const NotLoaded&) {
-      loading = true;  // Going on has the other groups' pages loaded at the same time.
+      loading = true;  // Keep going, so that the other groups' pages load at the same time.
     }
     if (const Retry* retry = progress.retry_of(found.address)) {
       shown.set_failed_attempts(retry->attempts);

@@ -195,7 +195,7 @@ void Catalog::require_room_for_topic() const {
 }
 
 void Catalog::require_room_for_queues() const {
-  // The numbers that this leaves over are for topic_for_stored_message().
+  // The queue numbers above this limit are reserved for topic_for_stored_message().
   require_room("queues ever created", raw(state_.topics().next_queue_number()), 2'000'000);
 }
 

@@ -15,15 +15,15 @@ inline constexpr std::size_t kMaxTopics = 50'000;
 inline constexpr std::size_t kMaxGroups = 50'000;
 inline constexpr std::size_t kMaxSubscriptions = 50'000;  // Pairs of group and topic.
 
-// A broadcast consumer's group is named after the one that it asked for, this, and the consumer's id.
+// A broadcast consumer has its own group, named: the requested group, this separator, the consumer's id.
 inline constexpr char kBroadcastSeparator = '%';
 
 [[nodiscard]] std::string dead_letter_topic_of(std::string_view group);
 
-// Its tags, sorted and each once.
+// The source's tags, sorted and without duplicates.
 [[nodiscard]] std::vector<std::string> filter_of(const wire::Subscribe::Source& source);
 
-// Throws a Refusal if there are `limit` of `what` already.
+// Throws a Refusal if `count` has reached `limit`. `what` names the counted things in the error message.
 void require_room(std::string_view what, std::size_t count, std::size_t limit);
 
 // Decides which topics and groups exist. Every call may throw a Refusal.
@@ -32,13 +32,13 @@ class Catalog {
   Catalog(Journal& journal, TimeIndex& time_index)
       : journal_(journal), state_(journal.state()), time_index_(time_index) {}
 
-  // Repeating either changes nothing; asking for other settings than the existing one has is a conflict.
+  // Both calls are idempotent. If the topic or group exists with other settings, they refuse with a conflict.
   void create_topic(const wire::CreateTopic& request);
   void create_group(const wire::ConfigureGroup& request);
 
   void limit_topic(const wire::LimitTopic& request);
 
-  // Adds queues, until it has that many.
+  // Adds queues until the topic has `queues` of them. Refuses to remove any.
   void widen_topic(const Topic& topic, std::uint32_t queues);
 
   // The topic or group must have no consumers. A group's dead letters stay.
@@ -54,11 +54,11 @@ class Catalog {
   const Group& group_to_use(const std::string& name);
   const Group& group_to_join(const wire::Subscribe& request);
 
-  // Likewise, but past the limit on topics too: the message has been accepted already and must go somewhere.
+  // Creates the topic even beyond kMaxTopics: the message has been accepted already and must go somewhere.
   const Topic& topic_for_stored_message(std::string_view name);
 
-  // Begins the group's progress in the topic, or notes a new dedup window. If the group has a filter, `source` must
-  // have the same. May also throw NotLoaded.
+  // Starts tracking the group's progress in the topic, or records a new dedup window. If the group already reads the
+  // topic, `source` must have the same filter. May also throw NotLoaded.
   void subscribe(const Group& group, const Topic& topic, const wire::Subscribe::Source& source,
                  const wire::Subscribe& request);
 

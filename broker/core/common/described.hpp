@@ -6,7 +6,8 @@
 
 namespace halfmq::broker {
 
-// An answer with blanks, and where in the log the bytes for each are, in order.
+// A response whose message contents are still blank, because the core does not read the log. `contents` says where in
+// the log the bytes for each blank are, in order.
 template <class Answer>
 struct Described {
   Answer answer;

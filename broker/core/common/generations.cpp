@@ -14,7 +14,8 @@ namespace {
 using wire::GenerationReport;
 using wire::GenerationVerdict;
 
-// Puts every other database of the identity behind, also one whose clients are raising its generation just now.
+// A jump of this many generations leaves every other database of the identity behind, even one whose clients are
+// raising its generation at that moment.
 constexpr std::uint64_t kLeap = 1000;
 constexpr std::uint64_t kHighestGeneration = std::uint64_t{1} << 62U;
 constexpr std::size_t kMaxPlaces = 8;
@@ -85,10 +86,10 @@ Generations::Standing Generations::standing_of(const GenerationReport& report) c
   if (known.has_place() && known.place() != report.place() && !report.trusts_place() &&
       host_.now() < last_in_step + kSilence)
     return GenerationVerdict::WAIT;
-  // A database that was forgotten for lack of room is ahead too.
+  // A database that was forgotten because the table was full also seems to be ahead of the broker.
   const bool may_be_forgotten = !known.has_place() && databases_.all().size() >= kMaxDatabases;
   if (report.generation() > known.generation() + 1 && !may_be_forgotten) return GenerationVerdict::BROKER_BEHIND;
-  // A copy that is as old as the broker's data must not take over from the database that has shown that.
+  // A copy that is as old as the broker's data must not take over from a database that is ahead of the broker.
   return watch.ahead() != nullptr && !watch.in_step_at ? GenerationVerdict::BROKER_BEHIND : GenerationVerdict::IN_STEP;
 }
 
@@ -149,7 +150,8 @@ void Generations::take_stray(const GenerationReport& report, Standing standing) 
     strays.erase(std::ranges::min_element(strays, {}, [](const auto& stray) { return stray.second.heard_at; }));
 }
 
-// In another database, a message would find no dedup row, and a compensation no trace of its action.
+// Ties a group or service to one database. In any other, a message would find no dedup row, and a compensation no trace
+// of its action.
 void Generations::bind(const GenerationReport& report) {
   if (report.role() == GenerationReport::PRODUCER) return;
   if (const auto bound = databases_.bindings().find({report.role(), report.group()});

@@ -8,8 +8,9 @@
 
 namespace halfmq::broker {
 
-// Judges the generations that clients report of their databases, and carries out an operator's remedies. The rules are
-// in proto/database.proto and docs/restores.md. Clients enforce the verdicts. Every call may throw a Refusal.
+// Detects a client database that was copied or restored, and a broker that has "gone back" to older data, by comparing
+// the generations that clients report with the recorded ones. It also carries out the operator's remedies. The rules
+// are in proto/database.proto and docs/restores.md. Clients enforce the verdicts. Every call may throw a Refusal.
 class Generations {
  public:
   static constexpr std::size_t kMaxDatabases = 10'000;
@@ -21,22 +22,23 @@ class Generations {
       : journal_(journal), databases_(journal.state().databases()), host_(host), started_at_(host.now()) {}
 
   [[nodiscard]] wire::GenerationVerdict judge(const wire::GenerationReport& report);
-  // A participant that reports no generations has connected, so no report is worth waiting for.
+  // Call this when a participant that reports no generations connects, so that no deadline waits for its report.
   void presume_in_step(const std::string& identity);
 
-  // Makes the original of the database that was refused with this ticket.
+  // Accepts the database that was refused with this ticket as the original of its identity.
   void adopt(std::string_view ticket);
-  // Lets the group or service be bound to the next database that comes.
+  // Unbinds the group or service from its database. The next database that reports for it is bound instead.
   void unbind(const std::string& name);
-  // Accepts that this broker has gone back. Returns how many databases had shown that.
+  // Accepts that this broker has gone back. Returns how many databases were ahead of it.
   std::size_t resume();
 
   [[nodiscard]] wire::Databases list(const std::string& after) const;
-  // The places whose databases have been refused in the last few minutes, or hold this broker.
+  // Counts the databases that were refused in the last few minutes, or that are ahead of this broker.
   [[nodiscard]] std::size_t out_of_step() const;
 
-  // A broker that has gone back would roll back workflows that have committed since. So this is kNever while a database
-  // of the workflow shows that, and after a start until one of them has shown otherwise. A resume renews the timeout.
+  // When the workflow times out. A broker that has gone back must not roll back workflows that have committed since, so
+  // this is kNever while one of the workflow's databases is ahead of the broker. For a workflow from before the broker
+  // started, it is also kNever until one of its databases has reported in step. resume() restarts the timeout.
   [[nodiscard]] Time deadline_of(const wire::Workflow& workflow) const;
   // Changes whenever deadline_of() may have.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
@@ -56,7 +58,8 @@ class Generations {
     std::optional<Time> in_step_at;
     std::map<std::string, Stray> strays;  // By place.
 
-    // Of those that show the broker to have gone back, the one that has come furthest. The others are its copies.
+    // Of the databases that are ahead of the broker, the one with the highest generation; the others are its copies.
+    // Null if none is ahead.
     [[nodiscard]] const Stray* ahead() const;
   };
 
@@ -75,7 +78,7 @@ class Generations {
   Time started_at_;
   std::map<std::string, Watch> watches_;
   std::uint64_t revision_ = 0;
-  bool is_resumed_ = false;  // It also counts for the databases that have yet to report.
+  bool is_resumed_ = false;  // resume() also covers the databases that have yet to report.
 };
 
 }  // namespace halfmq::broker

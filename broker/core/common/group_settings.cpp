@@ -11,14 +11,14 @@ wire::GroupSettings default_settings() {
   settings.mutable_retry()->set_first_delay_ms(to_millis(std::chrono::seconds(1)));
   settings.mutable_retry()->set_max_delay_ms(to_millis(std::chrono::minutes(10)));
   settings.set_queue_order(false);
-  settings.set_dead_letter_blocks(true);  // Passing it would hand a consumer "paid" without "placed".
+  settings.set_dead_letter_blocks(true);  // Skipping a dead letter could deliver "paid" without "placed".
   settings.set_paused(false);
   return settings;
 }
 
 wire::RetryPolicy merged(wire::RetryPolicy retry, const wire::RetryPolicy& asked) {
   retry.MergeFrom(asked);
-  // Where only one of the two delays is given, the other gives way.
+  // If only one of the two delays is given, the other is adjusted so that the first is not above the maximum.
   if (asked.max_delay_ms() == 0) retry.set_max_delay_ms(std::max(retry.max_delay_ms(), retry.first_delay_ms()));
   if (asked.first_delay_ms() == 0) retry.set_first_delay_ms(std::min(retry.first_delay_ms(), retry.max_delay_ms()));
   if (std::max(retry.first_delay_ms(), retry.max_delay_ms()) > to_millis(std::chrono::days(7))) {

@@ -12,9 +12,9 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  // It can be set at any moment. It only stamps what has happened, and says when a time that a user named has come.
+  // The wall clock, which can jump at any moment. It is used only for timestamps, and for times that a user has named.
   [[nodiscard]] virtual Time wall_time() const = 0;
-  // From any fixed moment, by a clock that is never set.
+  // A monotonic clock with an arbitrary origin.
   [[nodiscard]] virtual Duration elapsed() const = 0;
   // The broker's own clock, which every lease, back-off and timeout goes by. The journal starts it near the wall clock,
   // and from then on it follows elapsed().
@@ -23,9 +23,9 @@ class Host {
 
   [[nodiscard]] virtual std::uint64_t random() = 0;
 
-  // Something that an operator should know. Users' text in it has been made printable.
+  // Logs something that an operator should know. The caller must have made any user-supplied text printable.
   virtual void warn(const std::string& line) = 0;
-  // Who has decided something by hand, or destroyed something.
+  // Logs who has decided something by hand, or destroyed something.
   virtual void audit(const std::string& /*line*/) {}
 
  private:

@@ -8,7 +8,7 @@
 namespace halfmq::broker {
 namespace {
 
-// In the log, a record is this length, an encoded record::Record of that length, and the payload.
+// In the log, a record is an EncodedLength, an encoded record::Record of that length, and the payload.
 using EncodedLength = storage::U32;
 
 bool is_repeatable(const record::Record& record) {
@@ -29,7 +29,7 @@ Journal::Journal(State& state, storage::LogTail& tail, Host& host, Reaction reac
   tail.set_snapshot_bytes(state.snapshot_bytes());
 }
 
-// The two clocks are not read at the same instant, so a small difference is no step.
+// The two clocks are not read at the same instant, so a small difference does not count as a jump.
 bool Journal::has_stepped(Duration skew) const { return std::chrono::abs(skew - state_.clock_skew()) > Duration{100}; }
 
 void Journal::mind_clock() {
@@ -79,7 +79,7 @@ void Journal::open_segment() {
 
 void Journal::begin_segment_if_due() {
   if (!tail_.at_new_segment()) return;
-  // What is restated is encoded already, and only a replay needs it decoded.
+  // The snapshot is already encoded, and only a replay needs it decoded.
   const std::string restated = state_.snapshot();
   record::Record record;
   record.mutable_snapshot()->set_encoded_bytes(restated.size());

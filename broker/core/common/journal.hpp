@@ -19,7 +19,7 @@ class Journal {
  public:
   using Parts = std::span<const google::protobuf::MessageLite* const>;
 
-  // What a record says of the uptime is at most this much too early.
+  // Records store the uptime only in steps of this size, so a record's uptime may be this much too early.
   static constexpr Duration kUptimeStep{20};
 
   using Reaction = std::function<void(const Effects&)>;
@@ -33,30 +33,31 @@ class Journal {
   // Stamps the record with the time. The parts, encoded, become its payload.
   void write(record::Record& record, Parts payload = {});
   void write(record::Record& record, std::string_view payload);
-  // Begins a segment, if no batch is being filled.
+  // Ends the current segment. The next one begins at once, unless a batch is being filled.
   void open_segment();
-  // Records a step of the wall clock, so that a restart does not move what is due.
+  // If the wall clock has jumped, records that, so that a restart does not shift due times.
   void mind_clock();
 
-  // How many have been written since the broker started.
+  // How many records have been written since the broker started.
   [[nodiscard]] std::uint64_t records() const { return records_; }
-  // The same, but for those that only set something up on first use, and that a request can repeat without harm.
+  // As records(), without the records that a repeated request can safely write again, such as set-up on first use.
   [[nodiscard]] std::uint64_t decisions() const { return decisions_; }
-  // For how long brokers have run on this log, and what the clock will say at an uptime.
+  // The uptime is the total time for which brokers have run on this log. time_of() converts one to a Host::now() time.
   [[nodiscard]] Duration uptime() const { return uptime_at_zero_ + host_.elapsed(); }
   [[nodiscard]] Duration uptime_at_start() const { return uptime_at_start_; }
   [[nodiscard]] Time time_of(Duration uptime) const {
     return uptime == Duration::max() ? kNever : host_.now() + (uptime - this->uptime());
   }
 
-  // A new instance or group id: higher than all before, and with the time and a random part for after a wipe.
+  // A new instance or group id, higher than all earlier ones. It is made of the time and a random part, so that ids do
+  // not repeat even after the data directory has been wiped.
   [[nodiscard]] std::uint64_t next_id() const;
-  // Likewise, with `mark` as the random part.
+  // A new id whose remainder modulo kMarks is `mark`, which identifies a user, in place of the random part.
   static constexpr std::uint32_t kMarks = 1U << 22U;
   [[nodiscard]] std::uint64_t next_id(std::uint32_t mark) const {
     return (next_number() + kMarks - 1) / kMarks * kMarks + mark;
   }
-  // Likewise, without the random part.
+  // A number higher than all earlier ids, with no random part.
   [[nodiscard]] std::uint64_t next_number() const;
 
  private:

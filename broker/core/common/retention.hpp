@@ -4,14 +4,14 @@
 
 namespace halfmq::broker {
 
-// Ages count the time for which the broker has run, so that no jump of the clock makes anything old.
+// How long messages and outcomes are kept. Ages are measured in uptime, so that a jump of the clock expires nothing.
 struct Retention {
   Duration messages = std::chrono::hours(72);
   Duration outcomes = std::chrono::hours(24);
   // Presumed rollbacks are in memory, so past this many messages the oldest are forgotten early.
   std::size_t presumed_messages = 250'000;
 
-  // How often what has changed is looked at again.
+  // The shortest interval between two retention passes.
   [[nodiscard]] Duration tick() const { return std::clamp(messages / 8, Duration{10}, Duration{1000}); }
 };
 

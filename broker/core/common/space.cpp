@@ -8,11 +8,11 @@
 namespace halfmq::broker {
 namespace {
 
-// In percent of the quota. The rest is also for the room that is allocated ahead.
+// In percent of the quota. The remainder also has to cover preallocated space.
 constexpr std::uint64_t kWarnAt = 60;
 constexpr std::uint64_t kRefuseAt = 80;
 constexpr std::uint64_t kReserveEndsAt = 95;
-// Times the least that must stay free.
+// Warn when the free space is below this multiple of min_free_bytes.
 constexpr std::uint64_t kWarnBelow = 4;
 
 std::string megabytes(std::uint64_t bytes) { return fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6); }
@@ -69,12 +69,12 @@ bool Space::is_full(std::size_t with_bytes, Work work) const {
 }
 
 bool Space::is_short() const {
-  // On a small volume, that multiple would be all of it.
+  // On a small volume the warning threshold could exceed the whole disk, so it is capped at half of the volume.
   const bool is_low = free_bytes() / kWarnBelow < limits_.min_free_bytes && free_bytes() < limits_.volume_bytes / 2;
   return is_low || is_full() || (limits_.max_log_bytes > 0 && log_bytes() > limits_.max_log_bytes / 100 * kWarnAt);
 }
 
-// It walks all topics, and refusals can come in floods.
+// The report is cached, because making it walks all topics and refusals can come in floods.
 const std::string& Space::report() {
   if (host_.elapsed() < next_report_) return report_;
   next_report_ = host_.elapsed() + std::chrono::milliseconds(100);

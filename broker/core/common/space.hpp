@@ -15,29 +15,31 @@ struct SpaceLimits {
   std::uint64_t volume_bytes = UINT64_MAX;  // The size of the disk.
 };
 
-// What a write is for. One that finishes work may go further, since consumers that publish could otherwise never work
-// off the backlog that has filled the space.
+// What a write is for. A write that finishes work may use the reserve. Otherwise consumers that publish could never
+// work off the backlog that has filled the space.
 enum class Work : std::uint8_t { starts, finishes };
 
-// Decides whether there is room for new messages. It stops them short of the end, and so keeps a reserve for what can
-// free space again: verdicts, acknowledgements, copies, and the messages of handlers and of workflows' steps.
+// Decides whether there is room for new messages. It refuses them before the disk or the quota is full, to keep a
+// reserve for the writes that can free space again: verdicts, acknowledgements, compaction, and the messages that
+// handlers and workflow steps send.
 class Space {
  public:
   Space(const State& state, const storage::LogTail& tail, Host& host, SpaceLimits limits)
       : state_(state), tail_(tail), host_(host), limits_(limits) {}
 
-  // `start` is that of the oldest segment on disk. Warns now and then while space is short.
+  // Takes a new measurement. `start` is the position of the oldest segment on disk. While space is short, it warns once
+  // a minute.
   void measured(storage::Position start, std::uint64_t free_bytes);
 
-  // Throws a Refusal that says what holds the space.
+  // If there is no room, throws a Refusal that says what takes up the space.
   void require_room(std::size_t bytes, Work work);
 
   [[nodiscard]] std::uint64_t log_bytes() const { return tail_.end() - start_; }
   [[nodiscard]] std::uint64_t free_bytes() const { return free_bytes_ - std::min(free_bytes_, tail_.unsealed_bytes()); }
   [[nodiscard]] bool is_full(std::size_t with_bytes = 0, Work work = Work::starts) const;
-  // It will be full soon, or is.
+  // Whether the space is full or nearly full.
   [[nodiscard]] bool is_short() const;
-  // Whether the broker's own upkeep may write that much, and still leave some room for verdicts.
+  // Whether compaction may write `bytes` and still leave some room for verdicts.
   [[nodiscard]] bool can_spare(std::uint64_t bytes) const { return free_bytes() > bytes + limits_.min_free_bytes / 8; }
 
  private:

@@ -14,7 +14,7 @@ constexpr Duration kClockTolerance = std::chrono::seconds(1);
 std::optional<Time> TimeIndex::visible_at(Address address) {
   const auto moment = moment_of(address);
   if (!moment || moment->stamp == kNever) return stamp_of(address);
-  // The uptime since then gives the latest that it can have been. It was earlier only if the broker has been down.
+  // The uptime since then gives the latest possible time. The true time is earlier only if the broker has been down.
   const Time latest = host_.wall_time() - (journal_.uptime() - moment->uptime) + Journal::kUptimeStep;
   const bool is_of_this_run = moment->uptime > journal_.uptime_at_start();
   const bool is_off =

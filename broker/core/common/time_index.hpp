@@ -10,23 +10,22 @@
 
 namespace halfmq::broker {
 
-// When messages became visible. It remembers what it has read, so that a request which needs more pages than the cache
-// holds still gets further each time that it is made.
+// Finds when a message became visible, and finds messages by time. It caches the times that it has read, so that a
+// request which needs more pages than the page cache holds still makes progress each time that it is retried.
 class TimeIndex {
  public:
   TimeIndex(const Journal& journal, const Host& host)
       : journal_(journal), topics_(journal.state().topics()), host_(host) {}
 
-  // For a message that is gone, it is the time of the next in its queue, or never. Nothing while its page is being
-  // loaded.
-  // The time is by the wall clock as that stands now: a stamp from before a step of the clock is corrected.
+  // When the message became visible, corrected for any jump of the wall clock since. For a message that is gone,
+  // returns the time of the next one in its queue, or kNever. Returns nothing while the page is being loaded.
   [[nodiscard]] std::optional<Time> visible_at(Address address);
-  // The same time as it was stamped, which is what consumers are told.
+  // As visible_at(), but uncorrected. This is the time that consumers are told.
   [[nodiscard]] std::optional<Time> stamp_of(Address address);
 
   // For each queue, its first message from `time` on, or else its end. Throws NotLoaded.
   [[nodiscard]] std::vector<Address> first_from(const Topic& topic, Time time);
-  // Likewise for one queue. Nothing while a page is being loaded.
+  // As first_from(), for one queue. Returns nothing while a page is being loaded.
   [[nodiscard]] std::optional<Address> search(const Queue& queue, Time time);
 
  private:

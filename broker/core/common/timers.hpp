@@ -9,10 +9,10 @@
 
 namespace halfmq::broker {
 
-// How many things that fall due together are dealt with before clients have their turn.
+// How many due items are handled in one turn of the event loop, before clients are served again.
 inline constexpr int kDuePerTurn = 2048;
 
-// Keys in order of time, and of arrival within one time. Must outlive its timers.
+// A timer queue: keys ordered by due time, and by insertion where times are equal. It must outlive its timers.
 template <class Key>
 class Timers {
   using Queue = std::multimap<Time, Key>;
@@ -54,7 +54,7 @@ class Timers {
   Queue queue_;
 };
 
-// Doubles from `first`, for the attempt after number `attempts`, up to `cap`.
+// The delay after `attempts` failed attempts. It starts at `first` and doubles each time, up to `cap`.
 [[nodiscard]] constexpr Duration back_off(Duration first, Duration cap, std::uint32_t attempts) {
   Duration delay = first;
   for (std::uint32_t attempt = 1; attempt < attempts && delay < cap; ++attempt) delay *= 2;

@@ -9,7 +9,8 @@
 
 namespace halfmq::broker {
 
-// Finds the groups of broadcast consumers that have gone for good. Other groups are not its concern.
+// Each broadcast consumer has a group of its own. This class finds those whose consumer has gone for good, so that they
+// can be deleted. It ignores all other groups.
 class Broadcasts {
  public:
   // How long a consumer has to come back, after a lost connection or a restart of the broker.
@@ -19,7 +20,7 @@ class Broadcasts {
     for (const auto& [name, group] : groups.all()) expect(group);
   }
 
-  // The group exists, though its consumer may never join it.
+  // Starts the grace period of a new group, in case its consumer never joins it.
   void expect(const Group& group) {
     if (group.broadcast_of.empty() || tenancies_.contains(group.name)) return;
     tenancies_[group.name].timer = timers_.start(host_.now() + kGrace, group.name);
@@ -39,7 +40,7 @@ class Broadcasts {
       tenancy.timer = timers_.start(host_.now() + (for_good ? Duration{} : kGrace), group.name);
   }
 
-  // Null if there is none.
+  // Returns an abandoned group and stops tracking it. Null if there is none.
   [[nodiscard]] const Group* take_abandoned() {
     while (const auto name = timers_.due(host_.now())) {
       tenancies_.erase(*name);
@@ -52,7 +53,7 @@ class Broadcasts {
 
  private:
   struct Tenancy {
-    int connections = 0;  // After a reconnect, the old one may linger.
+    int connections = 0;  // After a reconnect, the old connection may linger.
     Timers<std::string>::Timer timer;
   };
 

@@ -10,7 +10,7 @@ namespace halfmq::broker {
 
 namespace {
 
-// What one member's filter passed over, another's would have wanted.
+// All members must have the same filter, or one would skip messages that another wants.
 void refuse_other_filter(const Group& group, const Topic& topic, const wire::Subscribe::Source& source) {
   const Progress* progress = group.progress_in(topic.id());
   if (progress == nullptr || std::ranges::equal(progress->terms.tags(), filter_of(source))) return;
@@ -160,7 +160,8 @@ void Dispatcher::deliver(const std::vector<TopicId>& grown) {
     }
   }
 
-  // A message at a time, and first to those that have waited longest, so that no topic takes all of a member's credit.
+  // Deliver one message at a time, starting with the subscription that has waited longest, so that no topic takes all
+  // of a member's credit.
   std::vector<Subscription*> serving;
   for (const SubscriptionId& id : std::exchange(to_serve_, {})) serving.push_back(&subscriptions_.at(id));
   std::ranges::sort(serving, {}, [](const Subscription* subscription) {

@@ -26,8 +26,8 @@ class Dispatcher {
   enum class Parting : std::uint8_t {
     for_good,
     sent_away,
-    // Counts as a failed attempt at the messages that it was working on, or one that kills its consumer would be
-    // delivered for ever. They come back without back-off, since they are probably innocent.
+    // Counts as a failed attempt at the messages that the member was working on. Otherwise a message that kills its
+    // consumer would be delivered for ever. They are redelivered without back-off, since they are probably innocent.
     lost,
   };
 
@@ -45,14 +45,14 @@ class Dispatcher {
   // Creates the group and the topics on first use. May throw a Refusal or NotLoaded.
   [[nodiscard]] GroupId join(Recipient& recipient, const wire::Subscribe& request);
 
-  // These do nothing for one that is not a member.
+  // These do nothing if the recipient is not a member.
   void renew(Recipient& recipient);
   void resume(Recipient& recipient);
   void leave(Recipient& recipient, Parting parting);
 
-  // Sends away the group's members, or those that read `only`. They reconnect, having dropped what they had not begun.
+  // Evicts the group's members, or just those that read `only`. They drop the messages not yet begun, and reconnect.
   void evict(const Group& group, const Topic* only, const std::string& reason);
-  // The group has been resumed, or some of its messages have been reopened or unblocked.
+  // Call this when the group has been resumed, or some of its messages have been reopened or unblocked.
   void reconsider(const Group& group);
 
   void react_to(const Effects& effects);
@@ -66,16 +66,17 @@ class Dispatcher {
   [[nodiscard]] const Subscription* subscription(TopicId topic, GroupId group) const;
   [[nodiscard]] bool has_members(const Group& group) const;
 
-  // A group has members or pullers, never both: an offset would settle what a member holds. The first throws a Refusal.
+  // A group has members or pull consumers, never both: a committed offset would settle messages that a member holds.
+  // Both calls throw a Refusal if the group has members or belongs to a broadcast consumer.
   void require_no_members(const Group& group) const;
   [[nodiscard]] Registration seat_puller(const Group& group, TopicId topic);
   [[nodiscard]] const Pullers& pullers() const { return pullers_; }
 
-  // Of either kind.
+  // These cover both members and pull consumers.
   [[nodiscard]] std::size_t consumers(const Group& group, TopicId topic) const;
   [[nodiscard]] const Group* any_reader_of(TopicId topic) const;
 
-  // ---- What they say of their messages, in settlement.cpp ----
+  // ---- Acknowledgements and failures, in settlement.cpp ----
 
   // Settles each message unless another member holds it, so an acknowledgement can follow a reconnect.
   // Returns the addresses that it left alone.
@@ -86,8 +87,8 @@ class Dispatcher {
 
   // The message's bytes are damaged, and it was not sent. It stays unsettled, and is tried again much later.
   void withhold(Recipient& recipient, Address address);
-  // For a batch, whose own record settles the messages: before it is written, and after.
-  // The first throws a Refusal unless each is held by the consumer that is named with it.
+  // For a batch whose own record settles messages. Call require_held() before writing the record: it throws a Refusal
+  // unless each message is held by the consumer named with it. Call settled_by_batch() afterwards.
   void require_held(const Acknowledgements& acknowledgements) const;
   void settled_by_batch(const Acknowledgements& acknowledgements);
 
@@ -100,7 +101,7 @@ class Dispatcher {
 
   [[nodiscard]] Member* member_of(Recipient& recipient, GroupId group);
   [[nodiscard]] Member* holder_of(GroupId group, Address address) const;
-  // Returns what the member had of the message, if it held it.
+  // Takes the message from the member and returns its Hold, or nothing if the member did not hold it.
   std::optional<Hold> release(Member& member, Address address);
   void record_failure(const Hold& hold, Address address, std::string_view error, Duration delay);
 

@@ -24,7 +24,7 @@ void Failures::retry(const FailedAttempt& attempt, Duration delay, bool set_asid
 }
 
 void Failures::withhold(const Group& group, const Progress& progress, Address address, bool set_aside) {
-  // By then the disk may read again. Otherwise only a repair ends it.
+  // A transient read error may be over by then. Lasting damage needs a repair.
   constexpr Duration kPause = std::chrono::minutes(10);
   if (progress.is_settled(address)) return;
   retry({&group, progress.topic, address, progress.failed_attempts(address), ""}, kPause, set_aside);

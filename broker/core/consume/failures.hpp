@@ -15,15 +15,15 @@ struct FailedAttempt {
   std::string_view error;
 };
 
-// Records what follows a failed attempt, whichever kind of consumer made it.
+// Records the retry or the dead letter that follows a failed attempt, for members and pull consumers alike.
 class Failures {
  public:
   Failures(Journal& journal, Catalog& catalog, Host& host) : journal_(journal), catalog_(catalog), host_(host) {}
 
   void retry(const FailedAttempt& attempt, Duration delay, bool set_aside);
-  // Puts off a message whose bytes are damaged, and counts no attempt. Does nothing if it is settled.
+  // Postpones a message whose bytes are damaged, without counting an attempt. Does nothing if it is settled.
   void withhold(const Group& group, const Progress& progress, Address address, bool set_aside);
-  // Makes a dead letter. A message that is one already has nowhere further to go, and must be retried instead.
+  // Makes a dead letter. Do not call this for a message that is already a dead letter: retry that instead.
   void give_up(const FailedAttempt& attempt, bool blocks);
 
  private:

@@ -17,25 +17,25 @@ struct Delivery {
   Address address{};
   Entry entry;
   std::uint32_t attempt = 1;
-  std::optional<storage::Extent> failure;  // Of a dead letter.
+  std::optional<storage::Extent> failure;  // For a dead letter, where its failure is stored.
 };
 
-// All but its content and its failure, which are left blank.
+// Fills in `out`, except for the content and the failure, which are left blank.
 void describe(const Delivery& delivery, wire::Delivery& out);
 
 [[nodiscard]] bool passes_filter(const record::Terms& terms, Digest tag);
 
-// Chooses which message of one topic one group gets next: those that came back, then the oldest of any queue.
+// Chooses a group's next message from one topic: first those that were given back, then the oldest of any queue.
 // It holds a cursor per queue, never the backlog. The topic, the group and its terms must outlive it unchanged.
 //
-// Messages that must keep their order share a lane: that of their ordering key, or in queue order, of their queue. A
-// lane's first message is out, or on its way back, until it is settled. The cursors move on past the others, which
-// wait.
+// Messages that must keep their order share a lane: one per ordering key, or one per queue if the group uses queue
+// order. Only a lane's first message is delivered, and it occupies the lane until it is settled. The cursors move on
+// past the lane's other messages, which wait.
 class Feed {
  public:
   // With this many messages retrying or blocking, the group gets no new ones until some of those are settled.
   static constexpr std::size_t kMaxRetries = 50'000;
-  // With this many waiting in their lanes, a queue stops at the next that would have to.
+  // Once this many messages wait in lanes, a queue's cursor stops at the next message that would have to wait.
   static constexpr std::size_t kLookAhead = 100'000;
 
   Feed(const Topics& topics, const Topic& topic, const Group& group);
@@ -43,26 +43,26 @@ class Feed {
   [[nodiscard]] const Topic& topic() const { return topic_; }
   [[nodiscard]] const Group& group() const { return group_; }
 
-  // Nothing if no message is ready, or if the next is in a page that is being loaded.
-  // Likewise once it has looked at `budget` new messages, which it counts down.
+  // Returns nothing if no message is ready, if the next is in a page that is being loaded, or if `budget` is used up.
+  // Each new message that it looks at takes one from `budget`.
   [[nodiscard]] std::optional<Delivery> take(Time now, int& budget);
   [[nodiscard]] bool awaits_page() const { return awaits_page_; }
   [[nodiscard]] Time next_retry() const { return retries_.empty() ? kNever : retries_.begin()->first; }
 
-  // The messages that take() has found the group not to want. The caller has them settled.
+  // The messages that take() skipped because of the group's filter. The caller must settle them.
   [[nodiscard]] std::vector<Address> take_unwanted() { return std::exchange(unwanted_, {}); }
 
-  // A message that was taken comes back: at once, or when the retry that has been recorded for it is due.
+  // Has a taken message offered again: at once, or when the retry that has been recorded for it is due.
   void give_back(Address address) { returned_.push_back(address); }
   void settled(Address address);
   [[nodiscard]] bool has_lane(Address taken) const { return firsts_.contains(taken); }
 
-  // Messages have been stored anew elsewhere.
+  // Drops the cached log positions. Call this after compaction has relocated messages.
   void forget_positions() {
     for (Cursor& cursor : cursors_) cursor.head.reset();
   }
 
-  // Reads the group's progress anew, after messages have been reopened or unblocked. `held` are those that are out.
+  // Rereads the group's progress after messages were reopened or unblocked. `held` are the messages that members hold.
   void restart(const std::vector<Address>& held);
 
  private:
@@ -79,7 +79,8 @@ class Feed {
   [[nodiscard]] std::optional<Delivery> read(Address address);
   [[nodiscard]] Lane lane_of(const Delivery& delivery) const;
 
-  // Each says whether the message may go on. If not, it has put the message where that belongs.
+  // Each says whether the message may be delivered. If not, it has filed the message as unwanted, waiting in its lane
+  // or waiting for its retry, unless it is already settled.
   [[nodiscard]] bool is_wanted(const Delivery& delivery);
   [[nodiscard]] bool enters_lane(const Delivery& delivery);
   [[nodiscard]] bool is_due(Delivery& delivery, Time now);

@@ -13,11 +13,11 @@ namespace halfmq::broker {
 class Recipient {
  public:
   virtual ~Recipient() = default;
-  // Whether it can take a delivery now. After saying no, it has the dispatcher's resume() called once it can.
+  // Whether it can take a delivery now. After saying no, it must have Dispatcher::resume() called once it can.
   [[nodiscard]] virtual bool is_ready() = 0;
-  // `source` is the place of the message's topic in the subscription.
+  // `source` is the index of the message's topic in the Subscribe request.
   virtual void deliver(const Delivery& delivery, std::uint32_t source) = 0;
-  // It has been removed from its group, and what it held goes to others.
+  // The consumer has been removed from its group, and the messages that it held go to others.
   virtual void evicted(const std::string& reason) = 0;
 };
 
@@ -25,7 +25,7 @@ struct Member;
 struct Subscription;
 using SubscriptionId = std::pair<TopicId, GroupId>;
 
-// A member's place in one of its subscriptions.
+// Links a member to one of its subscriptions.
 struct Assignment {
   Member* member = nullptr;
   Subscription* subscription = nullptr;
@@ -33,6 +33,7 @@ struct Assignment {
   bool in_turn = false;
 };
 
+// A message that has been delivered to a member, and that the member has not yet acknowledged or failed.
 struct Hold {
   Subscription* subscription = nullptr;
   std::uint64_t serial = 0;  // Orders a member's deliveries.
@@ -40,7 +41,7 @@ struct Hold {
   std::uint32_t bytes = 0;
 };
 
-// One connection's subscription. Its credit and its lease are shared by all its topics.
+// One connection's membership of a group. Its credit and its lease are shared by all its topics.
 struct Member {
   static constexpr std::size_t kMaxHeldBytes = std::size_t{16} << 20U;
 
@@ -63,7 +64,7 @@ struct Subscription {
   Subscription(const Topics& topics, const Topic& topic, const Group& group)
       : id(topic.id(), group.id), feed(topics, topic, group) {}
 
-  // Null if nobody holds it.
+  // The member that holds the message, or null.
   [[nodiscard]] Member* holder_of(Address address) const {
     const auto assignment =
         std::ranges::find_if(assignments, [&](const Assignment* one) { return one->member->held.contains(address); });
@@ -80,7 +81,7 @@ struct Subscription {
     return addresses;
   }
 
-  // Whose turn it is, among the members with room. Null if none has any.
+  // The assignment of the next member in round-robin order that can take a message. Null if none can.
   [[nodiscard]] Assignment* next_assignment() {
     const auto can_take = [](const Member& member) { return member.has_room() && member.recipient->is_ready(); };
     for (; !turns.empty() && !can_take(*turns.front()->member); turns.pop_front()) turns.front()->in_turn = false;
@@ -90,7 +91,7 @@ struct Subscription {
   SubscriptionId id;
   Feed feed;
   std::vector<Assignment*> assignments;
-  std::deque<Assignment*> turns;  // Includes all that have room.
+  std::deque<Assignment*> turns;  // The round-robin order. It includes every member that has room.
   std::uint64_t last_served = 0;
   Timers<SubscriptionId>::Timer retry_timer;
 };

@@ -33,7 +33,8 @@ struct OffsetEpoch {
   }
 };
 
-// The epochs of all groups. They are not stored: after a restart, Progress::moved_queues says what is still unknown.
+// The epochs of all groups. They are not stored: after a restart, Progress::moved_queues says which moves no consumer
+// has learnt of.
 class OffsetEpochs {
  public:
   // The reference is valid for as long as the group has progress in the topic.

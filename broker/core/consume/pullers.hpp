@@ -8,13 +8,13 @@
 
 namespace halfmq::broker {
 
-// The consumers that ask for messages by offset, rather than being handed them. While one is seated, neither its group
-// nor its topic can be deleted.
+// Registers the pull consumers, which ask for messages by offset rather than being handed them. While one is
+// registered, neither its group nor its topic can be deleted.
 class Pullers {
  public:
-  // After a restart of the broker, a live one is heard from within this time, and its old locks have run out.
+  // Within this time of a broker restart, every live pull consumer has been heard from, and old locks have run out.
   static constexpr Duration kTimeToReturn = std::chrono::seconds(35);
-  // The seat of one that reads only what its group has set aside.
+  // The topic under which a consumer is registered when it reads the group's retry queue.
   static constexpr TopicId kNoTopic{};
 
   [[nodiscard]] Registration seat(const Group& group, TopicId topic) {

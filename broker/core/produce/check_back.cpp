@@ -73,7 +73,7 @@ void CheckBack::ask_again(TxnId id) {
   if (attached_.contains(watch.preparer)) {
     on_departure_.emplace(watch.preparer, id);
   } else {
-    // Its last COMMIT may still be under way.
+    // The preparer's last COMMIT may still be under way in its database.
     const bool may_be_at_work = watch.asked_in_absence && watch.preparer != InstanceId{};
     watch.timer = timers_.start(host_.now() + (may_be_at_work ? kSlowestPace : options_.interval), id);
   }
@@ -190,7 +190,7 @@ void CheckBack::advance() {
   flag_stuck(now);
 }
 
-// Logs one line for all that became stuck together: after an outage there can be very many.
+// Logs one line for all transactions that became stuck together: after an outage there can be very many.
 void CheckBack::flag_stuck(Time now) {
   std::optional<TxnId> first;
   int count = 0;
@@ -275,7 +275,7 @@ void CheckBack::serve(Line& line) {
 
 CheckBack::Peer* CheckBack::choose(Line& line, TxnId id, const Watch& watch) {
   if (watch.prefer_owner) {
-    // From the back: after a reconnect, the old connection may linger.
+    // Newest first: after a reconnect, the old connection may linger.
     for (Peer* peer : line.peers | std::views::reverse) {
       if (peer->instance == id.instance && peer->responsive && peer->checker->is_ready())
         return peer->has_room() ? peer : nullptr;

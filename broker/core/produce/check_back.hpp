@@ -22,19 +22,19 @@ struct CheckOptions {
 class Checker {
  public:
   virtual ~Checker() = default;
-  // One that says no is asked nothing until resume().
+  // Whether it can take a check now. After saying no, it is asked nothing until CheckBack::resume() is called.
   [[nodiscard]] virtual bool is_ready() = 0;
   virtual void check(TxnId id, const HeldTxn& txn, std::uint32_t number) = 0;
 };
 
 // Decides when to ask whom about open transactions. It writes no record: a restart begins the schedule anew.
 //
-// A transaction is waiting for its next check, or due and in line for a checker, or asked. A check that has nobody to
-// go to is not counted, and no number of checks ends the asking.
+// A transaction is in one of three states: waiting for its next check, due and in line for a checker, or waiting for a
+// checker's answer. A check is counted only once it is sent, and there is no limit on the number of checks.
 //
-// A checker that guesses "rolled back" while the local transaction may still be running has not had the last word: the
-// producer could commit and then die. Such a transaction is asked about again once its preparer has gone or reported.
-// A preparer that had gone already may only have lost its connection, and is given a minute.
+// A checker's guess of "rolled back" is not final while the local transaction may still be running: the producer that
+// prepared it (the preparer) could commit and then die. Such a transaction is checked again once its preparer has
+// disconnected or reported. A preparer that was already absent may only have lost its connection, so it gets a minute.
 class CheckBack {
  public:
   static constexpr std::size_t kMaxChecksPerChecker = 64;
@@ -45,27 +45,27 @@ class CheckBack {
 
   // `preparer` is the instance that the producer's connection is attached as.
   void watch(TxnId id, const HeldTxn& txn, InstanceId preparer);
-  // Call this while the transactions still holds the transaction.
+  // Stops watching the transaction. Call this while Transactions still holds it.
   void forget(TxnId id);
   // Whether the local transaction may have been running when the last check went out, or may be now.
   [[nodiscard]] bool may_have_been_running(TxnId id);
   // Call this in place of forget() after a guess that may have come too early.
   void ask_again(TxnId id);
-  // The preparer has said that its local transaction has ended, and not how.
+  // Call this when the preparer has said that its local transaction has ended, without saying how.
   void reported(TxnId id);
 
-  // Stands in for the instance of a producer that has none.
+  // Returns a placeholder instance id for a producer that has none.
   [[nodiscard]] InstanceId next_stand_in() { return InstanceId{++stand_ins_}; }
 
   // `checker` will be asked about the group's transactions that name one of `names`, until it is detached.
   void attach(Checker& checker, InstanceId instance, const std::string& group, const std::set<std::string>& names);
-  // Those of its transactions that asked for it are checked at once.
+  // The producer's transactions that have check_when_orphaned set are checked at once.
   void detach(Checker& checker);
   void resume(Checker& checker);
 
   // Call this for every answer, after any verdict in it has been applied.
   void answered(Checker& checker, TxnId id, bool still_running);
-  // For an answer that decides nothing, and may come on another connection than the one that was asked.
+  // For an answer that decides nothing. It may arrive on another connection than the one that was asked.
   void answered(TxnId id);
 
   void advance();
@@ -73,11 +73,11 @@ class CheckBack {
 
   [[nodiscard]] std::uint32_t checks(TxnId id) const;
   [[nodiscard]] std::uint64_t checks_sent() const { return checks_sent_; }
-  // How many are connected.
+  // How many checkers for this transaction are connected.
   [[nodiscard]] std::size_t checkers_of(const HeldTxn& txn) const;
   [[nodiscard]] bool is_stuck(TxnId id) const;
   [[nodiscard]] std::size_t stuck() const { return stuck_.size(); }
-  // Of the oldest open transaction.
+  // The age of the oldest open transaction.
   [[nodiscard]] Duration oldest_age() const;
 
  private:
@@ -87,7 +87,7 @@ class CheckBack {
     Checker* checker = nullptr;
     InstanceId instance{};
     std::vector<Route> routes;
-    std::map<TxnId, std::size_t> asked;  // With the bytes of each.
+    std::map<TxnId, std::size_t> asked;  // The unanswered checks, with the size of each in bytes.
     std::size_t asked_bytes = 0;
     bool responsive = true;
 
@@ -96,6 +96,7 @@ class CheckBack {
     }
   };
 
+  // The transactions that are due on one route, and the checkers that take turns at them.
   struct Line {
     Timers<TxnId> due;
     std::vector<Peer*> peers;
@@ -111,8 +112,8 @@ class CheckBack {
     bool in_line = false;
     bool stuck = false;
     bool asked_in_absence = false;  // The preparer had gone when the last check went out.
-    bool asked_again = false;       // After a guess.
-    bool prefer_owner = true;       // Only the producer that prepared it knows whether its local work is still running.
+    bool asked_again = false;       // It is being checked again after a guessed rollback.
+    bool prefer_owner = true;       // Only the preparer knows whether its local work is still running.
   };
 
   struct Young {
@@ -140,13 +141,14 @@ class CheckBack {
   Timers<TxnId> stuck_;
   std::map<Checker*, Peer> peers_;
   std::multiset<InstanceId> attached_;
-  std::set<std::pair<InstanceId, TxnId>> on_departure_;  // What to ask about when its preparer's connection closes.
+  std::set<std::pair<InstanceId, TxnId>> on_departure_;  // Transactions to check when their preparer disconnects.
   std::set<InstanceId> departed_;
   std::uint64_t stand_ins_ = 0;
   std::map<Route, Line> lines_;
   std::set<Route> changed_lines_;
   std::map<TxnId, Watch> watches_;  // Growing a hash table of millions would stall the event loop.
-  // Nearly all are decided within moments, so a transaction gets its watch and its timers only if it is not.
+  // Nearly all transactions are decided within moments, so they wait here first. Only those that stay open get a Watch
+  // and timers.
   std::vector<Young> young_;
   Time young_until_ = kNever;
   std::uint64_t checks_sent_ = 0;

@@ -5,7 +5,7 @@
 
 namespace halfmq::broker {
 
-// Numbers the transactions that the broker makes itself, or takes from clients that have no numbers.
+// Issues ids for the broker's own transactions, and for those of clients that have no sequence numbers.
 class OwnIds {
  public:
   OwnIds(const State& state, Publisher& publisher, ProducerExpiry& producer_expiry)
@@ -13,7 +13,7 @@ class OwnIds {
 
   // An id that has not been used.
   [[nodiscard]] TxnId next() {
-    // Clients see the instance, and nothing keeps one from using its ids.
+    // Clients can see the instance id and could use its sequence numbers. If one has, switch to a new instance.
     const Producer* known = transactions_.producer(last_.instance);
     if (known == nullptr || known->highest_sequence > last_.sequence) {
       last_ = {publisher_.register_instance({}), 0};

@@ -10,8 +10,8 @@ namespace halfmq::broker {
 // Gives the messages of one record their addresses in their topics. May throw a Refusal.
 class Placer {
  public:
-  // An ordering key always leads to the same queue. Other messages go where their sender wants, or take the queues
-  // in sequence.
+  // An ordering key always maps to the same queue. Other messages go to the queue that their sender chose, or else
+  // round-robin.
   [[nodiscard]] Address place(const Topic& topic, Digest ordering, QueueChoice wanted);
 
  private:
@@ -19,6 +19,7 @@ class Placer {
   boost::container::small_flat_map<QueueNumber, std::uint64_t, 4> added_;
 };
 
+// A message that has no address yet.
 struct Unplaced {
   const Topic* topic = nullptr;
   Digest ordering{};
@@ -28,8 +29,9 @@ struct Unplaced {
 };
 using UnplacedMessages = boost::container::small_vector<Unplaced, 4>;
 
-// Decides where a commit puts its messages. The delayed ones go to the pending queue. So do all the others, if the
-// transaction is behind another in the line of an ordering key. `entry_id` is its place there, if it has kept one.
+// Decides where a commit puts its messages. Delayed messages go to the pending queue. So do all the others, if the
+// transaction has to wait behind another with the same ordering key. `entry_id` identifies the transaction's entry in
+// the OrderingQueue, if it has one.
 void place_commit(const State& state, const UnplacedMessages& messages, std::optional<Address> entry_id, Time now,
                   record::Placement& placement);
 

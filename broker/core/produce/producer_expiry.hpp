@@ -11,7 +11,7 @@ namespace halfmq::broker {
 // Decides when producers and their presumed rollbacks are forgotten.
 class ProducerExpiry {
  public:
-  // About what each takes in a record.
+  // Roughly how many bytes an instance takes in a record.
   static constexpr std::uint64_t kBytesPerInstance = 40;
 
   ProducerExpiry(Journal& journal, CheckBack& check_back, Retention retention)
@@ -28,7 +28,7 @@ class ProducerExpiry {
     std::size_t messages = transactions.presumed_messages();
     if (messages == 0 || (now < next_look_ && messages <= retention_.presumed_messages)) return;
     record::Record record;
-    // Those whose producer may still be at work are the last to make room.
+    // Presumed rollbacks whose producer may still be at work are forgotten last.
     for (const bool ask_again : {false, true}) {
       for (auto next = transactions.presumptions().lower_bound({ask_again, {}, {}});
            next != transactions.presumptions().end(); ++next) {
@@ -58,9 +58,9 @@ class ProducerExpiry {
             journal_.uptime() - producer->last_used < retention_.outcomes + Journal::kUptimeStep);
   }
 
-  // Takes the instances that a segment mentions, each with a sequence above all that the segment has of it. It writes
-  // each instance down again or drops it. An id below that sequence is forgotten from now on, unless its outcome is
-  // found.
+  // The compactor calls this before it drops a segment. `instances` are those that the segment mentions, each with a
+  // sequence number above all of its ids there. Each instance is either recorded again or dropped. Afterwards, an id
+  // below that sequence number counts as forgotten, unless its outcome is still stored.
   void review(const std::map<InstanceId, std::uint64_t>& instances) {
     record::Record record;
     for (const auto& [instance, sequence_above] : instances) {

@@ -276,7 +276,7 @@ void Publisher::report_unknown(TxnId id) {
   const HeldTxn* txn = state_.transactions().held(id);
   if (txn == nullptr || txn->notes.reported) return;
   Notes notes = txn->notes;
-  // It was taken for a resend, and is none after all.
+  // The half was presumed rolled back as a resend, but the producer's report shows that it is not one.
   const bool was_set_aside = txn->outcome.state != TxnState::prepared && notes.twin_committed;
   notes.reported = true;
   notes.ask_again = notes.ask_again || was_set_aside;

@@ -11,22 +11,22 @@
 
 namespace halfmq::broker {
 
-// Each of these takes memory until it is visible.
+// Limits on messages that are not visible yet, because each of them takes memory.
 struct PublishLimits {
-  std::size_t open_messages = 5'000'000;  // Undecided, or waiting behind such a one.
+  std::size_t open_messages = 5'000'000;  // Undecided, or ordered behind an undecided message.
   std::size_t timers = 20'000'000;
 };
 
 inline constexpr std::size_t kMaxTransactionalIds = 50'000;
 
-// What the broker has to be told of a half message whose client has no instance and no sequence numbers.
+// Extra facts about a half message whose client has no instance id and no sequence numbers.
 struct Unnumbered {
-  std::string alias;      // The same whenever the client resends it. Empty if it cannot be recognised.
+  std::string alias;      // Identifies the message across resends. Empty if it cannot be recognised.
   Time born;              // When the client sent it, by its own clock.
-  InstanceId preparer{};  // What its connection is attached to CheckBack as.
+  InstanceId preparer{};  // The id under which its connection is attached to CheckBack.
 };
 
-// Decides what producers ask: sends, batches, half transactions and verdicts.
+// Handles the requests of producers: sends, batches, half transactions and verdicts.
 //
 // Every call can be repeated, from any connection and after a restart, and then has no further effect.
 // Every call may throw a Refusal or NotLoaded.
@@ -51,12 +51,12 @@ class Publisher {
   // older ones can store nothing more. Their verdicts still count, since their local work may have committed.
   void claim(InstanceId instance, const std::string& transactional_id);
 
-  // For a client that knows a half message only by its address: the id for the next one, and of the one at an address.
-  // The second is nothing unless such a message is stored there.
+  // For clients that know a half message only by its address. next_addressed_id() is the id for the next such message.
+  // addressed_id() is the id of the one stored at `half`, or nothing if there is none.
   [[nodiscard]] TxnId next_addressed_id();
   [[nodiscard]] std::optional<TxnId> addressed_id(Address half) const;
 
-  // Returns where the messages went, unless it is a repeat.
+  // Returns where the messages were placed, or an empty placement for a repeated request.
   record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
   void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
   void decide(TxnId id, Verdict verdict, Decider decider);
@@ -64,12 +64,12 @@ class Publisher {
   // guess, since it cannot tell a local transaction that has aborted from one that is still running.
   void take_outcome(TxnId id, std::optional<bool> has_committed, Decider decider);
 
-  // For the coordinator, which chooses ids that are new. A branch's halves are never checked, and nobody else can
-  // decide them. An announcement is never refused.
+  // For the workflow coordinator, which must pass unused ids. The half messages of a branch are never checked back, and
+  // only the coordinator can decide them. announce() publishes a workflow's outcome, and is never refused.
   void hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages);
   void announce(TxnId id, const wire::Outgoing& message);
 
-  // Since the broker started.
+  // Totals since the broker started.
   struct Counts {
     std::uint64_t messages = 0;
     std::uint64_t committed = 0;

@@ -8,7 +8,7 @@
 namespace halfmq::broker {
 namespace {
 
-// Then clients have their sequence, however many messages have fallen due together.
+// After this many records clients are served again, however many messages have fallen due together.
 constexpr int kRecordsPerAdvance = 2048;
 
 void describe(const Pending& message, record::Move& move) {

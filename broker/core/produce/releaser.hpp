@@ -4,13 +4,12 @@
 
 namespace halfmq::broker {
 
-// Decides when pending messages become visible: delayed ones when they are due, and waiting ones when it is their
-// sequence.
+// Makes pending messages visible: delayed ones when they are due, and ordered ones when their turn comes.
 class Releaser {
  public:
   Releaser(Journal& journal, Host& host) : journal_(journal), state_(journal.state()), host_(host) {}
 
-  // Does a bounded amount of work. If there is more, the next deadline has passed.
+  // Does a bounded amount of work. If more is left, next_deadline() is in the past.
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
@@ -18,7 +17,7 @@ class Releaser {
   void cancel(MessageId id);
 
  private:
-  // The next timer of either clock, with its time by the broker's own; or with none, if it is due.
+  // The earliest timer of either clock. Its time is converted to the broker's clock, or is zero if it is already due.
   [[nodiscard]] DelayQueue::Timer next_timer() const;
   void release(const std::vector<Pending>& messages);
   void end_timer(Pending message);

@@ -11,11 +11,11 @@ namespace halfmq::broker {
 
 // Keeps a half message that a client has resent from being delivered twice, where the client has no sequence numbers.
 //
-// Halves with the same alias are twins. A twin may be a resend, or the application may have used one message for
-// another local transaction, and nothing on the wire tells which. So every half is stored, and a producer's own verdict
-// always counts. But a checker cannot tell twins apart. Its commit of a half that the producer has never reported on
-// goes to the later twin that the producer knows of, and counts for nothing once that twin is committed. An earlier
-// twin has no say: a producer that knew of that one had no cause to resend it.
+// Half messages with the same alias are twins. A twin may be a resend, or the application may have reused one message
+// for another local transaction, and nothing on the wire tells which. So every half is stored, and a producer's own
+// verdict always counts. But a checker cannot tell twins apart. If it commits a half that the producer has never
+// reported on, the commit goes to the later twin that the producer knows of, and is ignored once that twin is
+// committed. Earlier twins do not matter: a producer that knew of an earlier one had no reason to resend it.
 class Resends {
  public:
   explicit Resends(Journal& journal) : journal_(journal), transactions_(journal.state().transactions()) {}
@@ -33,8 +33,8 @@ class Resends {
   [[nodiscard]] bool is_earlier(TxnId one, TxnId other) const;
   Journal& journal_;
   const Transactions& transactions_;
-  // When the latest committed halves were sent, by alias: the present generation, and the one before it. No send
-  // outlives its connection, so this need not outlive the broker.
+  // The send times of recently committed halves, by alias. When the first map is full, it replaces the second. They are
+  // not stored, because a delayed send cannot outlive its connection, and a restart closes every connection.
   std::array<boost::unordered_flat_map<Digest, Time>, 2> committed_;
 };
 

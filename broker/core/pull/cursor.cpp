@@ -3,8 +3,8 @@
 namespace halfmq::broker {
 namespace {
 
-// Most consumers are set to start at the end, yet RocketMQ gives them the whole of a queue until it begins to expire,
-// by default at this age. Applications rely on that when their producer starts first.
+// Most consumers are set to start at the end, yet RocketMQ gives them the whole of a queue until its messages begin to
+// expire, by default at this age. Applications rely on that when their producer starts first.
 constexpr Duration kYoungQueue = std::chrono::hours(72);
 
 }  // namespace

@@ -9,12 +9,12 @@ namespace halfmq::broker {
 
 // What one connection knows of its group's offsets in one topic.
 //
-// A committed offset comes with no proof that its sender still has the queue, or has heard of a rewind. So it moves
-// the group back only if it is below this connection's own last one, and counts for nothing while the connection is
-// out of step: from when the group has been moved, until the client has taken up the new offset.
+// A committed offset comes with no proof that its sender still owns the queue, or has heard of a rewind. So an offset
+// moves the group back only if it is below the last one from this connection. And it is ignored while the connection is
+// out of step: from when the group's offset is moved until the client has adopted the new one.
 class Cursor {
  public:
-  // Throws a Refusal if the group has the other kind of consumer.
+  // Throws a Refusal if the group has members that the Dispatcher serves.
   Cursor(PullFace& core, const Group& group, const Topic& topic);
 
   [[nodiscard]] const Group& group() const { return group_; }
@@ -26,8 +26,8 @@ class Cursor {
   // own setting. May throw NotLoaded.
   [[nodiscard]] std::optional<Address> start(const Queue& queue, bool client_has_a_time, Time now);
 
-  // Who reports an offset. One that is pushed to never means to go back. Of the others, the group's only member cannot
-  // be a former owner.
+  // The kind of consumer that reports an offset. A push consumer never means to go back. A pull consumer that is alone
+  // in its group cannot be a former owner of the queue, so even its first report may move the group back.
   enum class Reporter : std::uint8_t { pushed_to, pulling, pulling_alone };
   // False if the offset is ignored.
   bool commit(const Queue& queue, Address offset, Reporter reporter);
@@ -35,17 +35,19 @@ class Cursor {
   // False if the client has to go to offset() instead.
   [[nodiscard]] bool may_read_from(const Queue& queue, Address from);
   [[nodiscard]] Address offset(const Queue& queue);
-  // If the client has not been told that the group has moved in this queue: the offsets of all queues that it has not
-  // been told of, which it then counts as having been. Otherwise none.
+  // If the client has not been told of a move in `queue`, returns the offsets of all queues whose moves it has not been
+  // told of, and marks them as told. Otherwise returns none.
   [[nodiscard]] std::vector<Address> take_untold(const Queue& queue);
 
  private:
+  // The connection's position in one queue.
   struct Place {
     Address offset{};                    // Never above the group's, unless another connection has moved that back.
-    std::optional<std::uint64_t> moves;  // Of the group, when it was last in step.
-    std::optional<std::uint64_t> told;   // Of the group's moves, when the client was last sent its new offset.
+    std::optional<std::uint64_t> moves;  // The queue's epoch when the client was last in step.
+    std::optional<std::uint64_t> told;   // The queue's epoch when the client was last sent its new offset.
     std::optional<Address> last_reported;
-    std::optional<Address> outdated;  // A lite pull consumer goes on reporting this until it has got further.
+    // The offset from before a move. A lite pull consumer keeps reporting it until it has got further.
+    std::optional<Address> outdated;
     bool client_chooses = false;
   };
 

@@ -8,13 +8,14 @@
 
 namespace halfmq::broker {
 
-// What a translator needs for consumers that read queues by offset. It keeps a Puller for each connection and group.
+// The parts of the core that serve pull consumers, which read queues by offset. The protocol handler also keeps a
+// Puller for each connection and group.
 struct PullFace {
   const State& state;
   Host& host;
   Catalog& catalog;
   TimeIndex& time_index;
-  Dispatcher& dispatcher;  // It knows the members of both kinds, since a group cannot have both.
+  Dispatcher& dispatcher;  // Tracks pull consumers as well as members, since a group cannot have both.
   Failures& failures;
   OffsetEpochs& epochs;
 

@@ -9,8 +9,8 @@
 
 namespace halfmq::broker {
 
-// Which tags the live members of a group want, where each brings its own filter. During a rolling deploy they differ,
-// and the group must then pass over only what none of them wants.
+// Tracks which tags the live pull consumers of a group want. Each brings its own filter. During a rolling deploy the
+// filters differ, and the group must then skip only what none of its consumers wants.
 class Filters {
  public:
   explicit Filters(Host& host);
@@ -23,12 +23,12 @@ class Filters {
   [[nodiscard]] bool is_agreed(const Group& group, const Progress& progress) const;
 
   [[nodiscard]] bool differ(const std::string& group, const std::string& topic) const;
-  // In how many pairs of group and topic they differ.
+  // The number of group and topic pairs in which the members' filters differ.
   [[nodiscard]] std::size_t mismatches() const;
 
  private:
-  using Tags = std::vector<std::string>;       // Sorted. None means all.
-  using Wishes = std::map<Tags, std::size_t>;  // With the number of members that want each.
+  using Tags = std::vector<std::string>;       // Sorted. Empty means all tags.
+  using Wishes = std::map<Tags, std::size_t>;  // How many members have each filter.
 
   Host& host_;
   Time all_back_at_;  // Until then, members from before a restart may not have been heard from.

@@ -9,16 +9,16 @@
 
 namespace halfmq::broker {
 
-// Wakes those who wait at the end of a queue.
+// Holds the pulls that wait at the end of a queue, and wakes each when a message arrives or its time is up.
 class LongPolls {
  public:
-  // No message ever stands here.
+  // An address that no message ever has, for a wait that only the deadline or wake_all() ends.
   static constexpr Address kNothing{};
 
   explicit LongPolls(const State& state) : state_(state) {}
 
-  // Calls `wake` once: when a message stands at `awaited`, at the deadline, or after wake_all().
-  // It must not call back into the core.
+  // Calls `wake` once: when a message arrives at `awaited`, at the deadline, or after wake_all(). Destroying the result
+  // cancels the wait. `wake` must not call back into the core.
   [[nodiscard]] Registration until(Address awaited, Time deadline, std::function<void()> wake) {
     const Key key{awaited, ++serial_};
     waits_[key] = {deadlines_.start(deadline, key), std::move(wake)};

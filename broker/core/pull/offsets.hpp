@@ -21,7 +21,7 @@ struct Found {
 
 // Gathers the messages of one answer.
 struct Scan {
-  // False, and it is not taken, if there is no room for it.
+  // Adds the message, or returns false if that would exceed the limits.
   bool take(const Found& message);
 
   ScanLimits limits;
@@ -29,8 +29,8 @@ struct Scan {
   std::size_t bytes = 0;
 };
 
-// Decides for consumers that read a queue by offset, and report how far they have come. They share a group's progress
-// with the dispatcher's members, but never at the same time. Every call may throw a Refusal.
+// Reads queues for pull consumers, and records the offsets that they commit. They use the same group progress as the
+// Dispatcher's members, but never at the same time. Every call may throw a Refusal.
 //
 // A committed offset settles all before it, except what has been set aside: a message that was sent back or redriven
 // after such a consumer may have passed it. Those are delivered apart from their queue, and settled one by one.
@@ -39,26 +39,27 @@ class Offsets {
   struct Reading {
     const Topic* topic = nullptr;
     const record::Terms* filter = nullptr;
-    const record::Terms* wanted = nullptr;  // By anybody in the group. Reading stops at what only others want.
-    const Progress* progress = nullptr;     // Null for a consumer that keeps its own offsets.
-    Address offset{};                       // The group's. Below it, the consumer has asked to see messages again.
+    // The tags that any member wants. Reading stops at a message that only other members want.
+    const record::Terms* wanted = nullptr;
+    const Progress* progress = nullptr;  // Null for a consumer that keeps its own offsets.
+    Address offset{};                    // The group's offset. Reading below it repeats messages.
   };
 
   Offsets(Journal& journal, Catalog& catalog, Failures& failures, const Host& host)
       : journal_(journal), state_(journal.state()), catalog_(catalog), failures_(failures), host_(host) {}
 
-  // Begins the group's progress at the oldest message, unless it has some. Such consumers bring their own filter, and
-  // the group's follows it.
+  // Returns the group's progress in the topic, starting it at the oldest message if there is none. Pull consumers bring
+  // their own filter, so a non-null `filter` replaces the group's.
   const Progress& follow(const Group& group, const Topic& topic, const record::Terms* filter);
 
-  // Adds what is wanted from `from` on, and returns where to go on. It looks at a bounded number of messages, and
-  // throws NotLoaded only if it has got nowhere.
+  // Adds the wanted messages from `from` on to `scan`, and returns the address to continue at. It looks at a bounded
+  // number of messages, and throws NotLoaded only if it has made no progress.
   [[nodiscard]] Address read(const Reading& reading, const Queue& queue, Address from, Scan& scan) const;
 
   void commit(const Group& group, Address first, Address end);
   // Moves the offset back.
   void uncommit(const Group& group, Address from);
-  // Notes that a consumer knows the group's offset in the queue.
+  // Records that a consumer has learnt the group's offset in the queue, if an operator had moved it.
   void take_up(const Group& group, const Progress& progress, const Queue& queue);
   // Skips what is before `start` in its queue.
   void begin_at(const Group& group, const Topic& topic, Address start);

@@ -11,7 +11,7 @@ constexpr Duration kLookAgain = std::chrono::seconds(1);
 void Puller::want(const std::string& topic, const record::Terms& filter) {
   std::string encoded = filter.SerializeAsString();
   if (const auto last = wishes_.find(topic); last != wishes_.end() && last->second.filter == encoded) return;
-  wishes_.erase(topic);  // The old wish goes first, or the member would seem to differ from itself.
+  wishes_.erase(topic);  // Drop the old filter first, or the member would seem to differ from itself.
   wishes_[topic] = {std::move(encoded), core_.filters.want(group_, topic, filter)};
 }
 

@@ -8,7 +8,7 @@
 
 namespace halfmq::broker {
 
-// What a pull has come to. The offsets are those of its queue.
+// The result of a pull. `next` is an offset in the queue that was pulled.
 struct Pulled {
   enum class Kind : std::uint8_t {
     read,            // The scan has the messages, or none if all were filtered out.
@@ -19,18 +19,19 @@ struct Pulled {
 
   Kind kind = Kind::wait;
   std::uint64_t next = 0;
-  // A pull that waits is worth repeating when a message stands at this address, or else at that time.
+  // A pull that waits should be repeated when a message arrives at `awaited`, or else at `look_again`.
   Address awaited = LongPolls::kNothing;
   Time look_again = kNever;
 };
 
-// One connection's part in one group of pull consumers. It decides what a pull gets, and whether a message that is sent
-// back is retried. Every call may throw a Refusal or NotLoaded.
+// One connection's membership of one group of pull consumers. It decides what a pull gets, and whether a message that
+// is sent back is retried. Every call may throw a Refusal or NotLoaded.
 class Puller {
  public:
   struct Terms {
     const record::Terms* filter = nullptr;  // Null if the consumer has not said which tags it wants.
-    bool keeps_offsets = false;             // Otherwise the consumer keeps its own, and its group is left alone.
+    // Whether the broker keeps the offsets. If not, the consumer keeps its own, and its group is left alone.
+    bool keeps_offsets = false;
   };
 
   // A consumer's own rules for the messages that it fails.
@@ -41,20 +42,20 @@ class Puller {
 
   Puller(PullFace& core, std::string group) : core_(core), group_(std::move(group)) {}
 
-  // The group passes over no tag that one of its members wants.
+  // Registers this member's filter. The group skips no tag that one of its members wants.
   void want(const std::string& topic, const record::Terms& filter);
   void want_nothing() { wishes_.clear(); }
 
   [[nodiscard]] Pulled read(const Topic& topic, const Queue& queue, Address from, const Terms& terms, Scan& scan);
-  // `offsets` gets the place of each message in the retry queue.
+  // Reads the group's retry queue. `offsets` receives each message's offset in that queue.
   [[nodiscard]] Pulled read_retries(std::uint64_t from, Scan& scan, std::vector<std::uint64_t>& offsets);
 
-  // Sets the message aside for a retry, or makes it a dead letter once it has had the most retries.
+  // Sets the message aside for a retry, or makes it a dead letter once it has had `retries.most` retries.
   void send_back(const Topic& topic, Address address, const Retries& retries);
   // Sets aside a message whose bytes are damaged, so that no offset settles it.
   void withhold(const Topic& topic, Address address);
 
-  // Both make the connection a member of the group, and create the group on first use.
+  // cursor() and retry_queue() make the connection a member of the group, and create the group on first use.
   [[nodiscard]] Cursor& cursor(const Topic& topic);
   [[nodiscard]] RetryQueue& retry_queue();
 

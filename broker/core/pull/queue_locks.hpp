@@ -12,11 +12,11 @@
 
 namespace halfmq::broker {
 
-// Which orderly consumer of a group has which queue. A client goes on trusting its lock for 30 s, whether or not its
-// connection or the broker lasts, so only time or an unlock ends one.
+// The locks that give each queue to one orderly consumer of a group. A client trusts its lock for 30 s even if its
+// connection or the broker goes down, so only expiry or an unlock releases a lock.
 //
 // Two processes can have the same client id, so a lock belongs to a connection. A client reads a queue only while it
-// believes that it has the lock. That is how the holder is known again on a new connection, also after a restart.
+// believes that it has the lock, so its pulls identify the holder on a new connection, even after a restart.
 class QueueLocks {
  public:
   static constexpr Duration kTerm = std::chrono::seconds(60);
@@ -32,7 +32,7 @@ class QueueLocks {
 
   QueueLocks(Journal& journal, const Host& host);
 
-  // Takes or renews the lock.
+  // Takes or renews the lock. Returns false if another consumer may hold it, or if kMaxLocks has been reached.
   [[nodiscard]] bool lock(const Group& group, const Claim& claim);
   void unlock(const Group& group, const Claim& claim);
 

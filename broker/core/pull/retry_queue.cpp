@@ -5,7 +5,7 @@
 namespace halfmq::broker {
 namespace {
 
-// More than one queue can use up.
+// Offsets start at the time in milliseconds times this. No queue numbers retries that fast, so they never repeat.
 constexpr std::uint64_t kOffsetsPerMillisecond = 1024;
 
 }  // namespace

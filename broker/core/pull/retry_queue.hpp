@@ -12,12 +12,12 @@ namespace halfmq::broker {
 
 struct PullFace;
 
-// The queue that a group's consumers know as %RETRY% plus its name: what the group has set aside, numbered as it falls
-// due. Nothing is copied and the numbers are not stored. They start from the clock, so those that a client remembers
-// from before a restart lie below the queue, and settle nothing.
+// The queue that a group's consumers know as %RETRY% plus the group's name. It lists the messages that the group has
+// set aside, and gives each an offset when it falls due. No message is copied, and the offsets are not stored. They
+// start from the clock, so an offset from before a restart lies below the queue and settles nothing.
 class RetryQueue {
  public:
-  // Throws a Refusal if the group has the other kind of consumer.
+  // Throws a Refusal if the group has members that the Dispatcher serves.
   RetryQueue(PullFace& core, const Group& group);
 
   [[nodiscard]] const Group& group() const { return group_; }
@@ -25,14 +25,14 @@ class RetryQueue {
   [[nodiscard]] std::uint64_t end() const { return begin_ + items_.size(); }
   [[nodiscard]] Time next_due() const { return waiting_.empty() ? kNever : waiting_.begin()->first; }
 
-  // Numbers what has fallen due.
+  // Gives offsets to the messages that have fallen due.
   void refresh(Time now);
-  // Has the next refresh() read what the group has set aside anew, as it must after a redrive.
+  // Makes the next refresh() reread what the group has set aside, as it must after a redrive.
   void look_anew() { must_look_anew_ = true; }
-  // Call it after the core has been told.
+  // Schedules the message's next retry. Call this after the failure has been recorded.
   void sent_back(Address address);
 
-  // As Offsets::read(). `offsets` gets the number of each message that is taken.
+  // As Offsets::read(). `offsets` receives the offset of each message that is taken.
   [[nodiscard]] std::uint64_t read(std::uint64_t from, Scan& scan, std::vector<std::uint64_t>& offsets) const;
   void commit(std::uint64_t offset);
 
@@ -49,10 +49,11 @@ class RetryQueue {
   std::set<std::pair<Time, Address>> waiting_;
   std::uint64_t begin_;
   std::deque<Address> items_;
-  boost::unordered_flat_map<Address, std::uint64_t> numbers_;  // An item is stale once it is not here.
+  // Each message's current offset. Any other entry for it in items_ is stale.
+  boost::unordered_flat_map<Address, std::uint64_t> numbers_;
 };
 
-// A group's queue lasts while a connection holds it.
+// The retry queues of all groups. A group's queue exists for as long as some connection holds it.
 class RetryQueues {
  public:
   [[nodiscard]] std::shared_ptr<RetryQueue> find(const std::string& group) const;

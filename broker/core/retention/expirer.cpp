@@ -8,11 +8,11 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::size_t kMessagesPerRecord = 8192;
-// Then clients have their turn.
+// After this much work, clients are served again.
 constexpr std::size_t kWorkPerStep = 20'000;
 constexpr std::size_t kGroupsToWarnOf = 100;
 
-// Under steady load, each look then finds enough to be worth a record.
+// A topic rests between looks, so that under steady load each look finds enough to be worth a record.
 constexpr Duration kLongestRest = std::chrono::minutes(1);
 
 bool is_too_large(const Topic& topic, std::uint64_t blocks_taken = 0) {
@@ -100,7 +100,7 @@ bool Expirer::look_at(const Topic& topic) {
   const Duration age = topic.limits.max_age_ms() > 0 ? std::min(retention_.messages, millis(topic.limits.max_age_ms()))
                                                      : retention_.messages;
   outlook_.rested = journal_.uptime() + std::min(age / 8, kLongestRest);
-  // A queue that is empty now can have nothing of age sooner than that.
+  // A message that arrives after this look cannot be old enough any sooner.
   outlook_.due = std::min(outlook_.due, journal_.uptime() + age);
   return sized;
 }

@@ -9,21 +9,22 @@
 
 namespace halfmq::broker {
 
-// Decides which messages go: those that are old and that every group has finished with, and those past a limit that
-// their topic has asked for. Never one that has a dead letter. It goes round the topics, a bounded step at a time.
+// Expires messages: those that are older than the retention and that every group has finished with, and those beyond
+// their topic's age or size limit. A message that has a dead letter never expires. The topics are examined in rounds, a
+// bounded step at a time.
 class Expirer {
  public:
   Expirer(Journal& journal, Dispatcher& dispatcher, Host& host, Retention retention)
       : journal_(journal), state_(journal.state()), dispatcher_(dispatcher), host_(host), retention_(retention) {}
 
-  // A group or a limit has been changed, so the next round looks at every topic.
+  // Makes the next round examine every topic. Call this when a group or a limit has changed.
   void look_anew() { must_look_anew_ = true; }
 
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
  private:
-  // What one record takes from one topic.
+  // The messages of one topic that one record expires.
   struct Harvest {
     AddressSet addresses;
     std::uint64_t blocks = 0;
@@ -32,11 +33,12 @@ class Expirer {
     [[nodiscard]] bool is_full() const;
   };
 
+  // What the last look at a topic found, which decides when to look again.
   struct Outlook {
-    Duration due = kForever;    // When its next message comes of age.
-    Duration rested{};          // It is left alone until then.
+    Duration due = kForever;    // The uptime at which its next message is old enough to expire.
+    Duration rested{};          // The topic is not examined for age before this uptime.
     bool held_up = false;       // It has old messages that a group has not finished with.
-    std::uint64_t records = 0;  // How many there were when it was looked at.
+    std::uint64_t records = 0;  // Journal::records() at the last look.
   };
 
   [[nodiscard]] Duration next_round() const;
@@ -49,8 +51,8 @@ class Expirer {
   void record(const Topic& topic, const Harvest& harvest);
 
   [[nodiscard]] Address first_kept(const Topic& topic, Address from) const;
-  // If every group has finished with the message at `from`, the range from there that they have all finished with.
-  // Otherwise an empty range, at the next address where one may begin.
+  // If every group has finished with the message at `from`, returns the range from there that all have finished with.
+  // Otherwise returns an empty range, at the next address where such a range may begin.
   [[nodiscard]] std::pair<Address, Address> finished_from(const Topic& topic, Address from, Address end);
   [[nodiscard]] std::optional<Entry> read(Address address);
 

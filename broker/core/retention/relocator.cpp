@@ -6,7 +6,7 @@
 namespace halfmq::broker {
 namespace {
 
-// The pages of that many fit in the cache together.
+// Few enough that the pages of all these entries fit in the cache together.
 constexpr std::size_t kEntriesPerRecord = 128;
 
 void describe_keys(std::string_view encoded, record::Stored& stored) {
@@ -37,7 +37,7 @@ std::optional<Address> Relocator::home_of(const StoredItem& item) const {
   std::optional<Address> address = item.letter ? item.letter : item.placed_at;
   if (!address || is_pending(*address)) {
     const MessageLocation found = locate_if_known(state_, item.id);
-    // A message of a deleted topic may be the entry_id of others that wait.
+    // Even if its topic was deleted, a message's address may be the id of an ordering entry in which others wait.
     const bool waits = is_pending(found.address) && state_.ordering_queue().has(found.address);
     if (waits || found.state == wire::Trace::DELAYED || found.state == wire::Trace::WAITING) return found.address;
     address = found.address;
@@ -91,7 +91,7 @@ Relocator::Relocation Relocator::relocate(std::span<const StoredItem> items) con
 
   if (const HeldTxn* txn = state_.transactions().held(id)) {
     out.items = txn->messages.size();
-    // Otherwise it was moved before a restart.
+    // If the position differs, the transaction was already relocated before a restart.
     if (txn->messages.front().content.position == first.position) relocate_held(*txn, items.first(out.items), out);
     return out;
   }

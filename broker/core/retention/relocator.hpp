@@ -6,25 +6,25 @@
 
 namespace halfmq::broker {
 
-// Says which bytes of the log are still needed, and restates them whole: with all that replay would have learnt from
-// the records that are about to go. Every call may throw NotLoaded.
+// Tells the compactor which items of an old segment are still needed, and builds the records that copy them forward. A
+// copy includes all that replay would have learnt from the records that are dropped. Every call may throw NotLoaded.
 class Relocator {
  public:
   struct Relocation {
     record::Record record;  // Empty if none of the items is needed.
     std::string payload;
-    std::size_t items = 0;  // How many it has dealt with.
+    std::size_t items = 0;  // How many of the given items this covers, needed or not.
 
     [[nodiscard]] bool empty() const { return record.kind_case() == record::Record::KIND_NOT_SET; }
   };
 
   explicit Relocator(const State& state) : state_(state) {}
 
-  // About how many bytes it would take to restate it. Zero if it is not needed.
+  // Roughly how many bytes a copy of the item would take. Zero if it is not needed.
   [[nodiscard]] std::uint64_t weigh(const StoredItem& item) const;
 
-  // Deals with the first of the items, and with some that follow it. Those of an undecided transaction must all be
-  // there.
+  // Relocates the first item, and possibly some that follow it. If the first belongs to an undecided transaction,
+  // `items` must include all of that transaction's messages.
   [[nodiscard]] Relocation relocate(std::span<const StoredItem> items) const;
 
  private:

@@ -17,22 +17,22 @@ struct StoredItem {
   storage::Position position{};
   std::string_view bytes;
   std::optional<Address> letter;
-  // What the same stretch of the log says became of it. This spares most of the lookups.
+  // What became of the message, if the scanned records say so. This saves most lookups.
   std::optional<Address> placed_at;
   bool discarded = false;
   std::optional<Serial> workflow;
-  std::optional<std::uint64_t> cohort;  // If that has finished.
+  std::optional<std::uint64_t> cohort;  // Set if the workflow has finished.
 };
 
-// What a stretch of the log holds that could still be needed. It touches no state, so a worker can make it.
+// Lists the items in a stretch of the log that could still be needed. It touches no state, so a worker can build it.
 class SegmentScan {
  public:
   // Takes the records in order. Throws LogDamaged.
   void add(storage::Position position, std::string_view bytes);
 
-  // In the order of the log. Those of one record follow each other.
+  // The items in log order. The items of one record are adjacent.
   [[nodiscard]] const std::vector<StoredItem>& items() const { return items_; }
-  // The producer instances that it mentions, each with a sequence above all that it has of them.
+  // The producer instances that the records mention, each with a sequence number above all that they store for it.
   [[nodiscard]] const std::map<InstanceId, std::uint64_t>& instances() const { return instances_; }
   [[nodiscard]] std::optional<Duration> last_uptime() const { return last_uptime_; }
 
@@ -45,7 +45,7 @@ class SegmentScan {
   record::Record record_;
   std::deque<std::string> payloads_;
   std::vector<StoredItem> items_;
-  boost::unordered_flat_map<TxnId, std::pair<std::size_t, std::size_t>> undecided_;  // Each one's items.
+  boost::unordered_flat_map<TxnId, std::pair<std::size_t, std::size_t>> undecided_;  // Index ranges in items_.
   std::map<InstanceId, std::uint64_t> instances_;
   std::optional<Duration> last_uptime_;
 };

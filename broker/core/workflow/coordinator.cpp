@@ -26,7 +26,7 @@ std::uint64_t checksum_of(const wire::WorkflowCall::Join& join) {
   return checksum;
 }
 
-// Taking another branch for a repeat would silently drop its work.
+// Treating a different branch as a repeat would silently drop its work.
 void require_true_repeat(const Workflow& workflow, const wire::WorkflowCall::Join& join) {
   const auto known = wire::find_branch(workflow, join.step());
   if (!known) return;
@@ -121,7 +121,7 @@ Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call, const s
     enact(open->workflow, decide(open->workflow, call));
   }
   if (workflows_.find(call.id()) == nullptr) {
-    // One that has just finished is in memory.
+    // A workflow that has just finished is still in memory, so this does not throw NotLoaded after the change above.
     if (auto finished = workflows_.finished(call.id(), journal_.state().log_start())) {
       require_fitting(*finished, call);
       return std::move(*finished);
@@ -253,7 +253,7 @@ void Coordinator::decide_halves(const Workflow& workflow, Workflow::State state)
   const bool commits = state == Workflow::COMMITTING || state == Workflow::COMMITTED;
   for (const auto& step : workflow.steps()) {
     const TxnId id = TxnId::from(step.halves());
-    // A repair may have reported them lost.
+    // A repair may have reported the half messages lost.
     if (step.has_halves() && journal_.state().transactions().held(id) != nullptr)
       parts_.publisher.decide(id, commits ? Verdict::commit : Verdict::roll_back, Decider::coordinator);
   }

@@ -12,13 +12,14 @@
 
 namespace halfmq::broker {
 
-// Open workflows are in memory.
+// Limits on open workflows, which are kept in memory.
 struct WorkflowLimits {
   std::size_t open = 1'000'000;
   std::uint64_t open_bytes = std::uint64_t{512} << 20U;
 };
 
-// Drives workflows: puts each event to the rules, records the change, and sets going what follows from it.
+// Drives workflows: passes each event to the state machine in rules.hpp, records the change, and starts the tasks that
+// follow from it.
 class Coordinator {
  public:
   struct Parts {
@@ -30,19 +31,21 @@ class Coordinator {
     const Generations& generations;
   };
 
-  // The serial of one that is open, or the whole of one that has finished.
+  // The serial of an open workflow, or the whole workflow if it has finished.
   using Standing = std::variant<Serial, wire::Workflow>;
 
-  // Takes up the workflows that are open already.
+  // Resumes the workflows that are already open.
   Coordinator(Journal& journal, Parts parts, Catalog& catalog, Host& host, WorkflowLimits limits, Retention retention);
 
-  // The call must be within the limits. May throw a Refusal or NotLoaded. `user` owns a workflow that the call starts.
+  // The caller must have checked `call` against the protocol's limits. If the call starts a workflow, `user` owns it.
+  // May throw a Refusal or NotLoaded.
   Standing serve(const wire::WorkflowCall& call, const std::string& user);
 
-  // Success and refusal count from anybody, since the barrier has them stored. A failure counts only from the one that
-  // has the task out.
+  // A success or a refusal is accepted from any participant, because the participant's Barrier has stored it. A failure
+  // counts only if it comes from the participant that holds the task.
   void take_report(Participant& participant, const wire::Report& report, std::string_view database);
-  // One that is lost has failed at what it had out, or a step that kills it would never be noticed.
+  // Detaches the participant, and offers its tasks again. If it was `lost`, each task counts as failed once. Otherwise
+  // a step that kills its participant would never be noticed.
   void dismiss(Participant& participant, bool lost);
 
   void advance();
@@ -55,7 +58,7 @@ class Coordinator {
   void require_room(std::size_t bytes, Work work);
   void fail(const wire::Workflow& workflow, Task task, std::string_view error);
 
-  // The workflow may be gone afterwards.
+  // Records the change and acts on it. If that finishes the workflow, the `workflow` reference is invalid afterwards.
   void enact(const wire::Workflow& workflow, rules::Change change);
   void decide_halves(const wire::Workflow& workflow, wire::Workflow::State state);
   void finish(wire::Workflow workflow, const rules::Change& change);
@@ -63,6 +66,7 @@ class Coordinator {
   void offer(const wire::Workflow& workflow, rules::StepIndex index, std::optional<Time> due = {});
 
   void enforce_deadlines();
+  // A cohort is the workflows that finished in one period, and that expire together. Returns when the open one closes.
   [[nodiscard]] Duration next_cohort() const;
   void close_cohort();
 
@@ -74,7 +78,8 @@ class Coordinator {
   WorkflowLimits limits_;
   Retention retention_;
   Timers<Serial> deadlines_;
-  Timers<Serial> postponed_;  // Those past their deadline that wait for word of a database, by the revision they saw.
+  // Overdue workflows that wait for a database to report. The timer's "time" is the Generations::revision() last seen.
+  Timers<Serial> postponed_;
   bool has_warned_of_postponing_ = false;
   ShardedMap<Serial, Timers<Serial>::Timer> running_;
   OwnIds ids_{journal_.state(), parts_.publisher, parts_.producer_expiry};

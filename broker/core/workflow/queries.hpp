@@ -15,13 +15,14 @@ class WorkflowQueries {
   WorkflowQueries(const State& state, const TaskDispatcher& task_dispatcher)
       : state_(state), task_dispatcher_(task_dispatcher) {}
 
-  // With its inputs, and what keeps it.
+  // The open workflow with its inputs, and with what holds it up: a stuck step, or a service with no participant.
   [[nodiscard]] wire::Workflow describe(Serial open) const;
   [[nodiscard]] wire::Workflows list(const wire::ListWorkflows& request) const;
 
-  // A workflow that is not open is presumed rolled back, since a commit stays open until every branch is done.
+  // Says which of the workflows to commit and which to roll back, leaving out those that are still running. One that is
+  // not open is presumed rolled back, since a commit stays open until every branch is done or resolved by hand.
   [[nodiscard]] wire::Judgement judge(const wire::Serials& asked) const;
-  // May also throw NotLoaded.
+  // Returns the ids of those workflows that are open, or finished and not yet expired. May also throw NotLoaded.
   [[nodiscard]] wire::WorkflowIds filter_remembered(const wire::WorkflowIds& asked) const;
 
  private:

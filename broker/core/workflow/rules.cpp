@@ -8,7 +8,7 @@ namespace halfmq::broker::rules {
 namespace {
 
 constexpr Duration kSagaTimeout = std::chrono::minutes(10);
-constexpr Duration kBranchesTimeout = std::chrono::seconds(30);  // They hold reservations, or locks.
+constexpr Duration kBranchesTimeout = std::chrono::seconds(30);  // Branches hold reservations or locks.
 
 wire::RetryPolicy default_retry() {
   wire::RetryPolicy retry;
@@ -191,7 +191,7 @@ Change succeeded(const Workflow& workflow, StepIndex index, std::string_view res
   auto& step = transition.complete(index);
   if (step.progress().state() == Workflow::DONE) {
     if (!result.empty()) step.set_result(std::string(result));
-    // In any other, its compensation would find no trace of it, and so undo nothing.
+    // In any other database, the step's compensation would find no trace of it, and so undo nothing.
     if (!database.empty()) step.set_database(std::string(database.substr(0, wire::kMaxNameBytes)));
   }
   return transition.go_on();
@@ -223,7 +223,7 @@ Change failed(const Workflow& workflow, StepIndex index, std::string_view error,
   const Duration delay = progress.failures() >= retry.max_attempts()
                              ? slowest
                              : back_off(millis(retry.first_delay_ms()), slowest, progress.failures());
-  // Those that failed together should not all come back together.
+  // Add jitter, so that steps that failed together are not all retried together.
   progress.set_retry_at(unix_ms(now + delay - millis(luck % (to_millis(delay) / 2 + 1))));
   return change;
 }

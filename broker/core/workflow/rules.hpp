@@ -4,8 +4,8 @@
 //   a workflow: RUNNING|                                     a step:      |     +-> DONE -> CONFIRMING -> CONFIRMED
 //                      +-> ROLLING_BACK -> ROLLED_BACK                    +---------+-----> UNDOING ----> UNDONE
 //
-// A saga acts on one step at a time, commits with the last, and undoes in reverse. Branches act by themselves, and are
-// all confirmed or undone at once. An event of a step must be one that the step awaits.
+// A saga runs one step at a time, commits with the last, and undoes in reverse. In TCC and two-phase commit, branches
+// act by themselves, and are all confirmed or undone at once. Callers must pass only events that the step awaits.
 #pragma once
 
 #include <optional>
@@ -23,13 +23,13 @@ using StepIndex = std::uint32_t;
 
 [[nodiscard]] bool is_finished(const Workflow::Standing& standing);
 [[nodiscard]] bool is_empty(const Change& change);
-// Whether the broker has to have a participant do something about the step.
+// Whether the step is waiting for the broker to send a command to a participant.
 [[nodiscard]] bool awaits_command(const Workflow& workflow, const Workflow::Step& step);
-// Null if it has no such step.
+// Null if the workflow has no such step.
 [[nodiscard]] const Workflow::Step* step_at(const Workflow& workflow, StepIndex index);
 
-// Tells one submission of a saga from another. It is zero for the other modes, and for a saga that has finished
-// without.
+// A checksum of a saga's steps and inputs, which tells a repeated submission from a different one. It is zero for the
+// other modes, and for a saga that finished with no stored checksum.
 [[nodiscard]] std::uint64_t checksum_of(const Workflow& workflow);
 [[nodiscard]] std::uint64_t checksum_of(std::string_view input,
                                         const google::protobuf::RepeatedPtrField<Workflow::Step>& steps);
@@ -37,13 +37,13 @@ using StepIndex = std::uint32_t;
 [[nodiscard]] Workflow started(const wire::WorkflowCall::Start& start, Time now);
 [[nodiscard]] Change joined(const Workflow::Step& branch, std::optional<TxnId> halves, Time now);
 
-// What the step was doing has been done, or refused.
+// The step's current action has succeeded, has been marked as done by an operator, or has been refused.
 [[nodiscard]] Change succeeded(const Workflow& workflow, StepIndex index, std::string_view result, Time now,
                                std::string_view database = "");
 [[nodiscard]] Change resolved(const Workflow& workflow, StepIndex index, Time now);
 [[nodiscard]] Change refused(const Workflow& workflow, StepIndex index, std::string_view reason, Time now,
                              bool reuses_id = false);
-// `luck` is any random number.
+// Counts a failure and schedules the retry. `luck` is a random number, used for jitter.
 [[nodiscard]] Change failed(const Workflow& workflow, StepIndex index, std::string_view error, std::uint64_t luck,
                             Time now);
 

@@ -17,13 +17,13 @@ namespace halfmq::broker {
 class Participant {
  public:
   virtual ~Participant() = default;
-  // Whether it can take a command now. After saying no, it has the task_dispatcher's resume() called once it can.
+  // Whether it can take a command now. After saying no, it must have TaskDispatcher::resume() called once it can.
   [[nodiscard]] virtual bool is_ready() = 0;
   virtual void command(const wire::Command& command) = 0;
   virtual void evicted(const std::string& reason) = 0;
 };
 
-// What a step awaits.
+// The work that a step needs from a participant. `state` says whether that is to act, to confirm or to undo.
 struct Task {
   Serial serial{};
   rules::StepIndex step = 0;
@@ -37,27 +37,28 @@ struct Task {
 // Hands the tasks of steps to the participants of their services. It writes no record: a task follows from its
 // workflow's state, so it cannot be skipped, expire or be given up, and after a restart it is handed out again.
 //
-// A task waits for its retry, or is in line for a participant, or is out. Each service has its own lines.
+// A task is waiting for its retry, in line for a participant, or held by one. Each service has its own lines.
 class TaskDispatcher {
  public:
   TaskDispatcher(const Workflows& workflows, Host& host, Duration stuck_after)
       : workflows_(workflows), host_(host), stuck_after_(stuck_after) {}
 
-  // Takes the place of an earlier offer, also of one that is out.
+  // Schedules the task for `due`. This replaces an earlier offer of the task, even if a participant holds that one.
   void offer(Task task, Time due);
-  // It is not handed out any more. Whoever has it still owes a report.
+  // Stops handing out the task. A participant that holds it still owes a report.
   void withdraw(Task task);
 
   // Throws a Refusal.
   void attach(Participant& participant, const wire::Serve& serve);
-  // These do nothing for one that is not attached. The tasks that it had out must be offered again.
+  // These do nothing if the participant is not attached. detach() returns the tasks that the participant held, which
+  // the caller must offer again.
   void renew(Participant& participant);
   void resume(Participant& participant);
   [[nodiscard]] std::vector<Task> detach(Participant& participant);
-  // Frees its credit. True if the task was out with it.
+  // Frees the credit that the task took. Returns true if this participant is the task's current holder.
   bool release(Participant& participant, Task task);
 
-  // One whose lease has run out, to be detached.
+  // A participant whose lease has run out, or null. The caller must detach it.
   [[nodiscard]] Participant* lapsed() const { return leases_.due(host_.now()).value_or(nullptr); }
   // The workflows that need a person, with their steps that have failed too often or waited too long.
   [[nodiscard]] const std::map<Serial, std::set<rules::StepIndex>>& stuck() const { return stuck_; }
@@ -71,8 +72,9 @@ class TaskDispatcher {
  private:
   using Line = Timers<Task>;
 
+  // The tasks of one kind that a participant holds, which count against its credit.
   struct Hands {
-    boost::unordered_flat_map<Task, std::size_t> held;  // With the bytes of each.
+    boost::unordered_flat_map<Task, std::size_t> held;  // The size of each task's command.
     std::size_t bytes = 0;
   };
 

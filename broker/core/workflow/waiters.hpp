@@ -13,7 +13,7 @@ class Waiter {
   virtual void answer(std::uint64_t call, const wire::Workflow& workflow) = 0;
 };
 
-// The calls that wait for an open workflow. Each is answered once: when that finishes, or when its time is up.
+// The calls that wait for an open workflow. Each is answered once: when the workflow finishes, or the wait times out.
 class Waiters {
  public:
   Waiters(const WorkflowQueries& queries, const Host& host) : queries_(queries), host_(host) {}
