@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kWorkshop = "repair.tmp";
-// While a log has this file, the index beside it is still that of the log which it has replaced.
+// While a repaired log has this file, the index beside it still describes the old log.
 constexpr auto kRepairedMark = ".repaired";
 
 fs::path damaged_folder(const fs::path& path, int number) { return path / fmt::format("damaged-{}", number); }
@@ -75,7 +75,7 @@ fs::path DataDirectory::commit_repair() {
   return finish_repair();
 }
 
-// Each step can be repeated.
+// Each step can be repeated, so that the next start can finish the work after a crash.
 fs::path DataDirectory::finish_repair() {
   root_.sync();
   int number = 1;

@@ -10,21 +10,21 @@ namespace halfmq::storage {
 // A broker's data directory, locked for the life of this object.
 class DataDirectory {
  public:
-  // Throws if another process has the directory, or if it is of another format. For writing, it creates what is missing
-  // and finishes a repair that was interrupted after its new log was in place.
+  // Throws if another process has locked the directory, or if it has another format. With write access, it creates what
+  // is missing, and finishes a repair that was interrupted after its new log was in place.
   explicit DataDirectory(const std::filesystem::path& path, Access access = Access::read_write);
 
   [[nodiscard]] Directory& log() { return log_; }
   [[nodiscard]] std::string index_path() const { return root_.path_of("index"); }
-  // One that is opened only for reading is as it is on disk, or empty if it does not belong to the log.
+  // A read-only index shows what is on disk, or is empty if a repair has replaced the log that it describes.
   [[nodiscard]] std::unique_ptr<Index> open_index(Access access);
 
-  // A repair writes its new log to log/ in the folder that this returns, which is empty.
+  // Returns a folder with an empty log/ in it, to which the repair writes its new log.
   [[nodiscard]] std::filesystem::path begin_repair();
-  // Puts that log in place in one step. The folder, with the old log and index in it, gets the name that is returned.
-  // This object must not be used afterwards.
+  // Swaps the new log in atomically. The old log and index are kept in a folder whose path is returned. This object
+  // must not be used afterwards.
   std::filesystem::path commit_repair();
-  // The folder of an interrupted repair that snapshot this directory has finished, if any.
+  // If the constructor finished an interrupted repair: the folder that holds the old log and index.
   [[nodiscard]] const std::optional<std::filesystem::path>& resumed_repair() const { return resumed_repair_; }
 
  private:

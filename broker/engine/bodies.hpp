@@ -11,7 +11,7 @@
 
 namespace halfmq::broker {
 
-// Stored bytes on their way to clients. They count against the budget from the moment that they are asked for.
+// A message's stored bytes, on their way to clients. They count against the budget from the moment they are requested.
 struct Body {
   explicit Body(const Pool& pool) : charge(pool) {}
 
@@ -21,23 +21,24 @@ struct Body {
 };
 using SharedBody = std::shared_ptr<const Body>;
 
-// Fetches what connections send from the log. A large body is in memory once, however many connections are sending it.
+// Reads message bodies from the log for connections to send. A large body is in memory only once, however many
+// connections are sending it.
 class Bodies {
  public:
   // Anything smaller is cheaper to copy than to share.
   static constexpr std::size_t kWorthSharing = std::size_t{32} << 10U;
 
-  // `arrived` is called whenever some have become ready.
+  // `arrived` is called whenever a read completes and makes bodies ready.
   Bodies(storage::Log& log, Pool& pool, Host& host, std::function<void()> arrived)
       : log_(log), pool_(pool), host_(host), arrived_(std::move(arrived)) {}
 
-  // The bytes, if they are to be copied and are in memory. Valid until the log next changes.
+  // The bytes, if they are small enough to copy and still in memory. Valid until the log next changes.
   [[nodiscard]] std::optional<std::string_view> find_small(const storage::Extent& extent) const {
     return extent.size < kWorthSharing ? log_.tail().find(extent) : std::nullopt;
   }
   // The result is ready at once, or after a later read_wanted(). Damage is logged.
   [[nodiscard]] SharedBody want(const storage::Extent& extent);
-  // Starts one read for all that has been asked for. Call it before any segment is deleted.
+  // Starts one read for all the bodies that want() has queued. Call it before any segment is deleted.
   void read_wanted();
 
  private:
@@ -46,7 +47,7 @@ class Bodies {
   Host& host_;
   std::function<void()> arrived_;
   std::vector<storage::Extent> wanted_;
-  std::vector<std::shared_ptr<Body>> unread_;  // One for each of those.
+  std::vector<std::shared_ptr<Body>> unread_;  // One for each extent in `wanted_`.
   boost::unordered_flat_map<storage::Position, std::weak_ptr<Body>> shared_;
   std::size_t prune_at_ = 0;
 };

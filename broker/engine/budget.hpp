@@ -10,10 +10,10 @@
 
 namespace halfmq::broker {
 
-// Counts bytes against a limit. It refuses nothing by itself: whoever is about to take more asks first, and waits.
+// Counts bytes against a limit, which it does not enforce: callers ask admits() before they take more, and wait.
 class Pool {
  public:
-  // Bytes that count for as long as this lives. It may outlive its pool.
+  // Counts some bytes against a pool until it is destroyed. It may outlive the pool.
   class Charge {
    public:
     explicit Charge(const Pool& pool) : used_(pool.used_) {}
@@ -29,19 +29,19 @@ class Pool {
     std::size_t bytes_ = 0;
   };
 
-  static constexpr std::size_t kMoreThanFits = SIZE_MAX / 2;  // It is admitted only while the pool is ample.
+  static constexpr std::size_t kMoreThanFits = SIZE_MAX / 2;  // A size that admits() accepts only while is_ample().
 
   explicit Pool(std::size_t limit) : limit_(limit) {}
 
   [[nodiscard]] std::size_t used() const { return *used_; }
   [[nodiscard]] bool is_full() const { return used() > limit_; }
-  // While at least half is free, memory may be spent on speed, or on a stranger.
+  // While at least half is free, memory may be spent on speed, or on a client that has not signed in.
   [[nodiscard]] bool is_ample() const { return used() <= limit_ / 2; }
 
-  // Whether memory may be kept on the chance that it is needed again. All that is kept so leaves the pool ample.
+  // Whether idle buffers may be kept for reuse. The threshold is low so that they alone leave the pool ample.
   [[nodiscard]] bool can_spare() const { return used() <= limit_ / 4; }
 
-  // Whether that much more fits, and nobody waits ahead of the asker. If not, it is to ask again after take_relief().
+  // Whether `bytes` more may be taken, which is never so while others wait. If not, ask again after take_relief().
   [[nodiscard]] bool admits(std::size_t bytes = 0) {
     if (has_waiters()) return false;
     if (used() + bytes <= limit_ || is_ample()) return true;
@@ -50,7 +50,7 @@ class Pool {
   }
   [[nodiscard]] bool has_waiters() const { return used_when_refused_.has_value(); }
 
-  // True once if somebody waits and memory has been given back since, so that it is worth asking again.
+  // Returns true, once, when memory has been released since a caller was refused. The waiters should then ask again.
   [[nodiscard]] bool take_relief() {
     if (!used_when_refused_ || used() >= *used_when_refused_) return false;
     used_when_refused_.reset();
@@ -63,8 +63,8 @@ class Pool {
   std::optional<std::size_t> used_when_refused_;
 };
 
-// There are two pools, so that consumers which do not read cannot stop producers, nor the reverse. What they leave is
-// for the end of the log, and for the request that is being served.
+// Input and output have separate pools, so that consumers that do not read cannot stall producers, nor the reverse. The
+// remaining quarter is for the log's tail and for the request that is being served.
 struct Budget {
   explicit Budget(std::size_t bytes) : input(bytes / 4), output(bytes / 2) {}
 

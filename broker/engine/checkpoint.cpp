@@ -6,7 +6,7 @@
 namespace halfmq::broker {
 
 bool checkpoint_is_due(State& state, std::uint64_t log_bytes_since_last, const CheckpointOptions& options) {
-  if (log_bytes_since_last < state.snapshot_bytes()) return false;  // Each checkpoint restates the snapshot.
+  if (log_bytes_since_last < state.snapshot_bytes()) return false;  // Every checkpoint rewrites the snapshot.
   std::size_t pages = 0;
   for (const auto* table : state.cached_tables()) pages += table->unsaved_pages();
   return log_bytes_since_last >= options.log_bytes || pages >= options.unsaved_pages ||

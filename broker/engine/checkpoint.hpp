@@ -11,28 +11,29 @@ namespace halfmq::broker {
 
 struct CheckpointOptions {
   std::uint64_t log_bytes = std::uint64_t{32} << 20U;  // Bounds what a restart has to replay.
-  std::size_t unsaved_pages = 2048;  // These two bound the memory that waits for a checkpoint, and that it takes.
+  // This and `unsaved_rows` bound the memory that unsaved changes hold, and the size of a checkpoint.
+  std::size_t unsaved_pages = 2048;
   std::size_t unsaved_rows = 8192;
   std::size_t cached_pages = 512;  // Per table.
 };
 
-// Where in which log a checkpoint stands.
+// Which log a checkpoint describes, and up to which position.
 struct CheckpointPlace {
   std::uint64_t log_id = 0;
   storage::Position position{};
-  storage::Position previous{};                   // Of the checkpoint before it.
+  storage::Position previous{};                   // The position of the previous checkpoint.
   std::optional<storage::Position> in_flux_from;  // See storage::recover_log().
 };
 
 [[nodiscard]] bool checkpoint_is_due(State& state, std::uint64_t log_bytes_since_last,
                                      const CheckpointOptions& options);
 
-// What changed since the last checkpoint. `state` must reflect exactly the records below its position.
-// Write the rows only once the log is durable to there, and then call checkpoint_written().
+// Returns the rows that changed since the last checkpoint. `state` must reflect exactly the records below
+// `place.position`. Write the rows only once the log is durable to there, and then call checkpoint_written().
 [[nodiscard]] storage::RowChanges take_checkpoint(State& state, const CheckpointPlace& place);
 void checkpoint_written(State& state);
 
-// Both, and then trims the caches. Blocks.
+// Takes a checkpoint, writes it to the index, and trims the caches. Blocks.
 void write_checkpoint(storage::Index& index, State& state, const CheckpointPlace& place,
                       const CheckpointOptions& options);
 

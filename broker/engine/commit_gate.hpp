@@ -7,7 +7,7 @@
 
 namespace halfmq::broker {
 
-// Runs each callback once the log is committed as far as the callback has asked for.
+// Holds callbacks, such as replies to clients, until the log is committed up to the position that each waits for.
 class CommitGate {
  public:
   void wait_for(storage::Position position, std::function<void()> then) {

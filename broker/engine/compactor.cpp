@@ -9,10 +9,11 @@ namespace {
 constexpr std::uint64_t kStretchBytes = std::uint64_t{4} << 20U;
 
 constexpr std::uint64_t kSmallSnapshotBytes = 4096;
-// Then clients have their turn.
+// After copying this much, the compactor yields the event loop to clients.
 constexpr std::size_t kBytesPerStep = std::size_t{256} << 10U;
 
-// A request that was numbered before those in a stretch may still be on its way, and would be taken for forgotten.
+// A stretch must be this old to be compacted. Otherwise a request with a lower sequence than those in the stretch could
+// still be on its way, and would be refused as forgotten.
 constexpr Duration kSettlingTime = std::chrono::seconds(10);
 
 constexpr Duration kLongestPause = std::chrono::minutes(1);
@@ -20,11 +21,13 @@ constexpr Duration kPauseAfterDamage = std::chrono::minutes(10);
 
 }  // namespace
 
-// A quiet broker would otherwise never close its segment, and so keep what has expired.
+// When to close the current segment by age. A quiet broker would otherwise never close it, and would keep expired
+// messages on disk.
 Duration Compactor::next_roll() const {
   const std::uint64_t snapshot = state_.snapshot_bytes();
   if (log_.segments().empty() || !space_.can_spare(snapshot)) return kForever;
-  // A large snapshot is not written again to free less than it takes, unless nothing else can make room.
+  // A new segment repeats the snapshot. A large one is not written to free less than its size, unless space has run
+  // out.
   const std::uint64_t worth_freeing = space_.is_full() ? snapshot / 4 : snapshot;
   if (snapshot > kSmallSnapshotBytes && log_.tail().end() - log_.segments().back() < snapshot + worth_freeing)
     return kForever;

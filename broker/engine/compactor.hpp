@@ -10,11 +10,12 @@
 
 namespace halfmq::broker {
 
-// Frees the oldest segment: reads it a stretch at a time, has what is still needed restated at the end of the log, and
-// then records that the log starts at the next. The engine deletes it once a checkpoint says so too.
+// Frees the oldest segment. It reads the segment one stretch (a few MiB) at a time, copies what is still needed to the
+// end of the log, and then records that the log starts at the next segment. The replica deletes the file once a
+// checkpoint includes that record.
 //
-// A stretch is taken if at most half of it is needed, so that copying never costs more than it frees. One that is
-// needed in full is taken only while the log as a whole is mostly garbage, so that it pins nothing.
+// A stretch is compacted if at most half of it is needed, so that copying never costs more than it frees. A fuller
+// stretch is compacted only while the log as a whole has too much garbage, so that it cannot pin the segments after it.
 class Compactor {
  public:
   Compactor(Journal& journal, const Space& space, ProducerExpiry& producer_expiry, storage::Log& log, Host& host,
@@ -47,7 +48,7 @@ class Compactor {
   [[nodiscard]] Duration next_roll() const;
   [[nodiscard]] Duration next_look() const;
   void read_stretch();
-  // Both may throw NotLoaded.
+  // These two may throw NotLoaded.
   [[nodiscard]] bool is_worth_taking(Stretch& stretch);
   [[nodiscard]] bool move_some(Stretch& stretch);
   void finish(const Stretch& stretch);
@@ -63,15 +64,17 @@ class Compactor {
   Retention retention_;
 
   storage::Position next_{};
-  Duration uptime_at_next_{};  // Of the last record before that position.
+  Duration uptime_at_next_{};  // The uptime of the last record before `next_`.
   std::shared_ptr<Stretch> stretch_;
   bool has_more_ = false;
 
-  // After a stretch has been left: until when, and unless more than these records have been written, for good.
+  // A stretch that was put off is read again at the uptime `left_until_`. If `left_at_records_` is set, that also waits
+  // until the journal has written more records than this.
   Duration left_until_{};
   std::optional<std::uint64_t> left_at_records_;
 
-  // What the copies take beyond what their messages count for is no garbage, or the copying would never end.
+  // A copy can take more space than its message is charged for. That overhead is measured over each pass through the
+  // log and is not counted as garbage, or the copying would never end.
   std::optional<storage::Position> pass_ends_at_;
   std::uint64_t pass_overhead_ = 0;
   std::uint64_t overhead_bytes_ = 0;

@@ -44,7 +44,7 @@ class Engine {
   // that somebody waits for was given back.
   void on_progress(std::function<void()> resume) { waiters_.push_back(std::move(resume)); }
 
-  // The longest that the event loop has spent on one piece of work, during which no client was served.
+  // The longest time that the event loop has spent on one piece of work, during which no other client was served.
   [[nodiscard]] std::chrono::duration<double> longest_turn() const { return longest_turn_; }
   void note_turn(std::chrono::duration<double> took) { longest_turn_ = std::max(longest_turn_, took); }
 

@@ -9,7 +9,7 @@
 namespace halfmq::broker {
 namespace {
 
-// Then a checkpoint has its turn.
+// Jobs are short, so that a checkpoint on the same worker does not wait long.
 constexpr std::size_t kKeysPerJob = 8192;
 
 storage::Position checkpoint_of(std::string_view key) {

@@ -9,13 +9,14 @@
 
 namespace halfmq::broker {
 
-// Deletes the index's rows about segments that have gone.
+// Deletes the index rows that describe deleted segments.
 //
-// A page or a posting is keyed by the checkpoint that wrote it. If that is from before the log's start, all that is
-// still needed of the row has been restated since. Finding such rows takes a walk over all keys, so a sweep begins only
-// once the start has moved on by a quarter of the log.
+// The key of a page or a posting ends with the position of the checkpoint that wrote it. If that is before the log's
+// start, compaction has since rewritten whatever is still needed of the row. Finding such rows takes a walk over all
+// keys, so a sweep begins only once the start has advanced by a quarter of the log's size.
 class IndexGc {
  public:
+  // The log positions below which rows are garbage. Transaction outcomes have a retention period of their own.
   struct Horizons {
     storage::Position messages{};
     storage::Position outcomes{};

@@ -49,7 +49,7 @@ void Leader::mind_space() {
   const Duration uptime = core_.journal().uptime();
   replica_.collect_garbage(uptime);
   core_.space_.measured(log_.segments().empty() ? log_.synced() : log_.segments().front(), log_.free_bytes());
-  // Somebody else may free some, and nothing is being written that would notice.
+  // Another process may free disk space, and with no writes under way nothing else would notice.
   if (core_.space_.is_short() && uptime >= measure_at_) {
     measure_at_ = uptime + std::chrono::seconds(1);
     log_.measure();

@@ -14,13 +14,14 @@ class Leader {
 
   [[nodiscard]] Core& core() { return core_; }
 
-  // Starts writing the open batch, if the disk is free. A log that has been quiet for a moment gets a mark.
+  // Starts writing the open batch, unless a write is under way. A log that has been quiet for a moment gets a mark; see
+  // storage::Log::marked().
   void write_log();
   // Lets the core and the compactor act.
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
-  // A write has been under way for so long that clients are timing out.
+  // Whether a write has been under way for so long that clients are timing out.
   [[nodiscard]] bool disk_is_stalled() const;
 
  private:
@@ -32,8 +33,8 @@ class Leader {
   Core core_;
   Compactor compactor_;
   Time mark_at_;
-  Duration written_at_;    // By the host's elapsed time.
-  Duration measure_at_{};  // An uptime.
+  Duration written_at_;    // When the last write began, by Host::elapsed().
+  Duration measure_at_{};  // The uptime at which to measure the free space again.
 };
 
 }  // namespace halfmq::broker

@@ -18,11 +18,11 @@ struct Recovered {
   std::unique_ptr<State> state = std::make_unique<State>();
   storage::RecoveredLog log;
   storage::Position checkpoint{};
-  storage::Position saved_start{};  // Of the log, as that checkpoint has it.
+  storage::Position saved_start{};  // The log's start, according to that checkpoint.
 };
 
-// Loads the checkpoint and replays the log from there; from its beginning if the index is missing or damaged.
-// Blocks. All that the state reflects is durable on return. Throws LogDamaged.
+// Loads the checkpoint and replays the log from there, or from its beginning if the index is missing or damaged.
+// Blocks. On return, every record that the state reflects is durable. Throws LogDamaged.
 [[nodiscard]] Recovered recover(Disk disk, Host& host, const CheckpointOptions& options);
 
 }  // namespace halfmq::broker

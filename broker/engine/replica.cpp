@@ -59,7 +59,8 @@ void Replica::advance() {
 }
 
 bool Replica::congested() const {
-  // Rows that pile up behind a slow checkpoint would take memory without bound, and the next one a long turn.
+  // Rows that pile up behind a slow checkpoint would take unbounded memory, and the next checkpoint would stall the
+  // event loop.
   return log_.tail().unsealed_bytes() >= kCongestedBytes ||
          (checkpointing_ && state_->unsaved_rows() >= kCongestedRows);
 }

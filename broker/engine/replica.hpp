@@ -21,8 +21,8 @@ struct ReplicaOptions {
 // What every node runs: the log, the state that follows from it, and the checkpoints of that state. It writes no record
 // of its own. Its workers write batches, load pages of the index, take checkpoints and delete garbage.
 //
-// It lives on the event loop. A failure of the disk is thrown there, and is the end of the replica. The workers must
-// have stopped before it is destroyed.
+// It lives on the event loop. A disk failure is thrown there, and the replica cannot be used afterwards. The workers
+// must have stopped before it is destroyed.
 class Replica {
  public:
   // A batch of another replica's log. One without records is a mark.
@@ -39,23 +39,24 @@ class Replica {
   [[nodiscard]] storage::Log& log() { return log_; }
   [[nodiscard]] const storage::Log& log() const { return log_; }
 
-  // No failure can undo the log below this, so it may be told to clients, checkpointed and compacted.
+  // No failure can undo the records below this position, so they may be acknowledged, checkpointed and compacted.
   [[nodiscard]] storage::Position committed() const { return log_.synced(); }
 
   // Applies the batch and starts writing it. It must begin where this log ends, and no write may be under way.
   void follow(const Batch& batch);
 
-  // Deletes the segments and rows that a checkpoint has made needless. Outcomes are kept by their age at `uptime`.
+  // Deletes the segments and index rows that the last checkpoint has made obsolete. `uptime` is the current one, and
+  // decides which transaction outcomes are past their retention.
   void collect_garbage(Duration uptime);
   // Loads the pages that readers have missed, and takes a checkpoint if one is due.
   void advance();
   // True once after a page has been loaded, or after a checkpoint has ended congestion.
   [[nodiscard]] bool take_progress() { return std::exchange(has_progressed_, false); }
 
-  // The disk is far behind. Take no more messages until there has been progress.
+  // Whether the disk is far behind. If so, accept no more messages until there has been progress.
   [[nodiscard]] bool congested() const;
 
-  // Has advance() take a last checkpoint, once the log ends with a mark.
+  // Makes advance() take a final checkpoint, once the log ends with a mark.
   void stop() { stopping_ = true; }
   [[nodiscard]] bool stopping() const { return stopping_; }
   [[nodiscard]] bool stopped() const;
@@ -86,7 +87,7 @@ class Replica {
   storage::Position began_at_;  // Where the log ended when this broker started.
   storage::Position last_checkpoint_;
   storage::Position saved_start_{};           // The log's start, as the last checkpoint on disk has it.
-  std::optional<PendingCheckpoint> pending_;  // It has been taken, and waits for its position to be committed.
+  std::optional<PendingCheckpoint> pending_;  // A checkpoint that waits for the log to be committed up to it.
   bool checkpointing_ = false;
   bool has_progressed_ = false;
   bool stopping_ = false;

@@ -27,7 +27,7 @@ class FreshLog {
     if (tail_.unsealed_bytes() >= kBatchBytes) flush();
   }
 
-  // All is durable on return.
+  // Everything written is durable on return.
   void finish() {
     if (tail_.unsealed_bytes() > 0) flush();
     flush();  // A mark.
@@ -50,7 +50,7 @@ class FreshLog {
     storage::Batch& batch = tail_.seal();
     writer_.write(batch, static_cast<std::uint32_t>(host_.random()));
     tail_.trim(batch.end(), 0);
-    // The state is only there to open segments, so its rows go nowhere.
+    // The state serves only to write each segment's snapshot, so its rows are discarded.
     std::ignore = take_checkpoint(state_, {});
     checkpoint_written(state_);
     for (auto* table : state_.cached_tables()) table->trim(0);

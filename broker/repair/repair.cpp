@@ -20,7 +20,7 @@ void for_each_kept(const Topic& topic, Visit visit) {
   }
 }
 
-// Restates in a fresh log whatever a salvaged state still needs, and settles what cannot be read.
+// Copies whatever a salvaged state still needs to a fresh log. What cannot be read is dropped and reported as lost.
 class Copier {
  public:
   Copier(Disk disk, const storage::Survey& survey, State& state, FreshLog& out, Repaired& result)
@@ -42,7 +42,7 @@ class Copier {
   }
 
  private:
-  // Makes the call again until it has all its pages.
+  // Repeats the call, loading the index pages that it misses, until it succeeds.
   template <class Call>
   auto loading(Call call) {
     for (auto* table : state_.cached_tables()) table->trim(CheckpointOptions{}.cached_pages);
@@ -86,7 +86,7 @@ class Copier {
     std::vector<StoredItem> items;
     for (const Half& half : txn.messages) {
       auto bytes = read(half.content);
-      // Its messages go together or not at all.
+      // A transaction's messages are copied together or not at all.
       if (!bytes)
         return lose(fmt::format("undecided transaction {} of group {}, with its {} message(s)", id.text(), txn.group,
                                 txn.messages.size()));
@@ -102,7 +102,7 @@ class Copier {
     if (!relocation.empty()) out_.write(relocation.record, relocation.payload);
   }
 
-  // Both kinds come from the state, so damage to the log loses none that a checkpoint has seen.
+  // Open and finished workflows both come from the state, so damage to the log loses none that a checkpoint has seen.
   void copy_workflows() {
     for (const auto& [serial, open] : state_.workflows().open())
       copy_workflow({.position = open.position, .workflow = serial});
@@ -113,7 +113,7 @@ class Copier {
     });
   }
 
-  // Says what it was, if it is lost.
+  // Returns a description of the message if it is lost, and nothing if it was copied.
   std::optional<std::string> copy_message(Address address) {
     const auto entry = loading([&] { return state_.topics().entry_if_kept(address); });
     if (!entry) return "a message";
@@ -129,7 +129,7 @@ class Copier {
     return std::nullopt;
   }
 
-  // False if it is lost.
+  // False if the message is lost.
   bool copy_pending(const Pending& message) {
     const auto lost = copy_message(message.address);
     if (!lost) return true;
@@ -226,7 +226,7 @@ Repaired copy_out(Disk damaged, const Findings& findings, storage::Directory& ta
   const storage::Survey& survey = findings.survey;
   Repaired result;
   const auto state = salvage_state(damaged, findings, [&](const std::string& loss) { result.losses.push_back(loss); });
-  // Positions order the ordering keys' turns, so they go on rising.
+  // The ordering queue's sequences are log positions, so the new log must start past the end of the old one.
   storage::Position end = survey.end;
   for (const storage::Damage& damage : survey.damage) end = std::max(end, damage.end);
   FreshLog out(target, host, survey.id != 0 ? survey.id : host.random(),

@@ -9,8 +9,9 @@ struct Repaired {
   std::vector<std::string> losses;
 };
 
-// Writes all that is still needed and intact to a new log in `target`. Each message has a checksum of its own, so where
-// a checkpoint covers the damage, only the messages that it has touched are lost. The index must be a copy. Blocks.
+// Copies everything that is still needed and intact to a new log in `target`. Each message has its own checksum, so
+// where a checkpoint covers the damaged part of the log, only the damaged messages are lost. The index is written to,
+// so it must be a copy. Blocks.
 [[nodiscard]] Repaired repair(Disk damaged, const Findings& findings, storage::Directory& target, Host& host);
 
 }  // namespace halfmq::broker

@@ -52,7 +52,7 @@ class Mender {
     state_.apply(record, {});
   }
 
-  // Intact records may speak of messages past a queue's end, whose addresses must not be given out again.
+  // Intact records may refer to messages past a queue's end, whose addresses must not be given out again.
   void reconcile(const Topic& topic) {
     std::vector<Address> ends;
     const auto note = [&](const AddressSet& set) {
@@ -92,7 +92,8 @@ class Mender {
     }
   }
 
-  // Has the address be the end of its queue.
+  // Extends the address's queue up to it, and reports the messages in between as lost. Creates the topic if it is
+  // missing.
   void make_way(Address address) {
     if (state_.topics().owner_of(queue_of(address)) == nullptr) create_owner_of(queue_of(address));
     const Topic& topic = *state_.topics().owner_of(queue_of(address));

@@ -7,7 +7,7 @@
 namespace halfmq::broker {
 namespace {
 
-// Zero if there is none that describes this log.
+// The position of the index's checkpoint, or zero if it has no usable checkpoint of this log.
 storage::Position checkpoint_of(storage::Index& index, const storage::Survey& survey) {
   try {
     State state;

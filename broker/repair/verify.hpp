@@ -6,11 +6,11 @@
 namespace halfmq::broker {
 
 struct Findings {
-  storage::Survey survey;             // Its damage includes what is missing at either end.
-  std::vector<record::Topic> topics;  // Each that any segment restates, as it last did.
+  storage::Survey survey;             // Its `damage` includes anything missing from either end of the log.
+  std::vector<record::Topic> topics;  // The latest description of each topic that is in any segment's snapshot.
 };
 
-// Reads the whole log against its checksums and the index's checkpoint. Blocks, and changes nothing.
+// Checks the whole log against its checksums and the index's checkpoint. Blocks, and changes nothing.
 [[nodiscard]] Findings verify(Disk disk);
 
 }  // namespace halfmq::broker

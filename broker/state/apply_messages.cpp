@@ -35,7 +35,7 @@ void State::prepare(const record::Prepared& prepared, Time time, Payload payload
   HeldTxn txn = held_of(id, prepared, outcome, payload);
   std::vector<Digest> keys;
   for (const Half& half : txn.messages) {
-    // A delayed message takes its sequence when it is due.
+    // A delayed message joins the ordering queue only when it is due.
     if (half.ordering != Digest{} && !half.delay) keys.push_back(half.ordering);
   }
   halves_stored_ = prepared.first_half() + txn.messages.size();
@@ -66,7 +66,8 @@ void State::decide(const record::Decided& decided, Time time, storage::Position 
     decided.has_placement() ? place(id, outcome.first, txn->messages, placement, time, sequence)
                             : ordering_queue_.leave(outcome.first);
   } else if (decided.has_placement()) {
-    // Its prepare has gone with its segment. The entry_id only has to be no other's.
+    // The prepare record was in a deleted segment, so the half's address is lost. Any unique address will do as the
+    // ordering entry's id.
     outcome.messages = static_cast<std::uint16_t>(placement.addresses_size());
     place(id, Address{placement.addresses(0)}, Halves(outcome.messages), placement, time, sequence);
   }

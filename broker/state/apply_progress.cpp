@@ -1,4 +1,4 @@
-// Applies the records that say where a group stands.
+// Applies the records that change a group's progress in a topic.
 #include <stdexcept>
 
 #include "broker/state/state.hpp"
@@ -15,7 +15,7 @@ void State::acknowledge(const record::Acknowledged& acknowledged) {
   for (const std::uint64_t number : acknowledged.addresses()) {
     const Address address{number};
     Progress& progress = progress_at(GroupId{acknowledged.group_id()}, address);
-    // A consumer that was given up for lost during the last attempt has finished it after all.
+    // The last attempt was given up on and dead-lettered, but its consumer has finished after all.
     const Retry* retry = progress.retry_of(address);
     if (retry != nullptr && retry->blocks() && !acknowledged.passed_over()) withdraw(retry->dead_letter, address);
     progress.settle(address);

@@ -1,7 +1,8 @@
-// Applies the records by which messages go, and by which the rest outlive their segments.
+// Applies the records that expire messages, and those that relocate live data out of old segments.
 //
-// After segments have gone, a rebuild meets records about messages that it has not seen. It keeps the counts right and
-// leaves blank entries. Each of those has expired by the end of the log, or has been filled in by a Moved.
+// Once segments have been deleted, a rebuild meets records about messages that it has not seen. It keeps the counts
+// right and leaves blank entries. By the end of the log, each blank entry has expired or a Moved record has filled it
+// in.
 #include "broker/state/state.hpp"
 #include "storage/fs/invariant.hpp"
 
@@ -101,7 +102,7 @@ void State::trim(const record::Trimmed& trimmed) {
   effects_.is_trimmed = true;
   trims_.push_back(trimmed);
   if (trims_.size() <= kMaxTrimMarks) return;
-  // Dropping a mark only keeps some outcomes longer, so drop the one that tells the least.
+  // Dropping a trim point only keeps some outcomes longer, so drop the one whose neighbours are closest in time.
   const auto span = [this](std::size_t at) { return trims_[at + 1].uptime_ms() - trims_[at - 1].uptime_ms(); };
   std::size_t least = 1;
   for (std::size_t at = 2; at + 1 < trims_.size(); ++at) least = span(at) < span(least) ? at : least;

@@ -9,7 +9,7 @@
 
 namespace halfmq::broker {
 
-// What applying one record has changed that a leader has to react to. A replica that does not lead ignores it.
+// The changes made by one record that the leader has to react to. A replica that does not lead ignores them.
 struct Effects {
   struct GroupInTopic {
     std::string group;
@@ -26,9 +26,9 @@ struct Effects {
   bool is_steered = false;
   // Messages of this group have been reopened or unblocked, or its settings have changed.
   std::optional<GroupId> reopened_group;
-  // The log starts later now, so the messages that are still needed have new positions.
+  // The log's start has moved forward, so messages that are still needed may have new positions.
   bool is_trimmed = false;
-  std::vector<MovedOffset> moved_offsets;    // By an operator.
+  std::vector<MovedOffset> moved_offsets;    // The offsets that an operator has moved.
   std::vector<GroupInTopic> ended_progress;  // The group has left the topic, or one of the two has been deleted.
 };
 

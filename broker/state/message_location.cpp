@@ -13,7 +13,7 @@ MessageLocation locate(const State& state, MessageId id) {
 MessageLocation locate_if_known(const State& state, MessageId id) {
   const Outcome outcome = state.transactions().find(id.transaction).value_or(Outcome{});
   if (outcome.state == TxnState::rolled_back) return {wire::Trace::DISCARDED};
-  // With no such time, its prepare had gone before the index was rebuilt.
+  // `prepared_at` is unset if the index was rebuilt after the segment with the prepare record had been deleted.
   if (id.index >= outcome.messages || outcome.prepared_at == Time{}) return {wire::Trace::EXPIRED};
   if (outcome.state != TxnState::committed) return {wire::Trace::HALF};
 

@@ -31,8 +31,8 @@ struct Payload {
   }
 };
 
-// Everything that outlasts a restart. It changes only by apply(), both when serving and in recovery; only a repair also
-// bridges gaps.
+// The broker's state machine: everything that survives a restart. It changes only by applying log records with apply(),
+// both when serving and in recovery. Only a repair also calls leave_gap() and catch_up().
 class State {
  public:
   using Claims = std::map<std::string, InstanceId, std::less<>>;  // The owner of each transactional id.
@@ -47,48 +47,55 @@ class State {
   [[nodiscard]] const Databases& databases() const { return databases_; }
   [[nodiscard]] const Claims& claims() const { return claims_; }
   [[nodiscard]] std::uint64_t halves_stored() const { return halves_stored_; }
+  // The shared producer instance whose sequences are derived from the addresses of its half messages. It serves
+  // RocketMQ clients, which do not number their transactions. Zero until it is first needed.
   [[nodiscard]] InstanceId addressed_instance() const { return addressed_instance_; }
   [[nodiscard]] std::uint64_t last_issued_id() const { return last_issued_id_; }
-  // No instance up to this one can claim a transactional id anew, since that may have been taken from it.
+  // The highest instance whose transactional id was released when it expired. No instance up to this one may claim an
+  // unowned id, because it may have been fenced off from that id before.
   [[nodiscard]] InstanceId last_released_owner() const { return last_released_owner_; }
+  // Whether a snapshot has been restored, from the log or from a checkpoint.
   [[nodiscard]] bool has_begun() const { return begun_; }
 
-  // Both are uptimes: of the last record, and of the last segment's first.
+  // An uptime says how long brokers have run on this log. These are the uptimes of the last record, and of the first
+  // record of the newest segment.
   [[nodiscard]] Duration uptime() const { return uptime_; }
   [[nodiscard]] Duration segment_opened() const { return segment_opened_; }
 
-  // How far the broker's clock is ahead of the wall clock, and what it said at the last record.
+  // How far the broker's clock is ahead of the wall clock, and the broker's time at the last record.
   [[nodiscard]] Duration clock_skew() const { return clock_skew_; }
   [[nodiscard]] Time latest_time() const { return latest_time_; }
   // The size of the last snapshot.
   [[nodiscard]] std::size_t snapshot_bytes() const { return snapshot_bytes_; }
-  // Nothing before it is needed.
+  // The log is not needed below this position.
   [[nodiscard]] storage::Position log_start() const;
-  // A start that the log has had, before which all is from that uptime or earlier.
+  // The latest trim point whose trimmed records are all no newer than `uptime`.
   [[nodiscard]] storage::Position trimmed_by(Duration uptime) const;
-  // About what the log would take if it held nothing else.
+  // Roughly the size that the log would have if it held no garbage.
   [[nodiscard]] std::uint64_t needed_bytes() const;
 
-  // Decides nothing and reads nothing from disk.
+  // Applies the next record of the log. It makes no decisions and reads nothing from disk.
   Effects apply(const record::Record& record, Payload payload);
 
-  // For a repair: counts what is missing before `end` in its queue as gone, and returns how many that are.
+  // For a repair: extends the queue of `end` up to that address, and marks the missing messages as gone. Returns their
+  // number.
   std::uint64_t leave_gap(Address end);
-  // Likewise: takes the counters and the claims from an snapshot that may know more.
+  // For a repair, and as part of a restore: takes the counters, claims, workflow cohorts and databases from a snapshot
+  // that may be ahead of this state.
   void catch_up(const record::Snapshot& snapshot);
 
-  // The small, long-lived part, which opens every segment and is a row of every checkpoint.
-  // It is an encoded record::Snapshot.
+  // The small, long-lived part of the state, as an encoded record::Snapshot. It is the first record of every segment,
+  // and a row of every checkpoint.
   [[nodiscard]] std::string snapshot() const;
-  // Does a bounded part of that work in advance. Call it often.
+  // Does a bounded part of the work of snapshot() in advance. Call it often.
   void encode_ahead() const {
     topics_.encode_ahead();
     groups_.encode_ahead();
   }
 
-  // Adds the rows that changed since the last checkpoint, but for the cached tables.
+  // Adds the rows that changed since the last checkpoint, except those of cached_tables(), which are saved separately.
   void save(storage::RowChanges& changes);
-  // Of the kinds that can come one for each message.
+  // How many rows await a checkpoint. Only the tables that can grow with every message are counted.
   [[nodiscard]] std::size_t unsaved_rows() const {
     return transactions_.unsaved_rows() + ordering_queue_.unsaved_rows() + delay_queue_.unsaved_rows() +
            message_index_.unsaved_rows() + workflows_.unsaved_rows();
@@ -104,7 +111,7 @@ class State {
   void delete_group(GroupId id);
   void restore(const record::Snapshot& snapshot);
 
-  // In state_messages.cpp: a message's way into its topic.
+  // In apply_messages.cpp: the records that take a message from its producer to its topic.
   void publish(const record::Published& published, Time time, Payload payload);
   void prepare(const record::Prepared& prepared, Time time, Payload payload);
   void decide(const record::Decided& decided, Time time, storage::Position sequence);
@@ -117,7 +124,7 @@ class State {
   [[nodiscard]] Entry entry_of(MessageId id, const Half& half, Time time) const;
   void leave_pending(const record::Move& move, Time time);
 
-  // In state_progress.cpp: a group's way through a topic.
+  // In apply_progress.cpp: the records that change a group's progress in a topic.
   void acknowledge(const record::Acknowledged& acknowledged);
   void fail(const record::Failed& failed, Time time, Payload payload);
   void move_offset(const record::OffsetMoved& moved);
@@ -126,7 +133,7 @@ class State {
   void seek(const record::Sought& sought);
   [[nodiscard]] Progress& progress_at(GroupId group, Address address);
 
-  // In state_retention.cpp: what goes, and what is kept.
+  // In apply_retention.cpp: the records of expiry and compaction.
   void expire(const record::Expired& expired);
   void withdraw(Address letter, Address origin);
   void move(const record::Moved& moved, Payload payload);
@@ -152,9 +159,9 @@ class State {
   Duration clock_skew_{};
   Time latest_time_;
   std::size_t snapshot_bytes_ = 0;
-  std::vector<record::Trimmed> trims_;  // The last, and some earlier ones.
+  std::vector<record::Trimmed> trims_;  // The latest trim point and some earlier ones, oldest first.
   bool begun_ = false;
-  Effects effects_;  // Of the record that is being applied.
+  Effects effects_;  // The effects of the record that is being applied.
 };
 
 }  // namespace halfmq::broker

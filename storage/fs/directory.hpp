@@ -22,11 +22,11 @@ class File {
 
   // Until sync() returns, power loss may keep any part of these changes, or none.
   virtual void write(std::uint64_t offset, std::string_view bytes) = 0;
-  // A write behind which the file holds nothing but zeros, if anything. It may add some.
+  // Like write(), where the file holds only zeros, if anything, from `offset` on. It may add zeros after `bytes`.
   virtual void append(std::uint64_t offset, std::string_view bytes) = 0;
   virtual void truncate(std::uint64_t size) = 0;
 
-  // Makes later appends cheaper, by filling a stretch behind the last with zeros. Does nothing if the disk refuses.
+  // Makes later appends cheaper, by allocating or zero-filling space past the last append. A failure is ignored.
   enum class Room : std::uint8_t { allocated, written };
   virtual void make_room(std::uint64_t offset, std::size_t bytes, Room room) = 0;
 
@@ -42,15 +42,15 @@ class Directory {
   [[nodiscard]] virtual std::vector<std::string> list() = 0;
   [[nodiscard]] virtual std::unique_ptr<File> open(const std::string& name) = 0;
 
-  // Both replace a file of that name. Power loss may undo them until sync() returns.
+  // create() and rename() replace any file of that name. Power loss may undo either until sync() returns.
   [[nodiscard]] virtual std::unique_ptr<File> create(const std::string& name) = 0;
   virtual void rename(const std::string& from, const std::string& to) = 0;
-  // Likewise.
+  // Power loss may undo this until sync() returns.
   virtual void remove(const std::string& name) = 0;
 
   virtual void sync() = 0;
 
-  // Of its file system.
+  // The free space of the directory's file system.
   [[nodiscard]] virtual std::uint64_t free_bytes() = 0;
 
   // How an error message should name the file.

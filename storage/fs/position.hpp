@@ -17,7 +17,7 @@ template <class Enum>
 
 namespace halfmq::storage {
 
-// Counts the bytes of the log, across all its segments.
+// A byte offset in the log, counted across all its segments.
 enum class Position : std::uint64_t {};
 
 [[nodiscard]] constexpr Position operator+(Position position, std::uint64_t bytes) {
@@ -28,10 +28,10 @@ enum class Position : std::uint64_t {};
 // CRC-32C, continued from `seed`.
 [[nodiscard]] std::uint32_t crc32c(std::string_view bytes, std::uint32_t seed = 0);
 
-// CRC-64/XZ, likewise.
+// CRC-64/XZ, continued from `seed`.
 [[nodiscard]] std::uint64_t crc64(std::string_view bytes, std::uint64_t seed = 0);
 
-// Bytes in the log. It has a checksum of its own, so that they can be verified without the batch around them.
+// A range of bytes in the log. It has its own checksum, so that it can be verified without reading the whole batch.
 struct Extent {
   Position position{};
   std::uint32_t size = 0;

@@ -49,8 +49,8 @@ fs::path create_durably(const fs::path& path) {
   return path;
 }
 
-// Appends past the page cache, where each byte would cost a copy and a page that nobody reads: consumers that keep up
-// are served from memory. That takes whole blocks, so it keeps the last and writes it again, as the cache would.
+// Appends with O_DIRECT. The page cache would cost a copy and memory that nobody reads, since consumers that keep up
+// are served from the log's tail. Direct I/O takes whole blocks, so the last partial block is kept and written again.
 class DirectAppender {
  public:
   static constexpr std::size_t kBlock = 4096;
@@ -86,7 +86,7 @@ class DirectAppender {
   alignas(kBlock) std::array<char, 256 * kBlock> buffer_;
   fs::path path_;
   Descriptor descriptor_;
-  std::uint64_t end_ = 0;  // Of the last append.
+  std::uint64_t end_ = 0;  // Where the last append ended.
 };
 
 class PosixFile final : public File {

@@ -25,7 +25,7 @@ enum class Access : std::uint8_t { read_write, read_only };
 // A directory of the real file system.
 class PosixDirectory final : public Directory {
  public:
-  // For writing, it creates the directory and its parents if they are missing, durably and private to the user.
+  // With write access, it durably creates the directory and any missing parents, accessible only to the user.
   explicit PosixDirectory(const std::filesystem::path& path, Access access = Access::read_write);
 
   // Takes an exclusive lock for the life of this object. False if another process has it.

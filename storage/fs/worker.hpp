@@ -9,12 +9,12 @@ class Worker {
  public:
   virtual ~Worker() = default;
 
-  // Runs `job` elsewhere, after the jobs given earlier, and later `then` on the event loop.
-  // If `job` throws, the event loop throws that in place of running `then`.
+  // Runs `job` off the event loop, after the jobs given earlier, and afterwards runs `then` on the event loop. If `job`
+  // throws, the exception is rethrown on the event loop instead of running `then`.
   virtual void run(std::function<void()> job, std::function<void()> then) = 0;
 };
 
-// Three lanes, so that neither a sync nor a reader waits behind housekeeping.
+// There are three workers, so that neither a sync nor a read waits behind housekeeping.
 struct Workers {
   Worker& writer;
   Worker& reader;

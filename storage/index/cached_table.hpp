@@ -10,7 +10,8 @@
 
 namespace halfmq::storage {
 
-// A table of the index that is too large for memory, as its owner's I/O sees it. It does none itself. Not thread-safe.
+// A table of the index that is too large for memory. The table does no I/O: its owner loads and saves pages through
+// this interface. Not thread-safe.
 //
 // Reading never blocks: a miss notes that a page is wanted, and the reader tries again once that has been loaded.
 class CachedTable {
@@ -24,13 +25,13 @@ class CachedTable {
   [[nodiscard]] virtual RowQuery query(PageId id) const = 0;
   virtual void fill(PageId id, const std::vector<std::string>& rows) = 0;
 
-  // Adds what was written since the last checkpoint. That stays in memory until saved() is called.
+  // Adds the rows written since the last checkpoint to `changes`. They stay in memory until saved() is called.
   virtual void save(Position checkpoint, RowChanges& changes) = 0;
   virtual void saved() = 0;
-  // The memory that waits for save(), in whole pages.
+  // The size of the changes that await save(), in whole pages.
   [[nodiscard]] virtual std::size_t unsaved_pages() const = 0;
 
-  // Of the pages that the index could supply again, keeps about `keep`.
+  // Evicts pages that can be loaded again, until about `keep` of them are left.
   virtual void trim(std::size_t keep) = 0;
 };
 

@@ -24,7 +24,7 @@ struct RowChange {
 };
 using RowChanges = std::vector<RowChange>;
 
-// A table's letter, then numbers in an encoding that sorts as they do.
+// Builds a key: the table's letter, then the numbers in big-endian, so that keys sort numerically.
 [[nodiscard]] inline std::string row_key(char table, std::initializer_list<std::uint64_t> numbers = {}) {
   std::string key(1, table);
   for (const std::uint64_t number : numbers) {
@@ -34,7 +34,7 @@ using RowChanges = std::vector<RowChange>;
   return key;
 }
 
-// Ordered rows that hold a checkpoint of the log. Its calls block; all but clear() are thread-safe.
+// A sorted key-value store that holds a checkpoint of the log. Its calls block; all but clear() are thread-safe.
 class Index {
  public:
   virtual ~Index() = default;
@@ -47,19 +47,19 @@ class Index {
   // Far cheaper than a scan if there is no such row. May throw IndexDamaged.
   [[nodiscard]] virtual std::optional<std::string> get(std::string_view key) = 0;
 
-  // The first `limit` keys from `from` on, in its table. May throw IndexDamaged.
+  // The first `limit` keys from `from` on, within the same table. May throw IndexDamaged.
   [[nodiscard]] virtual std::vector<std::string> keys(std::string_view from, std::size_t limit) = 0;
 
   // Durable when it returns. A crash before that keeps all of the changes or none. May throw IndexDamaged.
   virtual void write(const RowChanges& changes) = 0;
 
-  // Deletes every row, also of a damaged index.
+  // Deletes every row, even if the index is damaged.
   virtual void clear() = 0;
 };
 
 struct RowQuery {
   std::string key;
-  std::optional<std::size_t> by_prefix;  // Then it asks for up to this many rows whose keys start so.
+  std::optional<std::size_t> by_prefix;  // If set, `key` is a prefix, and this is the most rows to return.
 };
 
 [[nodiscard]] inline std::vector<std::string> read_rows(Index& index, const RowQuery& query) {

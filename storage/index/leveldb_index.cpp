@@ -16,7 +16,8 @@
 namespace halfmq::storage {
 namespace {
 
-// LevelDB would map its tables, and every page that a scan or a compaction had touched would stay resident.
+// Reads LevelDB's tables with pread(). By default it maps them, and every page that a scan or a compaction had touched
+// would stay resident.
 class UnmappedEnv final : public leveldb::EnvWrapper {
  public:
   UnmappedEnv() : EnvWrapper(leveldb::Env::Default()) {}
@@ -46,7 +47,7 @@ class UnmappedEnv final : public leveldb::EnvWrapper {
   };
 };
 
-// Snapshot a database writes to it. This keeps those writes in memory, and reads the other files from disk.
+// LevelDB writes to a database even to open it. This keeps those writes in memory, and reads the other files from disk.
 class OverlayEnv final : public leveldb::EnvWrapper {
  public:
   OverlayEnv() : OverlayEnv(leveldb::NewMemEnv(leveldb::Env::Default())) {}
@@ -86,9 +87,10 @@ class LevelDbIndex final : public Index {
     options_.env = env_.get();
     options_.filter_policy = filter_.get();
     options_.max_open_files = 80;
-    // Without CURRENT, LevelDB would start afresh yet replay its old write-ahead files: a checkpoint without its past.
+    // Without CURRENT, LevelDB would start afresh yet replay its old write-ahead files, which would leave the latest
+    // checkpoints without the earlier ones.
     const auto status = std::filesystem::exists(path_ + "/CURRENT") ? open() : leveldb::Status::NotFound(path_);
-    // Such as a full disk, which a rebuild would not mend.
+    // A rebuild would not mend an I/O error, such as a full disk.
     if (status.IsIOError())
       throw std::runtime_error(fmt::format("cannot open the index {}: {}", path_, status.ToString()));
     if (!status.ok()) clear();

@@ -60,7 +60,7 @@ void NamedRows::save(Position, RowChanges& changes) {
   std::ranges::sort(changes.begin() + before, changes.end(), {}, &RowChange::key);
 }
 
-// Later while any is being loaded, whose reader may need the others too.
+// The limits are higher while a load is under way, because its reader may need the other cached rows too.
 void NamedRows::trim(std::size_t) {
   const std::size_t slack = loads_.empty() ? 1 : 4;
   if (cache_.size() < kMaxCachedNames * slack && filled_bytes_ < kMaxFilledBytes * slack) return;

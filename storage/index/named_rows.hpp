@@ -10,11 +10,11 @@
 
 namespace halfmq::storage {
 
-// Copies of records of the log, by a name that users choose. Most names that are looked up have none.
+// A cached table of copies of log records, keyed by a name that users choose. Most lookups find no row.
 class NamedRows final : public CachedTable {
  public:
   struct Row {
-    Position position{};  // Of the record.
+    Position position{};  // Where the record is in the log.
     std::string bytes;
   };
 
@@ -30,7 +30,7 @@ class NamedRows final : public CachedTable {
 
   void put(const std::string& name, Row row);
   [[nodiscard]] Found find(const std::string& name) const;
-  // It will not be looked up for some time.
+  // Evicts a name that will not be looked up for some time.
   void release(const std::string& name) { cache_.erase(name); }
 
   // Blocks. No checkpoint may be under way.
@@ -50,7 +50,8 @@ class NamedRows final : public CachedTable {
   using Rows = boost::unordered_flat_map<std::string, Row>;
 
   struct Cached {
-    std::uint64_t load = 0;  // The one that it waits for, if any. An older one may have read before a put().
+    // The number of the load that this entry waits for, or zero. An older load may have read the row before a put().
+    std::uint64_t load = 0;
     std::optional<Row> row;
   };
 
@@ -58,7 +59,7 @@ class NamedRows final : public CachedTable {
   Rows unsaved_;
   Rows saving_;
   mutable boost::unordered_flat_map<std::string, Cached> cache_;
-  std::size_t filled_bytes_ = 0;  // Since the cache was last emptied.
+  std::size_t filled_bytes_ = 0;  // The bytes loaded since the cache was last emptied.
   mutable boost::unordered_flat_map<std::uint64_t, std::string> loads_;
   mutable std::uint64_t last_load_ = 0;
   mutable std::vector<PageId> wanted_;

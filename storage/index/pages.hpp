@@ -23,7 +23,7 @@ struct SlotId {
   std::uint64_t index;
 };
 
-// A table whose slots are bytes of a fixed size. A page's id is its array, and its number in that.
+// A table of fixed-size, untyped slots. A page's id is its array, and its page number within that array.
 class Pages : public CachedTable {
  public:
   static constexpr std::size_t kSlotsPerPage = 128;
@@ -51,13 +51,14 @@ class Pages : public CachedTable {
   [[nodiscard]] Found read_slot(SlotId slot) const;
 
  private:
-  // It holds only the span of slots that it needs: with thousands of queues, most pages get few between checkpoints.
+  // A page holds only the span of slots that it needs: with thousands of queues, most pages get few writes between
+  // checkpoints.
   struct Page {
     std::size_t first = 0;
     std::string slots;
     std::bitset<kSlotsPerPage> present;
     std::bitset<kSlotsPerPage> dirty;
-    bool complete = false;  // The index has no slot that is not present here.
+    bool complete = false;  // Every slot that the index has for this page is present here.
     bool loading = false;
     bool saving = false;
     std::uint64_t last_use = 0;
@@ -72,21 +73,21 @@ class Pages : public CachedTable {
   char table_;
   std::size_t slot_bytes_;
   std::vector<PageId> dirty_;
-  std::size_t dirty_bytes_ = 0;  // Of all the slots that the dirty pages hold.
+  std::size_t dirty_bytes_ = 0;  // The size of all the slots that the dirty pages hold.
   std::vector<PageId> saving_;
   mutable boost::unordered_flat_map<PageId, Page> pages_;
   mutable std::vector<PageId> wanted_;
   mutable std::uint64_t uses_ = 0;
 };
 
-// What a read found: the value, that there is none, or that it is too early to say.
+// The result of a read: the value, no value, or `loading` if its page has to be loaded first.
 template <class Value>
 struct Lookup {
   std::optional<Value> value;
   bool loading = false;
 };
 
-// Slots are stored as they lie in memory, so a change to Value is a change to the layout of the index.
+// Pages with typed slots. Values are stored as raw bytes, so a change to Value changes the layout of the index.
 template <class Value>
 class PagedTable : public Pages {
   static_assert(std::has_unique_object_representations_v<Value>);

@@ -11,8 +11,8 @@
 
 namespace halfmq::storage {
 
-// Finds the newest values that were added under a key. A checkpoint writes one row for each key that it has seen.
-// Values are stored as they lie in memory, so a change to Value is a change to the layout of the index.
+// Posting lists: finds the newest values that were added under a key. A checkpoint writes one row for each key with new
+// values. Values are stored as raw bytes, so a change to Value changes the layout of the index.
 template <class Value>
 class Postings final : public CachedTable {
   static_assert(std::has_unique_object_representations_v<Value>);
@@ -72,7 +72,7 @@ class Postings final : public CachedTable {
     }
   }
 
-  // What was loaded before the checkpoint lacks its rows.
+  // Lists that were loaded before the checkpoint lack its rows, so they are dropped.
   void saved() override {
     if (!std::exchange(saving_, {}).empty()) forget_loaded();
   }
@@ -80,7 +80,7 @@ class Postings final : public CachedTable {
   [[nodiscard]] std::size_t unsaved_pages() const override { return 0; }
   [[nodiscard]] std::size_t unsaved_values() const { return unsaved_.size(); }
 
-  // Not down to `keep`: one reader may need a key for every consumer group at once.
+  // Ignores the requested size, because one reader may need a key for every consumer group at once.
   void trim(std::size_t) override {
     if (loaded_.size() > kMaxLoadedKeys) forget_loaded();
   }
@@ -102,7 +102,7 @@ class Postings final : public CachedTable {
   char table_;
   std::vector<Posting> unsaved_;
   std::vector<Posting> saving_;
-  std::uint64_t generation_ = 0;  // The second half of a page's id, to tell a load that is out of date.
+  std::uint64_t generation_ = 0;  // The second half of a PageId. It lets fill() ignore a load that is out of date.
   mutable std::map<std::uint64_t, std::optional<std::vector<Value>>> loaded_;
   mutable std::vector<PageId> wanted_;
 };

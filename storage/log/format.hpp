@@ -28,7 +28,7 @@ using RecordLength = U32;
 struct SegmentHeader {
   std::array<char, 8> magic{'H', 'a', 'l', 'f', 'M', 'Q', 'l', 'g'};
   U32 version = kFormatVersion;
-  U32 salt = 0;    // Seeds the checksums of the batches, so that neither a body nor a stale block can pass for one.
+  U32 salt = 0;    // Seeds the batches' checksums, so that no message body or stale block can pass for a batch.
   U64 log_id = 0;  // Random, and the same in every segment of a log.
   U64 base = 0;
   U32 reserved = 0;
@@ -38,7 +38,7 @@ struct SegmentHeader {
 struct BatchHeader {
   U32 checksum = 0;  // Of the rest of the batch.
   U32 record_bytes = 0;
-  U64 position = 0;    // Its own.
+  U64 position = 0;    // The position of this header.
   U64 durable_to = 0;  // Everything below this was on disk before the batch was written.
 };
 

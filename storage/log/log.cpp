@@ -12,7 +12,7 @@
 namespace halfmq::storage {
 namespace {
 
-// With that many free, a file may grow ahead of its batches.
+// A file is preallocated only while the disk has room for this many segments.
 constexpr std::uint64_t kAmpleSegments = 8;
 constexpr std::size_t kRoomsPerSegment = 8;
 
@@ -90,7 +90,8 @@ void Log::measure() {
 void Log::delete_before(Position start) {
   invariant(segments_.empty() || start <= segments_.back(), "the newest segment is never deleted");
   for (; !segments_.empty() && segments_.front() < start; segments_.pop_front()) {
-    // Each is synced, or a crash could leave a gap. That is too slow for the reader's lane, so it only passes through.
+    // Each deletion is synced, or a crash could leave a gap in the log. That is too slow for the reader, so the reader
+    // gets only an empty job, which holds the deletion back until the queued reads are done.
     const auto remove = [name = segment_name(segments_.front())](Directory& directory) {
       directory.remove(name);
       directory.sync();

@@ -39,10 +39,10 @@ class Log {
   [[nodiscard]] const SyncTimes& sync_times() const { return sync_times_; }
 
   [[nodiscard]] const std::deque<Position>& segments() const { return segments_; }
-  // Where the segment at `base` ends, once it is whole on disk and another follows it.
+  // Where the segment at `base` ends. Nothing until it is complete on disk and another segment follows it.
   [[nodiscard]] std::optional<Position> closed_segment_after(Position base) const;
 
-  // As of the last write, deletion or call of measure().
+  // The free disk space, as of the last write, deletion or call of measure().
   [[nodiscard]] std::uint64_t free_bytes() const { return free_bytes_; }
   void measure();
 
@@ -52,17 +52,17 @@ class Log {
   // Starts writing the records appended so far, or a mark if there are none. Requires !writing().
   void write();
 
-  // Hands `then` the content of each extent, in the order given, later.
+  // Reads the extents asynchronously, and passes their contents to `then` in the order given.
   void read(const std::vector<Extent>& extents, std::function<void(std::vector<Content>)> then);
 
   // How often a reader has found damaged bytes.
   [[nodiscard]] std::uint64_t damage_found() const { return damage_found_; }
   void count_damage() { ++damage_found_; }
 
-  // Deletes the segments below `start`, after the reads that have been asked for.
+  // Deletes the segments below `start`, once the reads that are already queued have finished.
   void delete_before(Position start);
 
-  // Runs a job that reads the log's files, beside the writes and the reads for clients.
+  // Runs a job on the log's files on the upkeep worker, so that it delays neither writes nor clients' reads.
   void in_background(std::function<void(Directory&)> job, std::function<void()> then);
 
  private:

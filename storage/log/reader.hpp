@@ -22,7 +22,7 @@ struct ColdRead {
   std::size_t slot;
 };
 
-// Fills `contents[read.slot]` for each read, with one system call for neighbours. Blocks.
+// Fills `contents[read.slot]` for each read. Neighbouring extents share one system call. Blocks.
 void read_extents(Directory& directory, std::vector<ColdRead> reads, std::span<Content> contents);
 
 }  // namespace halfmq::storage

@@ -46,13 +46,13 @@ class SegmentScan {
     }
   }
 
-  // For a segment that is not replayed.
+  // Checks the length of a segment that is not replayed.
   void require_end(Position next) const {
     if (reader_.end_of_file() >= next) return;
     damaged(fmt::format("it ends before {}; it is cut short or a file is missing", segment_name(next)));
   }
 
-  // For the last segment, after replay(). Returns whether there was a torn tail.
+  // Erases a torn tail, and syncs. Call it on the last segment, after replay(). Returns whether the tail was torn.
   bool repair_tail() {
     const bool torn = !reader_.is_blank_from(position_);
     if (torn) {

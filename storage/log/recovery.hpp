@@ -13,10 +13,10 @@
 namespace halfmq::storage {
 
 struct RecoveredLog {
-  std::vector<Position> segments;  // Their bases, ascending. None in a new log.
-  Position end{};                  // All below it is durable.
+  std::vector<Position> segments;  // The segments' base positions, ascending. Empty in a new log.
+  Position end{};                  // Everything below this is durable.
   std::uint64_t id = 0;            // For a new log, the caller picks one at random.
-  std::uint32_t salt = 0;          // Of the last segment.
+  std::uint32_t salt = 0;          // The last segment's salt.
   bool marked = true;              // No record lies beyond the last mark.
   bool had_torn_tail = false;
 };
@@ -37,7 +37,7 @@ struct ReplayVisitor {
 // A batch that does not verify is a torn tail only if nothing after it says that it had been durable. Otherwise, and
 // if a segment is missing from `from` on or the log ends before it, this throws LogDamaged and changes no file.
 //
-// A copy of a log that was being written can have zeros where batches were to come, also before `from`. So the batches
+// A copy of a log that was taken during writes can have zeros in place of batches, even before `from`. So the batches
 // from `in_flux_from` on are verified too, as far as they are in the segment that holds `from`.
 [[nodiscard]] RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisitor& visitor,
                                        std::optional<Position> in_flux_from = std::nullopt);

@@ -26,7 +26,7 @@ SegmentReader::SegmentReader(Directory& directory, Position base)
       base_(base),
       end_(base + file_->size()) {
   const std::string bytes = file_->read(0, sizeof(SegmentHeader));
-  header_ = load<SegmentHeader>(bytes);  // Even a damaged one may have its salt.
+  header_ = load<SegmentHeader>(bytes);  // Even a damaged header may have an intact salt.
   has_header_ = verify_segment(bytes, base).has_value();
 }
 

@@ -12,7 +12,7 @@
 
 namespace halfmq::storage {
 
-// Their bases, ascending.
+// The base positions of the directory's segments, ascending.
 [[nodiscard]] std::vector<Position> list_segments(Directory& directory);
 
 // Called for a record, with the position of its first byte.
@@ -23,7 +23,7 @@ class SegmentReader {
  public:
   SegmentReader(Directory& directory, Position base);
 
-  // Throws LogDamaged unless its header verifies, and an error that names the format if that is not ours.
+  // Throws LogDamaged unless the segment's header verifies, and std::runtime_error if it has another format version.
   void require_header() const;
   [[nodiscard]] bool has_header() const { return has_header_; }
   [[nodiscard]] const SegmentHeader& header() const { return header_; }
@@ -32,15 +32,15 @@ class SegmentReader {
   [[nodiscard]] Position end_of_file() const { return end_; }
   [[nodiscard]] File& file() { return *file_; }
 
-  // Nothing unless an intact batch stands there.
+  // The header of the batch at `at`, or nothing if there is no intact batch there.
   [[nodiscard]] std::optional<BatchHeader> batch_at(Position at);
-  // The first intact one from `from` on.
+  // The header of the first intact batch from `from` on.
   [[nodiscard]] std::optional<BatchHeader> find_batch(Position from);
-  // Returns where the next batch begins.
+  // Visits the batch's records, and returns where the next batch begins.
   Position visit(const BatchHeader& batch, const RecordVisitor& visitor);
 
   [[nodiscard]] bool is_blank_from(Position from);
-  // Fewer bytes where the file ends. Valid until the next call.
+  // Returns fewer bytes at the end of the file. The view is valid until the next call that reads.
   [[nodiscard]] std::string_view read(Position at, std::size_t size);
 
   [[noreturn]] void damaged(Position at, std::string_view what) const;

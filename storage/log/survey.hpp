@@ -14,7 +14,7 @@ struct Damage {
 
 struct Survey {
   std::vector<Position> segments;
-  Position end{};  // Of the last batch that verifies.
+  Position end{};  // The end of the last batch that verifies.
   std::uint64_t id = 0;
   std::uint64_t records = 0;
   bool has_torn_tail = false;

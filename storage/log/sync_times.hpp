@@ -7,7 +7,7 @@
 
 namespace halfmq::storage {
 
-// How long batches have taken to reach the disk.
+// A histogram of how long batches have taken to reach the disk.
 struct SyncTimes {
   static constexpr std::array kBounds{0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5};  // Seconds.
 

@@ -27,7 +27,7 @@ LogTail::Slot LogTail::append(std::size_t size) {
     open_.opens_segment = std::exchange(follows_, std::nullopt).value_or(at_new_segment());
     if (open_.opens_segment) segment_base_ = open_.position;
     segment_ended_ = false;
-    // Batches of halves and of verdicts tend to alternate.
+    // Reserve for the larger of the last two batches, because batches of halves and of verdicts tend to alternate.
     if (sealed_.size() > 1)
       open_.bytes.reserve(std::max(sealed_.back().bytes.size(), sealed_.end()[-2].bytes.size()) * 5 / 4);
     open_.bytes.resize((open_.opens_segment ? sizeof(SegmentHeader) : 0) + sizeof(BatchHeader));

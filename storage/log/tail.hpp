@@ -16,7 +16,7 @@ namespace halfmq::storage {
 // Records on their way to disk, laid out as they will be there. The writer fills in the headers.
 struct Batch {
   Position position{};
-  bool opens_segment = false;  // Then `bytes` begin with room for the segment's header.
+  bool opens_segment = false;  // If set, `bytes` begins with room for the segment's header.
   std::size_t record_bytes = 0;
   std::string bytes;
 
@@ -36,13 +36,13 @@ class LogTail {
   // Whether the next record will be the first of a segment.
   [[nodiscard]] bool at_new_segment() const;
 
-  // Says how many bytes a segment spends on restating. Segments grow so that this is at most a quarter of each.
+  // Sets the size of the snapshot that starts each segment. Segments grow so that it is at most a quarter of each.
   void set_snapshot_bytes(std::size_t bytes) { snapshot_bytes_ = bytes; }
   [[nodiscard]] std::size_t segment_bytes() const { return std::max(segment_bytes_, 4 * snapshot_bytes_); }
-  // Has the next batch open a segment, however short this one is.
+  // Makes the next batch open a segment, however short the current segment is.
   void end_segment() { segment_ended_ = true; }
 
-  // Has the next batch open a segment or not, whatever the size of this one. It is for a copy of another log.
+  // Dictates whether the next batch opens a segment, so that a follower's segments match those of the log it copies.
   void open_segment_only_if(bool opens) { follows_ = opens; }
 
   // Adds a record of `size` bytes, for the caller to fill in.

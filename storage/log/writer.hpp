@@ -14,8 +14,8 @@ class LogWriter {
  public:
   LogWriter(Directory& directory, const RecoveredLog& log);
 
-  // Signs, writes and syncs the next batch. After a failure the writer must not be used again.
-  // `salt` is for a segment that the batch opens. The file may grow by up to `room` bytes beyond it.
+  // Checksums, writes and syncs the next batch. After a failure the writer must not be used again. `salt` is used if
+  // the batch opens a segment. Up to `room` bytes may be preallocated past the batch.
   void write(Batch& batch, std::uint32_t salt, std::size_t room = 0);
 
  private:

@@ -8,10 +8,10 @@
 
 namespace halfmq::broker {
 
-// A set of addresses, kept as ranges. A group's progress is one range per queue, its floor, and one more per gap.
+// A set of addresses, kept as ranges. A group's progress takes one range per queue, plus one for each gap.
 class AddressSet {
  public:
-  // For each range, its first address and the one past its last.
+  // Two numbers per range: its first address, and the address past its last.
   using Encoded = google::protobuf::RepeatedField<std::uint64_t>;
 
   AddressSet() = default;

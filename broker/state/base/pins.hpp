@@ -6,7 +6,8 @@
 
 namespace halfmq::broker {
 
-// The messages that dead letters keep from expiring. A message can have several.
+// The addresses of the messages that dead letters keep from expiring. It is a multiset, because several dead letters
+// can pin the same message.
 class Pins {
  public:
   void add(Address address) {
@@ -18,7 +19,7 @@ class Pins {
 
   [[nodiscard]] const AddressSet& addresses() const { return once_; }
 
-  // Once for each time that it was added.
+  // Visits each address as many times as it is pinned.
   template <class Visit>
   void for_each(Visit visit) const {
     for (const auto& [first, end] : once_.ranges()) {
@@ -27,7 +28,7 @@ class Pins {
     for (const Address address : again_) visit(address);
   }
 
-  // As pairs for ranges, of which the repeats are the last.
+  // Encodes the ranges as AddressSet does, followed by a one-address range for each additional pin.
   void copy_to(AddressSet::Encoded& encoded) const {
     once_.copy_to(encoded);
     for (const Address address : again_) {

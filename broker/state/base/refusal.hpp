@@ -10,7 +10,7 @@
 
 namespace halfmq::broker {
 
-// The client is told the code and the reason.
+// The request has failed. The client is told the code and the reason.
 class Refusal : public std::runtime_error {
  public:
   Refusal(wire::Refusal::Code code, const std::string& reason) : std::runtime_error(reason), code_(code) {}
@@ -20,10 +20,11 @@ class Refusal : public std::runtime_error {
   wire::Refusal::Code code_;
 };
 
-// The answer is in a page of the index, which is now wanted. Make the same request again when it has been loaded.
+// The request needs an index page that is not in memory. The page has been requested; repeat the request once it is
+// loaded.
 class NotLoaded : public std::exception {};
 
-// For a read that gives nothing while its page is being loaded.
+// Unwraps a read that returns nothing while its page is being loaded. Throws NotLoaded in that case.
 template <class T>
 [[nodiscard]] T loaded(std::optional<T> read) {
   if (!read) throw NotLoaded();

@@ -1,4 +1,4 @@
-// The tables of the index.
+// The tables of the index. Each is named by a letter, which is the first byte of its rows' keys.
 #pragma once
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -22,15 +22,15 @@ inline constexpr char kEntryPages = 'e';      // Entry, by queue and offset
 inline constexpr char kOutcomePages = 'o';    // Outcome, by instance and sequence
 inline constexpr char kTimerRows = 'd';       // checkpoint::Timer, by address
 inline constexpr char kOrderingRows = 'l';    // record::OrderingEntry, by sequence
-inline constexpr char kForwardPages = 'f';    // Address, by the address that a message has left
+inline constexpr char kForwardPages = 'f';    // A message's next Address, by its previous one
 inline constexpr char kKeyPostings = 'k';     // MessageId, by the digest of a key
 inline constexpr char kLetterPostings = 'x';  // A dead letter's Address, by its topic and its origin
 inline constexpr char kAttemptPostings = 'a';       // How often a message was sent back, by its group and its address
 inline constexpr char kOpenWorkflowRows = 'w';      // checkpoint::OpenWorkflow, by serial
 inline constexpr char kFinishedWorkflowRows = 'v';  // wire::Workflow, by id
 
-// Which rows of a table the next checkpoint has to write or delete. Most things come and go between two checkpoints,
-// and never get a row.
+// Tracks which rows of a table the next checkpoint has to write or delete. Most items are created and erased between
+// two checkpoints, and never get a row.
 template <class Key>
 class UnsavedRows {
  public:

@@ -5,7 +5,7 @@
 
 namespace halfmq::broker {
 
-// A hash map for millions of entries. One table would stall the event loop each time that it doubles.
+// A hash map for millions of entries. It is sharded because rehashing one large table would stall the event loop.
 template <class Key, class Value>
 class ShardedMap {
  public:

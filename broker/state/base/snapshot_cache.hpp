@@ -7,8 +7,8 @@
 
 namespace halfmq::broker {
 
-// Keeps the topics, or the groups, encoded as an snapshot has them. Encoding tens of thousands at once would stall the
-// event loop, so those that have changed are encoded a few at a time.
+// Caches the snapshot encoding of each topic or group. Encoding tens of thousands at once would stall the event loop,
+// so the items that have changed are encoded ahead of time, a batch at a time.
 //
 // An item has a mutable string `encoded`, which is empty while it is out of date.
 template <class Item, void (*Encode)(const Item&, record::Snapshot&)>
@@ -21,7 +21,7 @@ class SnapshotCache {
     return item;
   }
 
-  // Encodes some, if many are out of date.
+  // Encodes one batch of out-of-date items, if more than a batch is waiting.
   template <class ByName>
   void catch_up(const ByName& items) const {
     constexpr std::size_t kAtOnce = 2048;
@@ -30,7 +30,7 @@ class SnapshotCache {
     }
   }
 
-  // Appends all to an encoded snapshot. Encoded messages merge when they follow each other.
+  // Appends every item to an encoded snapshot. This works because Protobuf merges concatenated messages.
   template <class ByName>
   void append_all(const ByName& items, std::string& snapshot) const {
     stale_.clear();

@@ -21,7 +21,7 @@ using Time = std::chrono::sys_time<Duration>;
 
 inline constexpr Time kNever = Time::max();
 
-// Which of the host's two clocks a time is by.
+// The clock that a time refers to: the wall clock, or the broker's own, which is never set. See Host.
 enum class Clock : std::uint16_t { wall, own };  // NOLINT(performance-enum-size): an Entry may have no padding.
 
 [[nodiscard]] constexpr Time time_at(std::int64_t unix_ms) { return Time{Duration{unix_ms}}; }
@@ -31,24 +31,24 @@ enum class Clock : std::uint16_t { wall, own };  // NOLINT(performance-enum-size
   return static_cast<std::uint64_t>(duration.count());
 }
 
-// The broker issues these two so that none repeats, not even after its data directory is wiped.
+// The broker issues producer instance ids and group ids. None repeats, even after the data directory is wiped.
 enum class InstanceId : std::uint64_t {};
 enum class GroupId : std::uint64_t {};
 
-// Numbers the workflows in the order of their start. Unlike a workflow's id, it is never used again.
+// Numbers the workflows in the order in which they start. Unlike a workflow's id, a serial is never reused.
 enum class Serial : std::uint64_t {};
 
 // Chosen by a consumer, at random.
 enum class ConsumerId : std::uint64_t {};
 
-// Stands for a tag, a key or an ordering key in the index. Zero stands for none.
+// The hash that stands for a tag, a key or an ordering key in the index. Zero means that there is none.
 enum class Digest : std::uint64_t {};
 
 [[nodiscard]] inline Digest digest_of(std::string_view text, std::uint64_t seed = 0) {
   return Digest{text.empty() ? 0 : std::max<std::uint64_t>(storage::crc64(text, seed), 1)};
 }
 
-// Never reused. A topic's id is the number of its first queue.
+// Queue numbers are never reused. A topic's id is the number of its first queue.
 enum class QueueNumber : std::uint32_t {};
 enum class TopicId : std::uint32_t {};
 
@@ -59,16 +59,16 @@ inline constexpr QueueChoice kAnyQueue{};
   return QueueChoice{static_cast<std::uint16_t>(number)};
 }
 
-// Keeps something registered for as long as it lives.
+// A handle that undoes a registration when its last copy is destroyed.
 using Registration = std::shared_ptr<void>;
 
-// Space is counted in blocks. A message counts for its content, and for the records and rows around it.
+// Disk space is counted in blocks. A message is charged for its content, and for the records and rows around it.
 inline constexpr std::uint64_t kBlockBytes = 128;
 [[nodiscard]] constexpr std::uint16_t blocks_of(std::size_t content_bytes) {
   return static_cast<std::uint16_t>(content_bytes / kBlockBytes + 2);
 }
 
-// What a message can be looked up by.
+// The digests by which a message can be looked up: those of its keys, and that of its birth id if it has one.
 [[nodiscard]] inline auto lookup_keys(const wire::Content& content) {
   boost::container::small_vector<Digest, 4> keys;
   for (const std::string& key : content.keys()) keys.push_back(digest_of(key));
@@ -76,15 +76,15 @@ inline constexpr std::uint64_t kBlockBytes = 128;
   return keys;
 }
 
-// Where a message stands: a queue number and a dense offset, packed into the 63 bits that RocketMQ clients carry.
+// A message's place: a queue number and a dense offset, packed into the 63 bits that RocketMQ clients carry.
 enum class Address : std::uint64_t {};
 
 inline constexpr unsigned kOffsetBits = 42;
 inline constexpr std::uint64_t kOffsetLimit = std::uint64_t{1} << kOffsetBits;
 inline constexpr std::uint32_t kQueueNumberLimit = std::uint32_t{1} << (63 - kOffsetBits);
 
-// Two system queues come first: half messages, and committed ones that are not visible yet. They serve all topics, so
-// the offsets of each may run on into the numbers that follow it.
+// Two system queues come first. The half queue has the half messages, and the pending queue has the committed messages
+// that are not visible yet. They serve all topics, so each has 512 queue numbers for its offsets to overflow into.
 inline constexpr QueueNumber kHalfQueue{0};
 inline constexpr QueueNumber kPendingQueue{512};
 inline constexpr QueueNumber kFirstUserQueue{1024};
@@ -104,7 +104,7 @@ inline constexpr QueueNumber kFirstUserQueue{1024};
   return !is_half(address) && queue_of(address) < kFirstUserQueue;
 }
 
-// Names a send or a half transaction. The producer numbers them, so that a resent request is recognised.
+// Identifies a send or a half transaction. The producer assigns the sequence, so that a resent request is recognised.
 struct TxnId {
   InstanceId instance{};
   std::uint64_t sequence = 0;
@@ -140,7 +140,7 @@ struct MessageId {
   friend bool operator==(const MessageId&, const MessageId&) = default;
 };
 
-// A committed message in the pending queue: all that it takes to make it visible.
+// A committed message in the pending queue, with everything that is needed to make it visible.
 struct Pending {
   Address address{};
   Digest ordering{};

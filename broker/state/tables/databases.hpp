@@ -8,7 +8,7 @@
 
 namespace halfmq::broker {
 
-// The state of the applications' databases: how far each has come, and which groups and services belong to it.
+// The applications' databases: the generation of each, and the consumer groups and workflow services bound to it.
 class Databases {
  public:
   // A consumer group, or a workflow service.
@@ -18,7 +18,7 @@ class Databases {
   // The identity of each reader's database.
   [[nodiscard]] const std::map<Reader, std::string>& bindings() const { return bindings_; }
 
-  // One that is not known is at generation 0.
+  // An unknown database is at generation 0.
   [[nodiscard]] const record::Database& at(const std::string& identity) const {
     const auto found = known_.find(identity);
     return found != known_.end() ? found->second : record::Database::default_instance();

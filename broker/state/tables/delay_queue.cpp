@@ -57,8 +57,8 @@ void DelayQueue::remove(Address address) {
   for (auto& heap : heaps_) prune(heap);
 }
 
-// Drops the removed timers at the top. While most are removed, it also drops a few from elsewhere: all at once would
-// stall the event loop.
+// Drops the removed timers at the top of the heap. While most timers are removed ones, it also drops a few from
+// elsewhere; dropping all at once would stall the event loop.
 void DelayQueue::prune(std::deque<Timer>& heap) {
   constexpr int kProbes = 8;
   constexpr std::size_t kScatter = 2'654'435'761;

@@ -14,7 +14,7 @@ namespace halfmq::broker {
 [[nodiscard]] record::OrderingEntry::Waiting to_row(const Pending& message);
 [[nodiscard]] Pending from_row(const record::OrderingEntry::Waiting& row);
 
-// The delayed messages of each clock, in order of their time and then of their commit. Each takes 32 bytes here.
+// The delayed messages, in one heap per clock, ordered by due time and then by commit. Each takes 32 bytes here.
 class DelayQueue {
  public:
   struct Timer {
@@ -27,11 +27,11 @@ class DelayQueue {
   }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool has(Address address) const;
-  // Some of these may have been removed.
+  // The whole heap, which may include removed timers. Check each with has().
   [[nodiscard]] const std::deque<Timer>& timers(Clock clock) const { return heaps_.at(raw(clock)); }
 
   void add(const Timer& timer, Clock clock);
-  // Does nothing for one that is not here.
+  // Does nothing if the address has no timer.
   void remove(Address address);
 
   // Adds the rows that changed since the last call. load() reads them back; it blocks.
@@ -43,10 +43,11 @@ class DelayQueue {
   void mark(Address address);
   void prune(std::deque<Timer>& heap);
 
-  // A deque never holds two copies while it grows. A timer that is removed stays in it, but is never its first.
+  // These are deques because a vector would hold two copies of its contents while it grows. A removed timer may stay in
+  // its heap, but never at the top.
   std::array<std::deque<Timer>, 2> heaps_;
   std::size_t probes_ = 0;
-  boost::unordered_flat_map<std::uint64_t, std::uint64_t> present_;  // A bit for each address, in words.
+  boost::unordered_flat_map<std::uint64_t, std::uint64_t> present_;  // A sparse bitmap of the addresses with a timer.
   std::size_t size_ = 0;
   std::vector<std::pair<Timer, Clock>> unsaved_;
   Address highest_saved_{};

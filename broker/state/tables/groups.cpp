@@ -5,13 +5,13 @@ namespace {
 
 constexpr Address kPastAll{UINT64_MAX};
 
-// Adds the addresses to the set, with those beside them that are gone.
+// Adds the range to the set, extended over the gone addresses on either side.
 void insert_across(const AddressSet& gone, AddressSet& set, Address first, Address end) {
   set.insert(gone.start_before(first), gone.first_absent_from(end));
 }
 
-// Drops the set's ranges that are wholly gone, and joins those that only gone addresses part, from `first` to the first
-// range past `end`.
+// Drops the set's ranges that are wholly gone, and joins ranges that have only gone addresses between them. It works
+// from `first` to the first range past `end`.
 void tidy(const AddressSet& gone, AddressSet& set, Address first, Address end) {
   for (Address at = set.first_present_from(first, kPastAll); at != kPastAll;) {
     const Address start = set.start_before(after(at));

@@ -17,12 +17,13 @@ namespace halfmq::broker {
 struct Retry {
   std::uint32_t attempts = 0;
   Time due = kNever;
-  Address dead_letter{};  // If there is one, the message is never due, and blocks its key until that is dealt with.
+  // If set, the message is never due, and blocks its ordering key until this dead letter is redriven or purged.
+  Address dead_letter{};
 
   [[nodiscard]] bool blocks() const { return dead_letter != Address{}; }
 };
 
-// Where a group stands in one topic.
+// A group's progress in one topic.
 //
 // A message that is gone from the topic counts as settled, whether or not `settled` has its address. The ranges of
 // `settled` and `skipped` run on across such addresses, so that the topic's gaps are not repeated in every group.
@@ -32,8 +33,9 @@ struct Progress {
   AddressSet settled;  // Acknowledged, filtered out, dead-lettered or skipped.
   AddressSet skipped;
   std::map<Address, Retry> retries;
-  AddressSet aside;                    // Not settled, and no committed offset settles it.
-  std::set<QueueNumber> moved_queues;  // An operator has moved the group, and no consumer has taken up the new offset.
+  AddressSet aside;  // Unsettled messages that committing an offset does not settle.
+  // The queues in which an operator has moved the group's offset, until a consumer has learnt the new offset.
+  std::set<QueueNumber> moved_queues;
 
   [[nodiscard]] const Retry* retry_of(Address address) const {
     const auto found = retries.find(address);
@@ -55,11 +57,11 @@ struct Progress {
 
   void settle(Address address);
   void set_aside(Address address);
-  // These take addresses of one queue. Reopened messages start again at their first attempt.
+  // In these three, `first` and `end` must be in the same queue. Reopened messages start again at their first attempt.
   void commit(Address first, Address end);
   void skip(Address first, Address end, bool keep_aside);
   void reopen(Address first, Address end);
-  // Drops what it has of the messages between these addresses that are gone from the topic.
+  // Drops the bookkeeping for the messages between these addresses that are gone from the topic.
   void forget_gone(Address first, Address end);
 };
 
@@ -67,7 +69,7 @@ struct Group {
   GroupId id{};
   std::string name;
   wire::GroupSettings settings;
-  std::string broadcast_of;  // Set if it serves one broadcast consumer of that group.
+  std::string broadcast_of;  // If this group serves a single broadcast consumer: the group that the consumer named.
   bool has_locks = false;    // Some of its consumers may believe that they have locked a queue.
   std::map<TopicId, Progress> progress;
   mutable std::string encoded;
@@ -80,7 +82,7 @@ struct Group {
 
 void encode_group(const Group& group, record::Snapshot& snapshot);
 
-// The consumer groups, as far as they outlast a restart. A reference to a group is valid until it is removed.
+// The durable state of the consumer groups. A reference to a group is valid until the group is removed.
 class Groups {
  public:
   using ByName = std::map<std::string, Group, std::less<>>;
@@ -99,7 +101,7 @@ class Groups {
 
   Progress& subscribe(GroupId id, const Topic& topic);
   void unsubscribe(GroupId id, TopicId topic);
-  // Some messages between these addresses are gone, for every group.
+  // Tells every group that reads the topic that some messages between these addresses are gone.
   void forget(TopicId topic, Address first, Address end);
   void forget_topic(TopicId topic);
   [[nodiscard]] Progress& progress(GroupId id, TopicId topic) { return changing(id).progress.at(topic); }

@@ -12,14 +12,15 @@
 
 namespace halfmq::broker {
 
-// What leads from a key to a message, and from one of its addresses to the next:
+// Leads from a key to its messages, and from each address that a message has had to the next:
 //
 //   key -> id -> half -> pending -> its topic -> dead letters -> redriven or purged
 //
-// Only lookups and an operator's requests follow these. Each read may throw NotLoaded.
+// These links serve lookups and operators' requests. It also keeps each group's notes on attempts and duplicates. Each
+// read may throw NotLoaded.
 class MessageIndex {
  public:
-  // Where a message goes that is cancelled or purged.
+  // The forwarding address of a message that was cancelled or purged.
   static constexpr Address kNowhere{};
 
   void add_key(Digest key, const MessageId& id) { keys_.add(raw(key), id); }
@@ -34,12 +35,13 @@ class MessageIndex {
   }
 
   void add_letter(Address origin, Address letter) { letters_.add(letter_key(origin, queue_of(letter)), letter); }
-  // Those in one group's queue of dead letters, newest first.
+  // The dead letters of the message at `origin` in one group's dead-letter queue, newest first.
   [[nodiscard]] std::vector<Address> letters_of(Address origin, QueueNumber queue) const {
     return loaded(letters_.find(letter_key(origin, queue)));
   }
 
-  // A group's progress forgets a message's attempts once that is settled, yet a consumer can send it back later still.
+  // Progress forgets a message's attempts once the message is settled, but a consumer can still send it back after
+  // that. So the count is kept here too.
   void note_attempts(GroupId group, Address address, std::uint32_t attempts) {
     attempts_.add(attempt_key(group, address), attempts);
   }
@@ -48,7 +50,7 @@ class MessageIndex {
     return noted.empty() ? 0 : noted.front();
   }
 
-  // The group has acknowledged the message unhandled, since another had its dedup key.
+  // Notes that the group acknowledged the message without handling it, because another had the same dedup key.
   void note_duplicate(GroupId group, Address address) { attempts_.add(~attempt_key(group, address), 0); }
   [[nodiscard]] bool is_duplicate(GroupId group, Address address) const {
     return !loaded(attempts_.find(~attempt_key(group, address))).empty();

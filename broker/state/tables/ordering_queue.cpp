@@ -25,7 +25,7 @@ void OrderingQueue::enter(Sequence sequence, OrderingEntry queued) {
   for (const Digest key : queued.keys) {
     const auto first = lines_.lower_bound({key, Sequence{}});
     if (first != lines_.end() && first->first == key) {
-      // Only one that is restated can come before others.
+      // Only an entry that compaction has relocated can be earlier than those already in the line.
       ++(first->second < sequence ? queued : entries_.at(first->second)).behind;
       if (sequence < first->second) ready_.erase(first->second);
     }

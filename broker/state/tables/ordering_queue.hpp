@@ -13,32 +13,33 @@ namespace halfmq::broker {
 
 // Makes messages that share an ordering key visible in the order in which they were stored.
 //
-// A transaction with such keys is a queued. It takes a sequence when it is stored, and stands in the line of each of
-// its keys until it is visible or rolled back. Turns are one order for all lines, so no two ordering_entries can wait
-// for each other. A queued is named by a entry_id: the address of its first half message, or once it waits, of its
-// first pending one.
+// A transaction with ordering keys has one entry here. The entry gets a sequence number when the transaction is stored,
+// and waits in the line of each of its keys until the transaction is visible or rolled back. All lines are ordered by
+// the same sequence, so no two entries can wait for each other. An entry's id is the address of its first half message
+// or, once it is committed and waiting, of its first pending message.
 class OrderingQueue {
  public:
   [[nodiscard]] bool has(Address entry_id) const { return sequences_.find(entry_id) != nullptr; }
+  // Whether any entry is in the line of this key.
   [[nodiscard]] bool is_taken(Digest key) const;
-  // Whether an earlier queued stands in one of its lines. It must be here.
+  // Whether an earlier entry is in one of this entry's lines. The entry must exist.
   [[nodiscard]] bool is_behind(Address entry_id) const { return entries_.at(sequences_.at(entry_id)).behind > 0; }
 
-  // The messages of the first committed queued that is behind no other. Null if there is none.
+  // The messages of the earliest committed entry that is behind no other. Null if there is none.
   [[nodiscard]] const std::vector<Pending>* next() const;
   [[nodiscard]] std::size_t waiting_messages() const { return waiting_messages_; }
 
-  // An open transaction takes its sequence, which is the position of the record that says so.
+  // Adds an entry for an open transaction. `sequence` is the log position of the record that stores it.
   void join(Address entry_id, std::vector<Digest> keys, storage::Position sequence);
-  // A committed one has to wait. If it has no sequence under `entry_id`, it takes one now.
+  // Makes a committed transaction's messages wait for their turn. Creates the entry at `sequence` if it is missing.
   void wait(Address entry_id, std::vector<Pending> messages, storage::Position sequence);
-  // Does nothing for a entry_id that is not here.
+  // Does nothing if there is no such entry.
   void leave(Address entry_id);
 
-  // The queued must be here. snapshot() puts it in place of any that has its entry_id.
+  // describe() encodes an entry, which must exist. replace() adds an encoded entry, in place of any with the same id.
   void describe(Address entry_id, record::OrderingEntry& out) const;
   void replace(const record::OrderingEntry& queued);
-  // The ids of the committed ordering_entries.
+  // The ids of the committed entries.
   [[nodiscard]] std::vector<Address> waiting() const;
 
   // Adds the rows that changed since the last call. load() reads them back; it blocks.
@@ -53,7 +54,7 @@ class OrderingQueue {
     Address entry_id{};
     std::vector<Digest> keys;
     std::vector<Pending> messages;  // None until it is committed.
-    std::size_t behind = 0;         // In how many lines it is not the first.
+    std::size_t behind = 0;         // The number of lines in which this entry is not the first.
   };
 
   void enter(Sequence sequence, OrderingEntry queued);

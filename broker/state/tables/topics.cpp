@@ -9,7 +9,7 @@
 namespace halfmq::broker {
 namespace {
 
-// What a dead letter counts for, whatever its failure says. Its message is counted where that stands.
+// The space charged for a dead letter, whatever the size of its failure. Its message is charged to the original topic.
 constexpr std::uint16_t kLetterBlocks = 4;
 
 storage::SlotId slot_of(Address address) { return {raw(queue_of(address)), offset_of(address)}; }
@@ -155,7 +155,7 @@ void Topics::withdraw(Address dead_letter, Address origin) {
 void Topics::expire(TopicId id, const AddressSet& addresses, std::uint64_t blocks) {
   Topic& topic = *changing(QueueNumber{raw(id)}).topic;
   for (const auto& [first, end] : addresses.ranges()) topic.gone.insert(first, end);
-  blocks = std::min(blocks, topic.blocks);  // After a repair, it may count messages that were lost.
+  blocks = std::min(blocks, topic.blocks);  // After a repair, `blocks` may include messages that were lost.
   topic.blocks -= blocks;
   visible_blocks_ -= blocks;
 }

@@ -20,30 +20,31 @@ namespace halfmq::broker {
 
 inline constexpr std::string_view kHalfTopic = "RMQ_SYS_TRANS_HALF_TOPIC";
 inline constexpr std::string_view kDeadLetterPrefix = "%DLQ%";
-inline constexpr std::string_view kRetryPrefix = "%RETRY%";  // No topic has it: RocketMQ clients ask for retries by it.
+// No topic has this prefix. RocketMQ clients use it to ask for their retries.
+inline constexpr std::string_view kRetryPrefix = "%RETRY%";
 
-// A committed message. Its bytes stay where the log first stored them.
+// The index's entry for a committed message. A commit does not copy the bytes: `content` points to them in the log.
 //
-// One that was pending, or is a dead letter, is stored with only its size, its ordinal, its times and its origin: the
-// entry that has the rest. A dead letter's own content is its wire::Failure.
+// The entry of a dead letter, or of a message that was pending, stores only its size, ordinal, times and `origin`. The
+// origin is the address of the entry that has the rest. A dead letter's own content is its wire::Failure.
 struct Entry {
   storage::Extent content;
   TxnId transaction;
   std::uint16_t index = 0;  // Within its transaction.
   std::uint16_t blocks = 0;
-  QueueChoice queue{};  // Of a pending message.
-  Clock clock{};        // The one that a delayed message is due by.
+  QueueChoice queue{};  // Used for a pending message.
+  Clock clock{};        // The clock by which a delayed message is due.
   std::array<std::uint16_t, 2> padding{};
-  TopicId destination{};  // Of a pending message.
+  TopicId destination{};  // Used for a pending message.
   Digest ordering{};
   Digest tag{};
   std::uint64_t ordinal = 0;  // How many messages its topic had before it. This orders messages across queues.
-  Time visible_at;            // Of a pending message: when it is due, if it is delayed.
+  Time visible_at;            // For a pending message: when it is due, if it is delayed.
   Duration uptime{};          // When it became visible.
   Address origin{};
 
   [[nodiscard]] MessageId id() const { return {transaction, index}; }
-  // Its `visible_at` as the wall clock has it. `skew` is how far the broker's clock is ahead of that.
+  // `visible_at` in wall-clock time. `skew` is how far the broker's clock is ahead of the wall clock.
   [[nodiscard]] Time wall_time(Duration skew) const { return clock == Clock::own ? visible_at - skew : visible_at; }
 };
 
@@ -58,14 +59,15 @@ struct Queue {
 struct Topic {
   std::string name;
   std::vector<Queue> queues;
-  std::uint64_t size = 0;          // Of all queues together.
-  std::uint64_t pending = 0;       // Its messages in the pending queue.
-  std::uint32_t added_queues = 0;  // Ordering keys keep to the others, so that none changes its queue.
-  std::uint64_t blocks = 0;        // Of the messages in its queues that are not gone.
+  std::uint64_t size = 0;     // The sum of its queues' sizes.
+  std::uint64_t pending = 0;  // How many of its messages are in the pending queue.
+  // Queues added after creation. Ordering keys never map to these, so no key changes its queue.
+  std::uint32_t added_queues = 0;
+  std::uint64_t blocks = 0;  // The space taken by the messages in its queues that are not gone.
   std::uint64_t pending_blocks = 0;
   wire::TopicLimits limits;
-  AddressSet gone;  // Expired; or of dead letters, redriven or purged.
-  Pins origins;     // Of the dead letters that are not gone.
+  AddressSet gone;  // Expired messages, and dead letters that were redriven or purged.
+  Pins origins;     // The messages that this topic's remaining dead letters refer to.
 
   mutable std::string encoded;
 
@@ -79,8 +81,8 @@ struct Topic {
 
 void encode_topic(const Topic& topic, record::Snapshot& snapshot);
 
-// The topics and the entries of their queues. A reference to a topic is valid until it is removed, and one to
-// a queue until its topic is widened.
+// The topics and the entries of their queues. A reference to a topic is valid until the topic is removed. A reference
+// to a queue is also invalidated when its topic is widened.
 class Topics {
  public:
   using ByName = std::map<std::string, Topic, std::less<>>;
@@ -93,15 +95,15 @@ class Topics {
   [[nodiscard]] Address next_pending_address() const { return address_of(kPendingQueue, pending_stored_); }
   [[nodiscard]] QueueNumber next_queue_number() const { return next_queue_number_; }
 
-  // Null unless a message stands at `address`.
+  // Null unless a message has been appended at `address`.
   [[nodiscard]] const Topic* owner_of(Address address) const;
 
   // The message at `address`, which must have been appended and not be gone. Nothing while its page is being loaded.
   [[nodiscard]] std::optional<Entry> entry(Address address) const;
-  // Likewise, but it does not follow the origin.
+  // Like entry(), but returns the entry as it is stored, without following its origin.
   [[nodiscard]] std::optional<Entry> stored_entry(Address address) const;
 
-  // Likewise, of an address that may be long gone: then nothing. Throws NotLoaded.
+  // Like entry(), for an address that may be long gone. Returns nothing if the index lacks it. May throw NotLoaded.
   [[nodiscard]] std::optional<Entry> entry_if_kept(Address address) const;
 
   [[nodiscard]] const AddressSet& pinned() const { return pinned_.addresses(); }
@@ -118,7 +120,8 @@ class Topics {
   // Makes a message visible at `address`, the end of its queue, and gives it its ordinal.
   TopicId append(Address address, Entry entry);
 
-  // A message enters the pending queue, at its end; or one leaves it. In the second case its topic may be gone.
+  // add_pending() appends a message to the pending queue. end_pending() accounts for one that leaves it, whose topic
+  // may have been deleted.
   void add_pending(Address address, const Entry& entry);
   void end_pending(TopicId id, std::uint16_t blocks);
 
@@ -126,7 +129,7 @@ class Topics {
   void withdraw(Address dead_letter, Address origin);
   void expire(TopicId id, const AddressSet& addresses, std::uint64_t blocks);
   void leave_gap(Address first, Address end);
-  // Puts an entry in place of the one that stands there.
+  // Overwrites the entry at `address`.
   void replace(Address address, const Entry& entry);
 
   // Appends to an encoded record::Snapshot.
@@ -152,7 +155,8 @@ class Topics {
 
   ByName by_name_;
   SnapshotCache<Topic, encode_topic> snapshot_cache_;
-  boost::unordered_flat_map<std::string_view, const Topic*> hashed_;  // Each message looks up its topic's name.
+  // A faster `by_name_`, since every send looks up its topic.
+  boost::unordered_flat_map<std::string_view, const Topic*> hashed_;
   boost::unordered_flat_map<QueueNumber, Place> places_;
   QueueNumber next_queue_number_ = kFirstUserQueue;
   std::uint64_t pending_stored_ = 0;

@@ -178,7 +178,7 @@ void Transactions::note(TxnId id, Notes notes) {
 }
 
 void Transactions::hold(TxnId id, HeldTxn txn, Duration uptime) {
-  // An id above the highest has no predecessor, and that is nearly always so.
+  // A sequence above the highest cannot be held already, so the usual case needs no lookup.
   const Producer* known = producer(id.instance);
   const bool replaces = known != nullptr && id.sequence <= known->highest_sequence && extract(id);
   note_use(id, uptime);

@@ -21,14 +21,14 @@ namespace halfmq::broker {
 struct Outcome {
   Time prepared_at;
   Time decided_at;
-  Address first{};  // Where its first message was stored. The others follow it there.
+  Address first{};  // The address at which its first message was stored. The others have the following addresses.
   std::uint32_t checks = 0;
   std::uint16_t messages = 0;
   TxnState state = TxnState::not_stored;
   Decider decider = Decider::nobody;
 };
 
-// At most one of the two is set.
+// A message's delay: a duration from its commit, or a fixed time. At most one of the two is set.
 struct Delay {
   Duration from_commit{};
   Time until;
@@ -38,7 +38,7 @@ struct Delay {
   [[nodiscard]] Time due(Time commit) const { return until != Time{} ? until : commit + from_commit + Duration{1}; }
 };
 
-// A hidden message. It names its topic, and gets its queue and offset on commit.
+// A half message, which consumers cannot see. It names its topic, and gets its queue and offset on commit.
 struct Half {
   std::string topic;
   storage::Extent content;
@@ -50,7 +50,8 @@ struct Half {
 
 using Halves = boost::container::small_vector<Half, 1>;
 
-// The checker of a workflow's branch, which no client can be named. The workflow's id stands in for the group.
+// The checker name of a workflow's branch. No client can take this name. Such a transaction's `group` holds the
+// workflow's id.
 inline constexpr std::string_view kWorkflowChecker = "(workflow)";
 
 // See record::Notes.
@@ -84,7 +85,7 @@ struct HeldTxn {
 
 struct Producer {
   std::uint64_t highest_sequence = 0;
-  std::uint64_t forgotten_below = 0;  // An id below this may have been used, though it has no outcome.
+  std::uint64_t forgotten_below = 0;  // A sequence below this may have been used even if it has no outcome.
   Duration last_used{};               // An uptime.
 };
 
@@ -93,7 +94,7 @@ struct Producer {
 class Transactions {
  public:
   using Held = std::map<TxnId, HeldTxn>;
-  // A presumed rollback: whether it is to be asked about again, since which uptime it is presumed, and its id.
+  // The sort key of a presumed rollback: whether to check it again, the uptime at which it was presumed, and its id.
   using Presumption = std::tuple<bool, Duration, TxnId>;
 
   [[nodiscard]] bool knows(InstanceId instance) const { return producers_.contains(instance); }
@@ -114,23 +115,24 @@ class Transactions {
 
   // The newest few of the held transactions that have this alias.
   [[nodiscard]] boost::container::small_vector<TxnId, 4> with_alias(const std::string& alias) const;
-  // Throws a Refusal if it is forgotten, and NotLoaded. An id above the instance's highest costs no read.
+  // Throws a Refusal if the transaction is forgotten. May throw NotLoaded, but never for a sequence above the
+  // instance's highest.
   [[nodiscard]] Outcome outcome(TxnId id) const;
 
-  // Likewise, but nothing if it is forgotten.
+  // Like outcome(), but returns nothing if the transaction is forgotten.
   [[nodiscard]] std::optional<Outcome> find(TxnId id) const;
 
   void register_instance(InstanceId instance, Duration uptime) { note_use({instance, 0}, uptime); }
   void keep(InstanceId instance, const Producer& producer);
   void drop(InstanceId instance);
 
-  // It is prepared, or presumed rolled back, and takes the place of any that has its id.
+  // Stores a transaction that is prepared or presumed rolled back, in place of any with the same id.
   void hold(TxnId id, HeldTxn txn, Duration uptime);
 
-  // A presumed rollback keeps the messages. Any other outcome is final.
+  // Records the outcome. A presumed rollback keeps the messages; any other outcome is final.
   void conclude(TxnId id, const Outcome& outcome, Duration uptime);
   void forget_presumed(TxnId id);
-  // Does nothing for one that is not held.
+  // Does nothing if the transaction is not held.
   void note(TxnId id, Notes notes);
   void replace(TxnId id, const Outcome& outcome) { outcomes_.put({raw(id.instance), id.sequence}, outcome); }
 

@@ -92,7 +92,7 @@ void Workflows::state(const record::WorkflowStated& stated, storage::Position po
   note_if_committed_by_hand(workflow);
 }
 
-// The branch's database may come back after all, and must then not take it for an orphan.
+// The branch's database may come back later, and must then not mistake its prepared branch for an orphan.
 void Workflows::note_if_committed_by_hand(const wire::Workflow& workflow) {
   if (workflow.mode() != wire::Workflow::TWO_PHASE || workflow.standing().state() != wire::Workflow::COMMITTED) return;
   if (std::ranges::none_of(workflow.steps(), [](const auto& step) { return step.progress().by_hand(); })) return;
@@ -102,7 +102,8 @@ void Workflows::note_if_committed_by_hand(const wire::Workflow& workflow) {
 
 void Workflows::change(const record::WorkflowChanged& changed) {
   const auto found = open_.find(Serial{changed.serial()});
-  if (found == open_.end()) return;  // Its start has gone with its segment, and a later record states it whole.
+  // The workflow's first record was in a deleted segment. A later record holds the whole workflow.
+  if (found == open_.end()) return;
   OpenWorkflow& open = found->second;
   apply_change(changed, open.workflow);
   open_bytes_ -= open.bytes;

@@ -14,39 +14,40 @@ namespace halfmq::broker {
 
 struct OpenWorkflow {
   wire::Workflow workflow;
-  storage::Position position{};  // Where the log last states it whole.
+  storage::Position position{};  // The position of the latest record that holds the whole workflow.
   std::uint64_t bytes = 0;
 };
 
 void apply_change(const record::WorkflowChanged& change, wire::Workflow& workflow);
 
-// The state of the workflows. Open ones are in memory. Finished ones are rows of the index, and keep their records in
-// the log until their cohort expires, so that a rebuild knows them too.
+// The state of the workflows. Open workflows are in memory. Finished ones are rows of the index, and keep their records
+// in the log until their cohort expires, so that a rebuilt index has them too. A cohort is the workflows that finished
+// in one period of time.
 class Workflows {
  public:
   [[nodiscard]] static constexpr std::uint64_t weight_of(std::size_t encoded) { return encoded + kBlockBytes / 2; }
 
   [[nodiscard]] const std::map<Serial, OpenWorkflow>& open() const { return open_; }
-  // Null unless it is open.
+  // Null unless the workflow is open.
   [[nodiscard]] const OpenWorkflow* find(Serial serial) const;
   [[nodiscard]] const OpenWorkflow* find(std::string_view id) const;
 
-  // One is forgotten only once its record is gone, so that no copy of that can replace a later one of its id.
-  // Throws NotLoaded.
+  // A finished workflow is forgotten only once its record is below `log_start`. Otherwise compaction could copy that
+  // record over a later workflow with the same id. May throw NotLoaded.
   [[nodiscard]] std::optional<wire::Workflow> finished(const std::string& id, storage::Position log_start) const;
-  // Has the id looked up. True until it has been.
+  // Starts loading the id's row of finished workflows if that is needed. True until the row is loaded.
   bool is_loading(const std::string& id) const;
-  // Includes some that have expired, and may repeat some. Blocks.
+  // Visits the finished workflows. It may include expired ones, and may visit one twice. Blocks.
   void visit_finished(storage::Index& index, const std::function<void(const storage::NamedRows::Row&)>& visit) const {
     finished_.visit_all(index, visit);
   }
   [[nodiscard]] bool was_committed_by_hand(Serial serial) const;
 
-  // Oldest first. The last is the one that workflows finish into.
+  // Oldest first. A workflow that finishes joins the last cohort.
   [[nodiscard]] const std::deque<record::Cohort>& cohorts() const { return cohorts_; }
   [[nodiscard]] bool has_cohort(std::uint64_t number) const { return number >= cohorts_.front().number(); }
 
-  // What they count for in the log.
+  // The log space that the workflows are charged for.
   [[nodiscard]] std::uint64_t open_bytes() const { return open_bytes_; }
   [[nodiscard]] std::uint64_t finished_bytes() const;
   [[nodiscard]] std::uint64_t bytes() const { return open_bytes_ + finished_bytes(); }
