@@ -26,14 +26,14 @@ void append_frame(std::string& out, const google::protobuf::MessageLite& message
 // The tag and the length of a field that holds bytes or a message.
 [[nodiscard]] std::string field_head(int number, std::size_t bytes);
 
-// Appends the frame of a delivery that has no content yet, up to where `content_bytes` of content are to end it.
+// Appends the start of a frame for a delivery without content. The caller then appends `content_bytes` of content.
 void append_up_to_content(std::string& out, const Delivery& delivery, std::size_t content_bytes);
 
 // Throws MalformedFrame if `bytes` do not encode such a message.
 void decode(std::string_view bytes, google::protobuf::MessageLite& message);
 
-// Likewise, for a message on an arena, and also if it takes more of that than any request within the limits does.
-// Two bytes can encode a field that takes a hundred in memory.
+// Decodes into a message that is on an arena. Throws MalformedFrame as decode() does, and also if the arena grows
+// beyond what any valid request needs: two encoded bytes can take a hundred in memory.
 void decode_within_limits(std::string_view bytes, google::protobuf::MessageLite& message);
 
 // Cuts a byte stream into frames. Its buffer grows for a large frame or a busy peer, and is given back afterwards.
@@ -52,7 +52,7 @@ class FrameReader {
   // Frees a buffer that grew for one frame, once that is popped. No read may be under way.
   void release();
 
-  // The buffer that the oldest frame needs. Zero until its length has come.
+  // The buffer size that the oldest frame needs. Zero until its length has arrived.
   [[nodiscard]] std::size_t needed() const;
   [[nodiscard]] std::size_t capacity() const { return capacity_; }
 
@@ -62,7 +62,7 @@ class FrameReader {
   std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
-  int small_reads_ = 0;  // In a row.
+  int small_reads_ = 0;  // Consecutive small reads.
 };
 
 }  // namespace halfmq::wire

@@ -45,7 +45,7 @@ Attributes measure_attributes(const Content& content) {
   return attributes;
 }
 
-// Nothing if they are past their limits.
+// The bytes that the dedup ids count for. Nothing if they are too many, too long or repeated.
 std::optional<std::size_t> measure_dedup_ids(const Content& content) {
   const auto& ids = content.dedup_ids();
   std::size_t bytes = 0;
@@ -125,7 +125,7 @@ std::optional<Violation> check_send(const Send& send) {
 std::optional<Violation> check_tags(const google::protobuf::RepeatedPtrField<std::string>& tags) {
   Attributes filter;
   for (const std::string& tag : tags) {
-    // Taken as one tag, either would match nothing, and the group would pass over every message.
+    // Taken as a literal tag, "*" or "a || b" would match nothing, and the group would pass over every message.
     if (tag == "*" || tag.find("||") != std::string::npos) {
       return Violation{Refusal::INVALID,
                        in_quotes(tag) + " is an expression; list the tags one by one, or none for all"};

@@ -23,9 +23,9 @@ inline constexpr std::size_t kMaxAttributeBytes = 64 * kKiB;  // Tag, keys, orde
 inline constexpr std::size_t kMaxTransactionBytes = 16 * kMiB;
 inline constexpr std::size_t kMaxTransactionMessages = 10'000;
 inline constexpr std::size_t kMaxTransactionAttributes = 200'000;  // The keys and properties of all its messages.
-inline constexpr std::size_t kMaxHelloBytes = 64 * kKiB;           // Of a frame, until the client has signed in.
+inline constexpr std::size_t kMaxHelloBytes = 64 * kKiB;           // The largest frame before the client has signed in.
 inline constexpr std::size_t kMaxFrameBytes = 18 * kMiB;  // The largest transaction, with its topics and encoding.
-inline constexpr int kMaxDedupIds = 2;                    // Of a message. Each is as long as a name at most.
+inline constexpr int kMaxDedupIds = 2;                    // Per message. Each has at most kMaxNameBytes.
 inline constexpr std::size_t kMaxErrorBytes = kKiB;
 inline constexpr std::uint32_t kMaxCredit = 10'000;
 inline constexpr std::size_t kMaxSources = 256;       // The topics of one consumer.
@@ -38,9 +38,9 @@ inline constexpr std::chrono::seconds kSilenceLimit{30};
 
 using Messages = google::protobuf::RepeatedPtrField<Outgoing>;
 
-// Of a workflow.
+// The limits of workflows.
 inline constexpr std::size_t kMaxSteps = 64;
-inline constexpr std::size_t kMaxStepBytes = 64 * kKiB;  // Of an input or a result.
+inline constexpr std::size_t kMaxStepBytes = 64 * kKiB;  // The size of an input or a result.
 inline constexpr std::chrono::milliseconds kMaxWait = std::chrono::hours(1);
 inline constexpr std::size_t kMaxQuestions = 1000;  // The workflows that one request asks about.
 
@@ -76,7 +76,7 @@ struct Violation {
 [[nodiscard]] std::optional<Violation> check_workflow_call(const WorkflowCall& call);
 [[nodiscard]] std::optional<Violation> check_serve(const Serve& serve);
 
-// A workflow has one branch of each service, name and key.
+// The index of the workflow's branch with the same service, name and key. There is at most one.
 [[nodiscard]] std::optional<std::uint32_t> find_branch(const Workflow& workflow, const Workflow::Step& branch);
 
 }  // namespace halfmq::wire

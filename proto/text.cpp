@@ -79,7 +79,7 @@ std::string from_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');
   const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
                                    reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
-  // It counts the padding as zeros.
+  // EVP_DecodeBlock counts the padding as zero bytes.
   bytes.resize(static_cast<std::size_t>(std::max<std::ptrdiff_t>(0, size - std::ranges::count(text, '='))));
   return bytes;
 }

@@ -13,7 +13,7 @@ namespace halfmq::wire {
 // Makes any bytes safe for one line of a log or a terminal: control characters and bad UTF-8 become \xNN.
 [[nodiscard]] std::string printable(std::string_view bytes);
 
-// For where only UTF-8 fits: the bytes themselves if they are that, and else printable().
+// Returns the bytes unchanged if they are valid UTF-8, and otherwise printable().
 [[nodiscard]] std::string utf8_or_printable(std::string_view bytes);
 
 // printable(), in quotes, and shortened if it is much longer than a name.

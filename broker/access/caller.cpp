@@ -24,7 +24,7 @@ std::string signature_of(std::string_view key, std::string_view text) {
 
 constexpr auto kWrong = "the user or the password is wrong";
 
-// The time that it takes tells nothing of where they differ.
+// Compares in constant time, so that the timing does not show where the two differ.
 bool are_equal(std::string_view one, std::string_view other) {
   return one.size() == other.size() && CRYPTO_memcmp(one.data(), other.data(), one.size()) == 0;
 }
@@ -54,7 +54,7 @@ void Caller::sign_in_if(std::string_view name, std::optional<std::size_t> passwo
     guesses_->require_turn(guess);
   }
   const auto found = users_->find(name);
-  // An unknown name takes as long, and is not repeated: it may be a password in the wrong place.
+  // An unknown name takes as long as a known one. The refusal never quotes it, since it may be a misplaced password.
   const bool proven = proves(found != users_->end() ? found->second.password : std::string("-"));
   if (!proven || found == users_->end()) {
     if (is_repeat) proven_ = nullptr;
@@ -100,7 +100,7 @@ void Caller::require(Right right, const State& state, MessageId id) const {
     return require(right, Resource::topic, txn->messages[id.index].topic);
   const MessageLocation found = locate_if_known(state, id);
   if (found.topic != nullptr) return require(right, Resource::topic, found.topic->name);
-  // These have no content left.
+  // A discarded or expired message has no content left to protect.
   if (found.state != wire::Trace::DISCARDED && found.state != wire::Trace::EXPIRED)
     require_admin("reach a message whose topic is gone");
 }
@@ -133,7 +133,7 @@ void Caller::require_admin(std::string_view what) const {
 }
 
 std::optional<std::uint32_t> Caller::mark() const {
-  // With the broker's part, a user's producers on two brokers differ even if they start in the same millisecond.
+  // Adding the log's id keeps a user's producers on two brokers apart, even if they start in the same millisecond.
   if (user_ == nullptr) return std::nullopt;
   return static_cast<std::uint32_t>((user_->mark() + broker_) % Journal::kMarks);
 }

@@ -14,7 +14,7 @@
 
 namespace halfmq::broker {
 
-// Admin includes the others. Any of the three includes look, which is for names and counts but no content.
+// `admin` includes the other rights. Any right includes `look`, which shows names and counts but no content.
 enum class Right : std::uint8_t { send, consume, admin, look };
 enum class Resource : std::uint8_t { topic, group };
 
@@ -27,17 +27,19 @@ struct User {
 
   std::string name;
   std::string password;
-  bool is_admin = false;    // Of everything.
+  bool is_admin = false;    // Has every right on everything.
   bool is_monitor = false;  // May look at everything.
   std::vector<Grant> grants;
 
-  // Marks its producers' instance ids, so that no other user can store or decide under them.
+  // A checksum of the name. It goes into the instance ids of this user's producers, so that no other user can store or
+  // decide under them.
   [[nodiscard]] std::uint32_t mark() const;
 };
 
 using Users = std::map<std::string, User, std::less<>>;
 
-// The other end of a connection. Without users, it may do anything. Every refusal is FORBIDDEN.
+// The client at the other end of a connection, and its rights. If the broker has no users, it may do anything. The
+// `require` functions throw a Refusal with the code FORBIDDEN.
 class Caller {
  public:
   struct Origin {
@@ -45,7 +47,7 @@ class Caller {
     std::string address;
     bool encrypted = false;
     bool needs_encryption = false;
-    std::string source;  // The host, as its failed sign-ins are counted.
+    std::string source;  // The key under which the host's failed sign-ins are counted.
   };
 
   Caller() = default;
@@ -53,30 +55,31 @@ class Caller {
   Caller(const Users* users, Origin origin, std::uint64_t broker, Guesses* guesses = nullptr)
       : users_(users), origin_(std::move(origin)), broker_(broker), guesses_(guesses) {}
 
-  // Both may throw TooSoon.
+  // Signing in throws a Refusal if the credentials are wrong, and TooSoon if the host has failed too often.
 
   void sign_in(std::string_view name, std::string_view password);
   // RocketMQ's way: `signature` is the HMAC-SHA1 of one of `texts` under the password, in Base64.
   void sign_in(std::string_view name, std::string_view signature, std::span<const std::string> texts);
+  // Refuses an unencrypted connection if the broker requires TLS.
   void require_fit_transport() const;
 
   [[nodiscard]] bool is_unrestricted() const { return users_ == nullptr || (user_ != nullptr && user_->is_admin); }
-  // It has shown some user's password, or needs none.
+  // Whether the caller has proved some user's password, or needs none.
   [[nodiscard]] bool is_known() const { return users_ == nullptr || proven_ != nullptr; }
   [[nodiscard]] bool has_users() const { return users_ != nullptr; }
   [[nodiscard]] bool may(Right right, Resource resource, std::string_view name) const;
   void require(Right right, Resource resource, std::string_view name) const;
-  // On the message's topic. May throw NotLoaded.
+  // Requires the right on the message's topic. May throw NotLoaded.
   void require(Right right, const State& state, MessageId id) const;
   // Requires the send right of the user who has started a workflow that the caller wants to join.
   void require_of_initiator(const std::string& user, Resource resource, std::string_view name) const;
-  // On anything at all. `what` continues "has no right to".
+  // Requires the right on at least one topic or group. `what` completes the phrase "has no right to".
   void require_some(Right right, std::string_view what) const;
   void require_monitor() const;
-  // `what` continues "only an admin can".
+  // `what` completes the phrase "only an admin can".
   void require_admin(std::string_view what) const;
 
-  // For its new producers. None without users.
+  // The mark to put into the instance ids of the caller's new producers. Nothing if no user is signed in.
   [[nodiscard]] std::optional<std::uint32_t> mark() const;
   [[nodiscard]] bool owns(InstanceId instance) const;
 
@@ -85,7 +88,7 @@ class Caller {
   // Such as "user alice at 127.0.0.1:4711 (HTTP)".
   [[nodiscard]] std::string describe() const;
 
-  // What it has said that it is, for the list of clients.
+  // The groups and workflow services that the client has announced, for the list of clients.
   struct Roles {
     std::set<std::string> produces;  // Groups.
     std::set<std::string> consumes;  // Groups.
@@ -99,7 +102,7 @@ class Caller {
 
   const Users* users_ = nullptr;
   const User* user_ = nullptr;
-  const User* proven_ = nullptr;  // The last whose password it has shown. Showing that again is no guess.
+  const User* proven_ = nullptr;  // The last user whose password it proved. Proving it again is no guess.
   Origin origin_;
   std::uint64_t broker_ = 0;
   Guesses* guesses_ = nullptr;

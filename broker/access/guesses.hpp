@@ -8,14 +8,15 @@
 
 namespace halfmq::broker {
 
-// The sign-in was not looked at. Make it again at this time.
+// Thrown instead of checking a sign-in. Try the sign-in again at `next_chance`.
 struct TooSoon : std::exception {
   explicit TooSoon(Time next) : next_chance(next) {}
   Time next_chance;
 };
 
-// Slows the guessing of passwords, for each address and on all listeners together. An address that has failed too
-// often waits before its next sign-in is looked at. Waiting only after a failure would tell it the result sooner.
+// Rate-limits password guessing per address, across all listeners. An address that has failed too often waits before
+// its next sign-in is checked. Delaying only the refusals would not do: the lack of a quick answer would give them
+// away.
 //
 // Many services can share an address, and one with an old password must not lock the others out. So each user's name
 // is counted apart, within a looser limit for the address, and the same wrong password again is no new guess.
@@ -23,8 +24,8 @@ class Guesses {
  public:
   struct Guess {
     std::string source;
-    std::size_t name = 0;                 // These two are hashes.
-    std::optional<std::size_t> password;  // A signature does not show it.
+    std::size_t name = 0;                 // A hash of the user's name.
+    std::optional<std::size_t> password;  // A hash of the password. Unknown for a signed request.
   };
 
   explicit Guesses(const Host& host) : host_(host) {}
@@ -34,7 +35,7 @@ class Guesses {
     return guess.password && tally != tallies_.end() && tally->second.last_password == guess.password;
   }
 
-  // Throws TooSoon.
+  // Throws TooSoon if the address, or this name at the address, still has to wait.
   void require_turn(const Guess& guess) const {
     const Time next = std::max(next_chance({guess.source, guess.name}), next_chance({guess.source, std::nullopt}));
     if (host_.now() < next) throw TooSoon(next);
@@ -53,7 +54,7 @@ class Guesses {
   }
 
  private:
-  using Key = std::pair<std::string, std::optional<std::size_t>>;  // An address, and one name or all.
+  using Key = std::pair<std::string, std::optional<std::size_t>>;  // An address, and one user's name or all names.
   struct Tally {
     Time forgiven_at;  // When it will have all its free failures again.
     std::optional<std::size_t> last_password;

@@ -5,17 +5,17 @@
 namespace halfmq::broker {
 namespace {
 
-// Deliveries and checks alone stay below this.
+// With this much unsent, no more requests are served. Deliveries and checks alone never reach it.
 constexpr std::size_t kMaxUnsentBytes = 48 * wire::kMiB;
 // No more messages are pushed to a client that has this much on its way. They stay in the log, where they cost nothing.
 constexpr std::size_t kWindowBytes = 16 * wire::kMiB;
 constexpr std::size_t kWindowBytesWhenShort = wire::kMiB;
 // A connection may have this much unsent whatever the others hold, so that replies and heartbeats always pass.
 constexpr std::size_t kOwnBytes = 64 * wire::kKiB;
-// A frame is in memory as it came, and decoded.
+// A frame is in memory twice: as received, and decoded.
 constexpr std::size_t kCopiesOfInput = 2;
 
-// Then other connections have their turn, and the disk starts on these while the next are being decided.
+// After this many requests, other connections are served, and the disk starts writing while the next are decided.
 constexpr int kRequestsPerTurn = 64;
 
 }  // namespace
@@ -113,9 +113,9 @@ bool FramedSession::reserve_input() {
   if (input_.needed() <= std::max(input_.capacity(), wire::FrameReader::kIdleBytes)) return true;
   const std::size_t needed = kCopiesOfInput * input_.needed();
   if (input_charge_.bytes() >= needed) return true;
-  input_charge_.set(0);  // Or those that wait could hold all that they wait for.
+  input_charge_.set(0);  // Otherwise the waiting connections could hold all the memory that they wait for.
   Pool& pool = engine_.budget().input;
-  // A stranger's frame has to fit with plenty to spare.
+  // Until the client has signed in, its large frames are admitted only while the pool is ample.
   const bool is_admitted = pool.admits(has_signed_in() ? needed : Pool::kMoreThanFits);
   if (is_admitted) {
     input_charge_.set(needed);

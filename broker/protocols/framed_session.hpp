@@ -12,8 +12,8 @@
 
 namespace halfmq::broker {
 
-// A protocol of length-prefixed frames, which are translated into calls on the core. Requests are served in order; one
-// that has to wait for the disk holds up those behind it.
+// The base of the native and RocketMQ sessions, which turn length-prefixed frames into calls on the core. Requests are
+// served in order; one that has to wait for the disk holds up those behind it.
 //
 // Its buffers count against the engine's budget. A frame that needs a larger buffer is read only once the input pool
 // has room for all of it, and messages are pushed only while the output pool has room.
@@ -46,38 +46,38 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
         input_charge_(engine.budget().input) {}
 
   [[nodiscard]] Caller& mutable_caller() { return caller_; }
-  // Logs what the caller has done, unless that is empty.
+  // Writes an audit line for the caller's action, unless `action` is empty.
   void audit(const std::string& action) const {
     if (!action.empty()) engine_.host().audit(caller_.describe() + " " + action);
   }
-  // Has the next poll() serve the current request, though no frame has brought it.
+  // Makes the next poll() serve the current request, for a request that did not come in a frame.
   void serve_current() { request_waits_ = true; }
 
   [[nodiscard]] Engine& engine() const { return engine_; }
   [[nodiscard]] HeldOutput& output() { return output_; }
   void notify() const { changed_(); }
 
-  // A client that lets too much pile up unread is not served.
+  // Whether the client has left so much unread that its requests are not served for the moment.
   [[nodiscard]] bool is_backed_up();
-  // Whether messages can be added to the output. If the budget is what lacks, poll() is called when that changes.
+  // Whether messages can be added to the output. If the memory budget forbids it, a poll() follows once memory is free.
   [[nodiscard]] bool has_room();
 
   // Serves no more requests. False if it had ended already.
   bool end(std::string complaint);
 
  private:
-  // Of a frame, until the client has signed in.
+  // The largest frame that a client may send before it has signed in.
   [[nodiscard]] virtual std::size_t stranger_frame_limit() const = 0;
   // Makes the frame the current request. Throws MalformedFrame.
   virtual void decode(std::string_view frame) = 0;
-  // False if the current request has to wait for the engine's progress. May throw NotLoaded or TooSoon, and is then
-  // called again later.
+  // Serves the current request. False if it has to wait for the engine's progress. May throw NotLoaded or TooSoon. In
+  // all three cases it is called again later.
   [[nodiscard]] virtual bool serve_request() = 0;
-  // Follows each round of requests. True if something else waits for the engine's progress.
+  // Called after each round of requests. True if other work of the session waits for the engine's progress.
   [[nodiscard]] virtual bool follow_up() = 0;
-  // Of replies that are not in the output yet.
+  // The size of the contents that replies still wait to have read from the log.
   [[nodiscard]] virtual std::size_t bytes_being_read() const = 0;
-  // Takes the client out of the core. May be called again, with another ending.
+  // Unregisters the client from the core. May be called again, with another ending.
   virtual void withdraw(Ending ending, const std::string& reason) = 0;
 
   void serve_requests();
@@ -95,7 +95,7 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   wire::FrameReader input_;
   HeldOutput output_;
   Pool::Charge input_charge_;
-  Time reading_since_;  // The last mebibyte of a large frame, or its beginning.
+  Time reading_since_;  // When the current large frame began, or its latest mebibyte arrived.
   std::size_t read_since_ = 0;
   Time writing_since_ = kNever;
   Registration alarm_;

@@ -9,8 +9,8 @@
 
 namespace halfmq::broker {
 
-// Frames for a client, each held until the log is durable as far as it had been appended to at the time. That one rule
-// keeps a client from learning of anything that a crash could undo. They count against the pool until they are sent.
+// The frames for one client. Each is held until all that was in the log when it was added is durable, so a client never
+// learns of anything that a crash could undo. The frames count against the pool until they are sent.
 class HeldOutput {
  public:
   HeldOutput(const Replica& replica, const Pool& pool) : replica_(replica), charge_(pool) {}
@@ -27,7 +27,7 @@ class HeldOutput {
   }
   // Continues the frame with `part` of the body, without copying that.
   void add_shared(SharedBody body, std::string_view part);
-  // For a frame that promises nothing. It overtakes the others.
+  // Adds a frame that promises nothing, and so need not wait for the disk. It overtakes the held frames.
   void add_unheld(std::string frame);
 
   // The next bytes that may leave, up to about a mebibyte. They stay valid until sent() has covered them.
@@ -43,7 +43,7 @@ class HeldOutput {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
-  // Its own bytes, and then some of a body.
+  // Encoded frames, then possibly part of a shared body. Held until the log is committed up to `barrier`.
   struct Chunk {
     storage::Position barrier;
     std::string frames;

@@ -12,11 +12,11 @@ namespace halfmq::broker {
 
 // One connection without its socket: bytes go in, and bytes come out.
 //
-// Must be owned by a shared_ptr, and be ended by disconnected() unless the engine is about to go too. It must not
-// outlive the engine.
+// It must be owned by a shared_ptr, and must not outlive the engine. Call disconnected() before destroying it, unless
+// the engine is about to be destroyed too.
 class Protocol {
  public:
-  // Asks the owner to call poll() soon. It must not call it directly.
+  // Asks the owner to call poll() soon. The callback must not call poll() itself.
   using Changed = std::function<void()>;
 
   // While others wait for memory, a client has this long for each mebibyte that it reads or sends.
@@ -33,20 +33,21 @@ class Protocol {
   virtual void poll() = 0;
 
   [[nodiscard]] virtual bool has_output() const = 0;
-  // The next bytes to write. They stay valid until sent() says that they have been.
+  // The next bytes to write. They stay valid until sent() reports them written.
   [[nodiscard]] virtual std::vector<std::string_view> next_output() = 0;
   virtual void sent(std::size_t bytes) = 0;
-  // It holds memory that others are waiting for, and its client has stopped reading or sending.
+  // Whether the session holds memory that others wait for, while its client has stopped reading or sending.
   [[nodiscard]] virtual bool is_hoarding() const { return false; }
 
-  // Sends the client away, which still gets the replies that it is owed.
+  // Stops serving requests. The client still gets the replies that it is owed.
   virtual void drain(const std::string& reason) = 0;
-  // It has ended and has nothing left to say: close the connection.
+  // True once the session has ended and has no output left. The owner then closes the connection.
   [[nodiscard]] virtual bool finished() const = 0;
-  // Why it ended, if that is worth logging.
+  // Why the session ended. Empty if that is not worth logging.
   [[nodiscard]] virtual std::string complaint() const = 0;
 
   virtual void disconnected() = 0;
+  // How long the client may send nothing before its connection is closed.
   [[nodiscard]] virtual std::chrono::seconds silence_limit() const = 0;
   // Whether a client that reaches that limit is worth a line in the log.
   [[nodiscard]] virtual bool minds_silence() const { return true; }

@@ -1,4 +1,4 @@
-// The addresses of a RocketMQ client's connection.
+// Converts socket addresses for RocketMQ clients, and for counting failed sign-ins.
 #pragma once
 
 #include <fmt/core.h>
@@ -20,14 +20,15 @@ namespace halfmq::broker {
           endpoint.port()};
 }
 
-// What failed sign-ins are counted by. With IPv6, one host has a whole network of addresses to choose from.
+// The key under which failed sign-ins are counted. For IPv6 it is the /64 network, since one host can use all of that.
 [[nodiscard]] inline std::string source_of(const boost::asio::ip::tcp::endpoint& peer) {
   const std::uint32_t ipv4 = host_address_of(peer).ipv4;
   if (ipv4 != 0 || !peer.address().is_v6()) return std::to_string(ipv4);
   return boost::asio::ip::make_network_v6(peer.address().to_v6(), 64).network().to_string();
 }
 
-// Routes give the name as it is. Message ids have room only for an IPv4 address, so it is resolved for them.
+// Routes carry the advertised name as it is. Message ids have room only for an IPv4 address, so the name is also
+// resolved. Throws if that fails.
 [[nodiscard]] inline rocketmq::HostAddress advertised_address(boost::asio::io_context& loop,
                                                               const wire::Endpoint& advertised) {
   rocketmq::HostAddress site{.address = wire::to_string(advertised), .port = advertised.port};

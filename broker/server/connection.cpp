@@ -114,7 +114,7 @@ void Connection::write() {
   });
 }
 
-// Closing with input unread would reset the connection, and the client could lose our last words.
+// Closing with input unread would reset the connection, and the client could lose the last replies.
 void Connection::hang_up() {
   hanging_up_ = true;
   if (!session_->complaint().empty()) spdlog::warn("closing the connection of {}: {}", peer_, session_->complaint());

@@ -21,10 +21,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::function<void(std::chrono::steady_clock::duration)> turn_ended;
   };
 
-  // It keeps `term` alive for longer than its session.
+  // `term` keeps the current leader alive, and is released only after the session has been destroyed.
   Connection(boost::asio::ip::tcp::socket socket, std::shared_ptr<void> term, Callbacks callbacks);
 
-  // Called after any handshake.
+  // Creates the session. Called after the TLS handshake, if there is one.
   using Open = std::function<std::shared_ptr<Protocol>(net::Stream&, Protocol::Changed)>;
   // `tls` may be null.
   void start(const net::Tls& tls, const Open& open);
@@ -37,9 +37,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void close();
   // Closes the socket without telling the core, since its leader is about to go. Held replies are never sent.
   void cut();
-  // Closes it if it holds memory that others wait for, and its client has stopped.
+  // Closes the connection if it holds memory that others wait for, and its client has stalled.
   void close_if_hoarding();
-  // The event loop has stopped, and the engine is about to go.
+  // Destroys the session. Call it once the event loop has stopped, before the engine is destroyed.
   void abandon() { session_.reset(); }
 
  private:

@@ -11,7 +11,7 @@ using boost::system::error_code;
 
 constexpr std::chrono::milliseconds kPause{100};
 
-// Gives what `use` makes of the resolved address.
+// Resolves the address, and returns what `use` returns for it. An error names the flag.
 template <class Use>
 auto at_address(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address, Use use) {
   try {

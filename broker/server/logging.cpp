@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kQueuedLines = 8192;
 
-// It is never destroyed, since that would wait for its thread, which may be stuck in a write.
+// The queue is never destroyed, since that would wait for its thread, which may be stuck in a write.
 const std::shared_ptr<spdlog::details::thread_pool>& line_queue() {
   static const auto* const queue = new auto(std::make_shared<spdlog::details::thread_pool>(kQueuedLines, 1));
   return *queue;
@@ -22,7 +22,7 @@ const std::shared_ptr<spdlog::details::thread_pool>& line_queue() {
 
 }  // namespace
 
-// It bypasses stdio, whose buffer the process would otherwise wait to flush as it exits.
+// Writes to standard output without stdio, whose buffer the process would otherwise wait to flush as it exits.
 class Logging::Sink final : public spdlog::sinks::base_sink<std::mutex> {
  public:
   std::promise<void> flushed;
@@ -55,7 +55,7 @@ class Logging::Sink final : public spdlog::sinks::base_sink<std::mutex> {
 };
 
 Logging::Logging() : sink_(std::make_shared<Sink>()) {
-  // That thread is never joined, so what it uses must last too.
+  // The queue's thread is never joined, so the logger that it uses is never destroyed either.
   static const auto* const logger = new auto(std::make_shared<spdlog::async_logger>(
       "broker", sink_, line_queue(), spdlog::async_overflow_policy::overrun_oldest));
   spdlog::set_default_logger(*logger);

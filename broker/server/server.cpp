@@ -47,7 +47,7 @@ std::unique_ptr<Listener> listen(asio::io_context& loop, const std::string& flag
   return address ? std::make_unique<Listener>(loop, flag, *address) : nullptr;
 }
 
-// One leader's time in office. Each of its connections keeps it alive.
+// The lifetime of one leader. Each connection holds a reference, and `on_end` runs when the last is dropped.
 struct Term {
   Term() = default;
   Term(const Term&) = delete;
@@ -78,7 +78,7 @@ class Server {
     for (const auto& connection : connections_) connection->abandon();
   }
 
-  // Puts the ports that were picked into `options`, and says them.
+  // Puts the ports that were picked into `options`, and returns the addresses as text for the "ready" line.
   std::string addresses(ServerOptions& options) const {
     std::string text;
     if (native_) text += "on " + wire::to_string(options.listen.emplace(native_->endpoint())) + ", ";
@@ -198,7 +198,7 @@ class Server {
     });
   }
 
-  // Does so once a second while anybody waits for memory. Returns when it will next.
+  // While anybody waits for memory, closes the stalled connections once a second. Returns the time of the next check.
   Time close_hoarders() {
     if (!engine_.budget().has_waiters()) return kNever;
     if (host_.now() < next_hoarding_check_) return next_hoarding_check_;

@@ -15,7 +15,7 @@ struct ServerOptions {
   std::filesystem::path data_dir = "halfmq-data";
   std::optional<wire::Endpoint> listen = wire::Endpoint{"127.0.0.1", 7650};
   std::optional<wire::Endpoint> rocketmq_listen = wire::Endpoint{"127.0.0.1", 9876};
-  std::optional<wire::Endpoint> rocketmq_advertise;  // Else each client is told the address that it has reached.
+  std::optional<wire::Endpoint> rocketmq_advertise;  // If unset, a client is told the address that it connected to.
   std::optional<wire::Endpoint> admin_listen = wire::Endpoint{"127.0.0.1", 7651};
   std::vector<std::string> admin_hosts;
   std::optional<Users> users;
@@ -33,7 +33,7 @@ struct ServerControl {
   std::function<void()> replace_leader;
 };
 
-// Both are optional, and are called on the event loop.
+// Optional callbacks, which are called on the event loop.
 struct ServerHooks {
   // The options have the ports that were picked. The control is valid until the server stops or is next ready.
   std::function<void(const ServerOptions&, ServerControl)> ready;

@@ -8,6 +8,7 @@
 
 namespace halfmq::broker {
 
+// The Host of a real broker: the system's clocks and random numbers, and logging through spdlog.
 class SystemHost final : public Host {
  public:
   [[nodiscard]] Time wall_time() const override {

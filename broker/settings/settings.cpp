@@ -25,7 +25,7 @@ CLI::Option* add_endpoint(CLI::App& app, const std::string& name, std::optional<
       ->default_str(endpoint ? wire::to_string(*endpoint) : "");
 }
 
-// As it would be typed after the flag.
+// Formats a TOML value as it would be typed after its flag.
 std::string typed(const toml::node& value) {
   std::ostringstream text;
   if (const auto* items = value.as_array()) {
@@ -53,10 +53,10 @@ std::uint64_t volume_of(std::filesystem::path directory) {
   directory = absolute(directory);
   while (!exists(directory)) directory = directory.parent_path();
   const std::uint64_t bytes = space(directory).capacity;
-  return bytes > 0 ? bytes : UINT64_MAX;  // Some do not say.
+  return bytes > 0 ? bytes : UINT64_MAX;  // Some file systems report no size.
 }
 
-// Space is freed a segment at a time, and a checkpoint needs some too, so both must be small beside it.
+// Space is freed a segment at a time, and a checkpoint needs space too, so both are kept small relative to the disk.
 void fit_to_space(EngineOptions& engine, std::uint64_t volume, bool min_free_is_set) {
   SpaceLimits& limits = engine.core.space;
   limits.volume_bytes = volume;
@@ -219,7 +219,8 @@ std::string Settings::effective() const {
   return text;
 }
 
-// No error: the environment is shared with the CLI, and container platforms add variables named after services.
+// An unknown variable is only a warning: the environment is shared with the CLI, and container platforms add variables
+// named after services.
 std::vector<std::string> Settings::warnings() const {
   std::vector<std::string> known{"HALFMQ_SERVER",   "HALFMQ_TIMEOUT",       "HALFMQ_JSON", "HALFMQ_USER",
                                  "HALFMQ_PASSWORD", "HALFMQ_PASSWORD_FILE", "HALFMQ_TLS",  "HALFMQ_TLS_CA"};

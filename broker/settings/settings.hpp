@@ -13,12 +13,12 @@ class Settings {
 
   // After the flags have been parsed: reads the files that they name, and checks the whole. Throws with the cause.
   [[nodiscard]] ServerOptions resolve();
-  // For a command that serves nothing, and so needs no user and no key.
+  // Resolves only the data directory, for a command that serves nothing and so needs no users file or TLS key.
   [[nodiscard]] std::filesystem::path resolve_data_dir();
 
   // After resolve(): every setting and where it came from, as TOML. It holds no secret.
   [[nodiscard]] std::string effective() const;
-  // One for each HALFMQ_* variable that means nothing.
+  // One warning for each unknown HALFMQ_* environment variable.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
  private:

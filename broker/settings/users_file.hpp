@@ -6,7 +6,7 @@
 
 namespace halfmq::broker {
 
-// Throws with the line and the cause, and never quotes a password.
+// Reads the users file. Throws with the line and the cause, and never quotes a password.
 [[nodiscard]] Users read_users(const std::string& path);
 
 }  // namespace halfmq::broker

@@ -32,7 +32,7 @@ void load(const std::string& what, const std::string& file, Load from) {
 
 Tls server_tls(const std::string& certificate_chain, const std::string& key) {
   Tls tls = new_context(ssl::context::tls_server);
-  tls->set_password_callback([](std::size_t, auto) { return std::string(); });  // Or it would ask at the terminal.
+  tls->set_password_callback([](std::size_t, auto) { return std::string(); });  // Never prompt for a passphrase.
   load("certificate", certificate_chain, [&](const auto& file) { tls->use_certificate_chain_file(file); });
   load("key", key, [&](const auto& file) { tls->use_private_key_file(file, ssl::context::pem); });
   if (SSL_CTX_check_private_key(tls->native_handle()) != 1)
@@ -85,7 +85,7 @@ std::string Stream::distrust() const {
 void Stream::read_some(std::span<char> space, Done done) {
   const auto buffer = asio::buffer(space.data(), space.size());
   if (!secured_) return socket_.async_read_some(buffer, std::move(done));
-  // Every protocol here delimits its messages, so an end without notice cuts nothing short unseen.
+  // Every protocol here delimits its messages, so a close without TLS's close_notify cannot truncate one unnoticed.
   secured_->async_read_some(buffer, [done = std::move(done)](error_code error, std::size_t bytes) {
     done(error == ssl::error::stream_truncated ? asio::error::eof : error, bytes);
   });

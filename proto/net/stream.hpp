@@ -16,12 +16,12 @@ namespace halfmq::net {
 
 using Tls = std::shared_ptr<boost::asio::ssl::context>;
 
-// Both take PEM files, allow TLS 1.2 and later, and throw with the cause.
+// server_tls() and client_tls() take PEM files, allow TLS 1.2 and later, and throw with the cause.
 [[nodiscard]] Tls server_tls(const std::string& certificate_chain, const std::string& key);
 // Trusts the system's authorities if `authorities` is empty.
 [[nodiscard]] Tls client_tls(const std::string& authorities);
 
-// One read and one write can be under way at a time. It must outlive them.
+// A socket, with or without TLS. One read and one write can be under way at a time, and the stream must outlive them.
 class Stream {
  public:
   using Done = std::function<void(boost::system::error_code, std::size_t)>;
@@ -34,9 +34,9 @@ class Stream {
   [[nodiscard]] boost::asio::ip::tcp::socket& socket() { return socket_; }
   [[nodiscard]] bool is_encrypted() const { return secured_ != nullptr; }
 
-  // Shakes hands if the client's first byte asks for that.
+  // For a server: performs the TLS handshake if the client's first byte starts one, and otherwise stays unencrypted.
   void accept(const Tls& tls, Done done);
-  // Fails unless the server's certificate is trusted, and is for `host`.
+  // For a client: performs the TLS handshake. Fails unless the server's certificate is trusted, and is for `host`.
   void secure(const Tls& tls, const std::string& host, Done done);
   // Why the server's certificate was rejected. Empty if it was not.
   [[nodiscard]] std::string distrust() const;

@@ -7,10 +7,10 @@
 
 namespace halfmq::broker::http {
 
-// Any bytes, as a string. What is not UTF-8 is escaped as in the log.
+// Turns any bytes into a JSON string. Bytes that are not UTF-8 are escaped, as in log lines.
 [[nodiscard]] boost::json::value as_text(std::string_view bytes);
 
-// Not a refusal. May throw wire::MalformedFrame.
+// `response` must not be a refusal. May throw wire::MalformedFrame.
 [[nodiscard]] boost::json::object describe(const wire::Response& response);
 [[nodiscard]] boost::json::object describe(const Caller& caller);
 

@@ -12,7 +12,7 @@ class Scrape {
  public:
   Scrape(Engine& engine, std::size_t connections);
 
-  // False if there is more to do.
+  // Adds the next few groups and topics. True once the text is complete.
   [[nodiscard]] bool advance();
   [[nodiscard]] std::size_t size() const { return totals_.size() + lags_.size() + letters_.size() + topics_.size(); }
   [[nodiscard]] std::string take() const { return totals_ + lags_ + letters_ + topics_; }

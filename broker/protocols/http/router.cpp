@@ -72,8 +72,8 @@ void Router::require_own_site(const HttpRequest& request, bool is_page) const {
     throw Refusal(wire::Refusal::FORBIDDEN,
                   fmt::format("this broker does not answer to the name {}; see --admin-hosts", wire::in_quotes(name)));
   }
-  // Either scheme, since a proxy may have ended the TLS. A link from elsewhere may open the page, which changes
-  // nothing.
+  // The origin may have either scheme, since a proxy may have terminated TLS. A link from another site may open the
+  // admin page, because that changes nothing.
   const std::string host(request.host);
   const bool foreign_origin =
       !request.origin.empty() && request.origin != "http://" + host && request.origin != "https://" + host;
@@ -109,7 +109,7 @@ std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& requ
   const std::string path = url->path();
   const std::string endpoint = std::string(request.method) + " " + path;
 
-  // A probe has no password, and learns nothing else.
+  // Health probes need no password, and reveal nothing but the broker's health.
   if (endpoint == "GET /healthz") return Page{200, kPlain, "ok\n"};
   if (endpoint == "GET /readyz")
     return engine_.leader().disk_is_stalled() ? Page{503, kPlain, "the disk is not answering\n"}

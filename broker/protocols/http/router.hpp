@@ -31,11 +31,12 @@ struct Page {
 // The answer to a native request that Router::answer() has asked for.
 [[nodiscard]] Page page_of(const wire::Response& response);
 
+// Decides how each HTTP request is answered: the admin page's files, the health probes, the metrics or the API.
 class Router {
  public:
   using Clients = std::function<std::vector<const Caller*>()>;
 
-  // It answers to IP addresses, to localhost, and to `hosts`.
+  // A request's Host header must be an IP address, localhost, or one of `hosts`.
   Router(Engine& engine, std::vector<std::string> hosts, Clients clients)
       : engine_(engine), hosts_(std::move(hosts)), clients_(std::move(clients)) {}
 

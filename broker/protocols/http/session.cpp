@@ -14,7 +14,7 @@ namespace {
 
 namespace message = boost::beast::http;
 
-constexpr std::size_t kMaxRequestBytes = 32 * wire::kKiB;  // Of its header, and of a body, which nothing needs.
+constexpr std::size_t kMaxRequestBytes = 32 * wire::kKiB;  // Limits the header, and the body, which no endpoint needs.
 
 class HttpSession final : public Protocol {
  public:
@@ -82,7 +82,7 @@ class HttpSession final : public Protocol {
     }
     boost::beast::error_code error;
     while (!error && input_.size() > 0 && !parser_->is_done()) input_.consume(parser_->put(input_.data(), error));
-    // The second catches a chunk's header that never ends.
+    // The second condition catches a chunk header that never ends.
     if ((error && error != message::error::need_more) || (error && input_.size() > 2 * kMaxRequestBytes)) {
       ended_ = true;
       respond(error_page(400, "the request is not HTTP: " + error.message()));
@@ -112,7 +112,8 @@ class HttpSession final : public Protocol {
 
   void continue_scrape(Scrape& scrape) {
     charge_.set(scrape.size());
-    // It cannot wait while it holds memory. A page of the usual size passes, since it is needed most at such a time.
+    // A scrape must not wait for memory while it holds some, so a large one fails. One of the usual size goes through,
+    // since metrics matter most when memory is short.
     if (scrape.size() > wire::kMiB && engine_.budget().output.is_full()) {
       respond(error_page(503, "the memory budget is used up; try again"));
     } else if (scrape.advance()) {

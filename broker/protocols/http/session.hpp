@@ -7,7 +7,8 @@
 
 namespace halfmq::broker::http {
 
-// HTTP/1.1, one request at a time. What the site cannot answer by itself goes through a native session in memory.
+// Serves HTTP/1.1, one request at a time. What the router cannot answer itself goes through an in-memory native
+// session.
 [[nodiscard]] std::shared_ptr<Protocol> open_http_session(Engine& engine, const Router& router, Caller caller,
                                                           Protocol::Changed changed);
 

@@ -14,7 +14,7 @@ struct Figure {
   double value;
 };
 
-// Takes time for each open transaction and workflow.
+// Collects the broker-wide figures. The cost grows with the number of open transactions and workflows.
 [[nodiscard]] std::vector<Figure> take_stats(Engine& engine, std::size_t connections);
 
 }  // namespace halfmq::broker::http

@@ -10,6 +10,7 @@
 
 namespace halfmq::broker {
 
+// One request, the connection that it came on, and the results of serving it.
 struct Call {
   const wire::Request& request;
   Caller& caller;
@@ -18,9 +19,9 @@ struct Call {
   Recipient& recipient;
   Participant& participant;
 
-  // What serving it has led to.
+  // The results, which serve() fills in.
   wire::Response response;
-  std::vector<storage::Extent> contents;  // The bytes that the response has blanks for.
+  std::vector<storage::Extent> contents;  // Where in the log to read the response's blank fields from.
   std::string audit_line;
 };
 

@@ -28,8 +28,8 @@ class ResponseWriter {
 
   void add(const wire::Response& response);
 
-  // Adds a response whose blanks are to be filled in from the log, such as a delivery, or one that must not
-  // overtake those. One given to add() may, while they wait for the disk. May empty `response`.
+  // Adds a response whose blank fields are to be read from the log, such as a delivery, or a response that must not
+  // overtake such ones. Responses given to add() can overtake them while they wait for the disk. May empty `response`.
   // Damaged content is never sent.
   void add_in_order(wire::Response& response, std::span<const storage::Extent> contents = {});
 

@@ -23,7 +23,8 @@ void Rights::to_decide(TxnId id, Right right) const {
   if (caller_.is_unrestricted()) return;
   if (const HeldTxn* txn = state_.transactions().held(id)) return caller_.require(right, Resource::group, txn->group);
   caller_.require_some(right, "give that verdict");
-  // A final outcome has no group any more, and cannot change. But a rollback that comes first is recorded.
+  // A decided transaction has no group to check, and its outcome cannot change. But a rollback that arrives before its
+  // prepare is recorded, so the caller must own that producer.
   if (state_.transactions().outcome(id).state == TxnState::not_stored) to_act_as(raw(id.instance), "");
 }
 
@@ -74,7 +75,7 @@ void Rights::to_call(const wire::Workflow& workflow, const wire::WorkflowCall& c
   }
 }
 
-// A branch can roll the whole workflow back, so its initiator must have the right to it, as to a saga's step.
+// A branch can roll the whole workflow back, so the initiator needs the send right on it, as on a saga's step.
 void Rights::to_join(const wire::Workflow& workflow, const wire::WorkflowCall::Join& join) const {
   const std::string& service = join.step().service();
   for (const auto& message : join.messages()) caller_.require(Right::send, Resource::topic, message.topic());

@@ -6,8 +6,8 @@
 
 namespace halfmq::broker {
 
-// The rights that depend on the state, or that several requests need. Each call throws a Refusal if the caller lacks
-// one, and may throw NotLoaded.
+// Checks the rights that depend on the state, or that several requests need. Each call throws a Refusal if the caller
+// lacks the right, and may throw NotLoaded.
 class Rights {
  public:
   Rights(const Caller& caller, const State& state) : caller_(caller), state_(state) {}

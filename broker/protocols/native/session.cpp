@@ -84,15 +84,15 @@ bool Session::try_to_answer() {
     } else {
       serve(engine().core(), engine().log().id(), call);
     }
-    if (!call.contents.empty() && !has_room()) return false;  // Such a request changes nothing.
+    if (!call.contents.empty() && !has_room()) return false;  // A read, so it can be served again later.
     audit(call.audit_line);
     if (response.kind_case() == wire::Response::KIND_NOT_SET) response.mutable_done();
   } catch (const Refusal& refusal) {
     describe(refusal, response);
-    // This makes each guess cost a connection, and has it logged.
+    // Ending the session makes each password guess cost a connection, and logs it.
     if (request_->has_hello() && refusal.code() == wire::Refusal::FORBIDDEN) end(refusal.what());
   }
-  // Once it has the reply, a consumer takes any delivery of that message for a new one.
+  // After this reply, a consumer takes any delivery of the message for a new one, so earlier deliveries must go first.
   if (request_->has_acknowledge() || request_->has_fail() || !call.contents.empty()) {
     responses_.add_in_order(response, call.contents);
   } else {

@@ -11,7 +11,7 @@
 
 namespace halfmq::broker {
 
-// A conversation in the native protocol.
+// Serves one connection in the native protocol. The core sends it checks as a Checker and deliveries as a Recipient.
 class Session final : public FramedSession, private Checker, private Recipient {
  public:
   Session(Engine& engine, Caller caller, Changed changed);
@@ -45,13 +45,13 @@ class Session final : public FramedSession, private Checker, private Recipient {
   ResponseWriter responses_;
   WorkflowSession workflows_;
   wire::Request small_request_;
-  std::optional<google::protobuf::Arena> arena_;  // Of a large request, so that its size is known and can be limited.
+  std::optional<google::protobuf::Arena> arena_;  // Holds a large request, so that its decoded size can be limited.
   Pool::Charge arena_charge_;
   wire::Request* request_ = &small_request_;
   wire::Response delivery_;  // Reused, to keep its buffers.
   Registration keep_alive_;
   bool greeted_ = false;
-  bool passed_over_ = false;  // The core has had something for it while it was not ready.
+  bool passed_over_ = false;  // The core had something to push while the session had no room.
 };
 
 }  // namespace halfmq::broker

@@ -102,7 +102,7 @@ void WorkflowSession::answer(std::uint64_t call, const wire::Workflow& workflow)
 
 void WorkflowSession::push(wire::Response& reused) {
   responses_.add(reused);
-  if (std::cmp_greater(reused.GetCachedSize(), Bodies::kWorthSharing)) reused.Clear();  // It would keep that much.
+  if (std::cmp_greater(reused.GetCachedSize(), Bodies::kWorthSharing)) reused.Clear();  // Frees a large buffer.
   session_.changed();
 }
 

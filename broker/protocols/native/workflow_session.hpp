@@ -9,12 +9,13 @@
 
 namespace halfmq::broker {
 
-// What one native connection has to do with workflows: as a caller, and as a participant.
+// The workflow side of one native connection: it serves the client's calls, and sends it commands if it is a
+// participant.
 //
-// Each start has to look its id up in the index. So that those reads overlap, calls queue here and not in the socket.
+// Starting a workflow looks its id up in the index. Calls queue here, not in the socket, so that those reads overlap.
 class WorkflowSession final : public Participant, private Waiter {
  public:
-  // What it needs of its session.
+  // Callbacks into the owning Session.
   struct Hooks {
     std::function<void(const std::string&)> audit;
     std::function<bool()> is_backed_up;  // The client is not reading, and an answer can have megabytes.
@@ -28,7 +29,7 @@ class WorkflowSession final : public Participant, private Waiter {
 
   // Takes the request's WorkflowCall, to answer it sooner or later. False if too many are queued.
   [[nodiscard]] bool take(wire::Request& request);
-  // Serves what it can. True if the rest waits for the engine's progress.
+  // Serves the queued calls that it can. True if the rest wait for the engine's progress.
   [[nodiscard]] bool catch_up();
   // The connection has room for commands again.
   void resume() { core_.task_dispatcher.resume(*this); }
@@ -56,7 +57,7 @@ class WorkflowSession final : public Participant, private Waiter {
   Hooks session_;
   std::deque<Queued> queue_;
   Pool::Charge queued_;
-  std::size_t waiting_ = 0;  // Calls in the waiters.
+  std::size_t waiting_ = 0;  // How many calls are parked in the core's Waiters.
   // Reused, to keep their buffers.
   wire::Response command_;
   wire::Response answer_;

@@ -13,13 +13,13 @@ namespace halfmq::broker::rocketmq {
 
 struct Subscription {
   std::string expression;
-  bool by_tag = true;           // Else SQL92.
+  bool by_tag = true;           // False for an SQL92 filter.
   bool is_placeholder = false;  // Java's plain pull consumer names its topics with *, and has its filter in each pull.
 
   friend bool operator==(const Subscription&, const Subscription&) = default;
 };
 
-// The tags of "a || b", sorted. "*" has none.
+// Parses a tag expression such as "a || b" into sorted tags. "*" gives no tags, which matches every message.
 [[nodiscard]] record::Terms filter_of(std::string_view expression);
 
 // How a client consumes in one group, in the protocol's own words.
@@ -36,7 +36,7 @@ struct Role {
   friend bool operator==(const Role&, const Role&) = default;
 };
 
-// All that a client is.
+// A client's id, and all the groups that it produces or consumes in.
 struct Heartbeat {
   std::string client;
   std::set<std::string> producer_groups;

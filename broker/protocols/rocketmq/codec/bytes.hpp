@@ -1,4 +1,4 @@
-// Big-endian integers, and texts behind their lengths.
+// Reads and writes big-endian integers and length-prefixed strings.
 #pragma once
 
 #include <boost/endian/conversion.hpp>
@@ -26,7 +26,7 @@ class Truncated : public std::runtime_error {
   Truncated() : std::runtime_error("a length reaches past the end") {}
 };
 
-// Every read may throw Truncated.
+// Reads from the front of a buffer that it does not own. Every read may throw Truncated.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}

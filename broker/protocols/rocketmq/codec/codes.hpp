@@ -6,7 +6,7 @@
 
 namespace halfmq::broker::rocketmq {
 
-// What a request asks. The name server's and the broker's are one series, so one port serves both.
+// Request codes. The name server's and the broker's do not overlap, so one port serves both.
 enum class Code : std::int32_t {  // NOLINT(performance-enum-size): it holds whatever a client sends.
   send = 10,
   pull = 11,
@@ -66,12 +66,12 @@ enum class Status : std::uint8_t {
   group_offline = 206,
 };
 
-// Scripts name the cluster, and this is what most have. The broker's name is unlike any old one, because broadcast
-// consumers keep their offsets under it.
+// Most scripts assume this cluster name. The broker's name must differ from that of a RocketMQ broker that it replaces,
+// because broadcast consumers keep their offsets under it.
 inline constexpr std::string_view kClusterName = "DefaultCluster";
 inline constexpr std::string_view kBrokerName = "halfmq";
 
-// A producer that finds no route for its topic takes this one's.
+// A producer that finds no route for its topic uses the route of this template topic.
 inline constexpr std::string_view kTemplateTopic = "TBW102";
 inline constexpr std::uint32_t kTemplateQueues = 8;
 

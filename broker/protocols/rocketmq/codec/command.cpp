@@ -25,7 +25,7 @@ constexpr unsigned kLengthBits = 24;
 constexpr std::size_t kUsualFields = 15;
 constexpr std::size_t kUsualHeaderBytes = 200;
 
-// The longest properties, with every character escaped.
+// Enough for the longest properties, with every character escaped.
 constexpr std::size_t kMaxHeaderBytes = 256 * wire::kKiB;
 
 void take_flags(std::uint32_t flags, Request& request) {
@@ -49,7 +49,7 @@ void read_binary_header(ByteReader header, Request& request) {
 
 void read_json_header(std::string_view text, Request& request) {
   json::parse_options options;
-  options.allow_invalid_utf8 = true;  // Such a property earns a refusal, which names it.
+  options.allow_invalid_utf8 = true;  // A property with bad UTF-8 is refused later, by name.
   json::monotonic_resource memory(4 * wire::kKiB);
   const json::value parsed = json::parse(text, &memory, options);
   const json::object& header = parsed.as_object();

@@ -14,7 +14,7 @@
 
 namespace halfmq::broker::rocketmq {
 
-// The request is answered with this status and reason.
+// Thrown to answer the current request with this status and reason.
 class RemotingError : public std::runtime_error {
  public:
   RemotingError(Status status, const std::string& reason) : std::runtime_error(reason), status_(status) {}
@@ -39,7 +39,7 @@ struct Fields {
   [[nodiscard]] bool is_true(std::string_view name) const { return text_or_empty(name) == "true"; }
 };
 
-// What it takes to answer a request.
+// The parts of a request's header that are needed to answer it.
 struct Envelope {
   std::int32_t id = 0;
   bool binary = false;

@@ -21,7 +21,7 @@ constexpr std::uint32_t kAlgorithmMask = 0x700;
 constexpr std::uint32_t kLz4 = 0x100;
 constexpr std::uint32_t kZstd = 0x200;
 
-// Each returns how much it has written, or nothing if it failed.
+// Each expand_ function returns the number of bytes written, or nothing if it failed.
 using Size = std::optional<std::size_t>;
 
 Size expand_zlib(std::string_view in, std::span<char> out) {

@@ -11,7 +11,7 @@
 namespace halfmq::broker::rocketmq {
 namespace {
 
-// With those that are added on delivery, they then always fit a record.
+// Leaves room in a record for the properties that are added on delivery.
 constexpr std::size_t kMaxPropertyBytes = 32'000;
 constexpr std::size_t kDigestDigits = 16;
 constexpr std::size_t kLongestClientId = 128;
@@ -38,7 +38,7 @@ bool is_half(const Properties& properties) {
          (properties.contains(property::kProducerGroup) || !properties.contains(property::kId));
 }
 
-// Zero if it is not there, or below zero.
+// Returns zero if the property is absent or negative.
 std::int64_t number_of(const Properties& properties, std::string_view name) {
   if (!properties.contains(name)) return 0;
   const auto number = parse_integer(text_of(properties, name));
@@ -46,7 +46,7 @@ std::int64_t number_of(const Properties& properties, std::string_view name) {
   return std::max<std::int64_t>(number.value_or(0), 0);
 }
 
-// Too many to be accepted are still too many, and do not overflow.
+// Clamps to a value that cannot overflow, but is still large enough to be refused later.
 Duration seconds_of(const Properties& properties, std::string_view name) {
   return std::chrono::seconds(std::min<std::int64_t>(number_of(properties, name), INT32_MAX));
 }
@@ -175,7 +175,7 @@ Incoming read_send(const Request& request, const HostAddress& sender) {
 
   if (request.code == Code::send_batch || fields.is_true("batch")) {
     if (incoming.is_half) reject("a batch cannot hold a half message");
-    if (incoming.queue == kAnyQueue) incoming.queue = queue_choice(1);  // Its offsets follow each other.
+    if (incoming.queue == kAnyQueue) incoming.queue = queue_choice(1);  // A batch needs consecutive offsets.
     try {
       read_batch(body, message, incoming.messages);
     } catch (const Truncated&) {

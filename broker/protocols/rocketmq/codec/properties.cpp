@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kSeparators = "\x01\x02";
 
-// The format allows 32,767. The rest is for the count of those left out.
+// The format allows 32,767 bytes. The remainder is kept for the count of omitted properties.
 constexpr std::size_t kMaxWrittenBytes = 32'700;
 constexpr std::size_t kUsualBytes = 200;
 
@@ -36,7 +36,7 @@ Properties parse_properties(std::string_view text) {
 }
 
 void PropertyWriter::add(std::string_view name, std::string_view value) {
-  if (value.empty()) return;  // To a client, that is the same as none.
+  if (value.empty()) return;  // To a client, an empty property is the same as none.
   const auto is_separator = [](char c) { return c == kSeparators[0] || c == kSeparators[1]; };
   if (text_.empty()) text_.reserve(kUsualBytes);
   if (name.empty() || std::ranges::any_of(name, is_separator) || std::ranges::any_of(value, is_separator) ||

@@ -9,7 +9,7 @@ namespace halfmq::broker::rocketmq {
 
 using Properties = std::map<std::string, std::string, std::less<>>;
 
-// Those that mean something to a client or a broker.
+// The names of the properties that mean something to a client or a broker.
 namespace property {
 inline constexpr std::string_view kTags = "TAGS";
 inline constexpr std::string_view kKeys = "KEYS";
@@ -36,8 +36,8 @@ inline constexpr std::string_view kOmitted = "HALFMQ_OMITTED";
 
 [[nodiscard]] Properties parse_properties(std::string_view text);
 
-// A client that meets a record which it cannot read drops it and those after it, so this leaves out what does not fit
-// the format, and says how many that were.
+// Encodes a message's properties. A client drops a record that it cannot read, and all records after it, so properties
+// that do not fit the format are left out and counted in HALFMQ_OMITTED.
 class PropertyWriter {
  public:
   void add(std::string_view name, std::string_view value);

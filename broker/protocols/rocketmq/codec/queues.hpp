@@ -20,7 +20,7 @@ namespace halfmq::broker::rocketmq {
   return {fields.text("topic"), fields.number("queueId")};
 }
 
-// Both throw a RemotingError.
+// topic_named() and queue_at() throw a RemotingError if there is no such topic or queue.
 [[nodiscard]] inline const Topic& topic_named(const Topics& topics, std::string_view name) {
   if (const Topic* topic = topics.find(name)) return *topic;
   throw RemotingError(Status::no_topic, fmt::format("there is no topic {}", wire::in_quotes(name)));
@@ -35,12 +35,12 @@ namespace halfmq::broker::rocketmq {
   return offset_of(topic.gone.first_absent_from(queue.begin()));
 }
 
-// One that is negative or too large for any queue lies past the end of this one.
+// An offset that is negative, or too large for any queue, gives an address past the end of this queue.
 [[nodiscard]] inline Address address_in(const Queue& queue, std::int64_t offset) {
   return after(queue.begin(), std::min(static_cast<std::uint64_t>(offset), kOffsetLimit - 1));
 }
 
-// A table whose keys are objects, which only RocketMQ's own JSON library writes and reads.
+// Builds an offset table. Its keys are objects, which is not JSON, but is what RocketMQ's JSON library expects.
 class QueueTable {
  public:
   void add(const std::string& topic, std::size_t index, const boost::json::value& row) {

@@ -12,10 +12,10 @@ namespace {
 constexpr std::uint32_t kMagic = 0xDAA320A7;
 constexpr std::size_t kFixedBytes = 91;
 
-// Java reads a body of no bytes as null, which stops the queue of a 4.9 consumer. So that one goes compressed.
+// Java reads an empty body as null, which stops the queue of a 4.9 consumer. So an empty body is sent compressed.
 constexpr std::string_view kDeflatedNothing{"\x78\x9c\x03\x00\x00\x00\x00\x01", 8};
 
-// In order of importance, since those at the end may not fit.
+// Adds the properties in order of importance, since the last ones may not fit.
 std::string properties_of(const Listing& listing, const wire::Content& content) {
   PropertyWriter writer;
   writer.add(property::kId, listing.id.text());

@@ -27,19 +27,19 @@ struct Listing {
   Properties properties;
 };
 
-// A message where it stands in its topic.
+// The listing of a message that is visible in its topic.
 [[nodiscard]] Listing listing_of(const State& state, const Topic& topic, const Found& found);
-// A transaction's half message.
+// The listing of a transaction's half message.
 [[nodiscard]] Listing listing_of(TxnId id, const HeldTxn& txn);
 
-// The broker's id for a message: where to ask, and for which address, in hex.
+// RocketMQ's "offset message id": the broker's IPv4 address and port, then the message's address, all in hex.
 [[nodiscard]] std::string offset_id(const HostAddress& broker, Address address);
 
 // The records of one frame, back to back. A large body is not copied into them, but stays shared.
 class Records {
  public:
   void reserve(std::size_t bytes) { own_.reserve(bytes); }
-  // `owner` holds the encoded content, or is null if that is to be copied.
+  // `owner` keeps `encoded_content` alive. If it is null, the content is copied.
   void add(const HostAddress& broker, const Listing& listing, std::string_view encoded_content,
            const SharedBody& owner);
 
@@ -48,7 +48,7 @@ class Records {
 
  private:
   struct Shared {
-    std::size_t at;  // Where it belongs among the others.
+    std::size_t at;  // The offset in own_ at which the body belongs.
     SharedBody owner;
     std::string_view body;
   };

@@ -12,7 +12,7 @@ void check_signature(Caller& caller, const Request& request) {
     if (sorted.emplace(name, value).first->second != value)
       throw RemotingError(Status::no_permission, "a field has two values");
   }
-  // Go leaves the token out.
+  // The Go client leaves SecurityToken out of the text that it signs, so both forms are accepted.
   std::vector<std::string> texts(sorted.contains("SecurityToken") ? 2 : 1);
   for (const auto& [name, value] : sorted) {
     if (name != "Signature") texts.front() += value;

@@ -10,7 +10,7 @@
 
 namespace halfmq::broker::rocketmq {
 
-// The producer groups on one connection, each of which is asked about its open transactions.
+// Registers one connection's producer groups with CheckBack, and sends the client their transaction checks.
 class Checkers {
  public:
   static constexpr std::size_t kMaxGroups = 1024;

@@ -147,8 +147,8 @@ bool Consuming::commit(const std::string& group, const QueueName& queue, std::in
   return puller(group).cursor(topic).commit(named, address_in(named, offset), reporter);
 }
 
-// A consumer hears of a move in the answer to a pull. One that is stuck on a message has stopped pulling, but still
-// reports its offsets and renews its locks.
+// A consumer normally learns from a pull's answer that its offset was moved. One that is stuck on a message has stopped
+// pulling, so it is told when it reports an offset or renews a lock.
 void Consuming::tell_of_move(const std::string& group, const QueueName& queue) {
   const Role* role = role_in(group);
   if (role == nullptr || !role->is_pushed_to()) return;

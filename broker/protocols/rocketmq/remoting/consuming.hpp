@@ -16,15 +16,15 @@ class Consuming {
  public:
   Consuming(PullFace& core, Members& members, Replies& replies) : core_(core), members_(members), replies_(replies) {}
 
-  // A heartbeat lists all of the client's groups. Returns those that it has left.
+  // Joins and leaves groups to match a heartbeat, which lists all of the client's groups. Returns the groups left.
   std::vector<std::string> take_roles(const Heartbeat& heartbeat, const Request& request, const HostAddress& client);
   void leave(const std::string& group);
 
   [[nodiscard]] Response list_members(const std::string& group) const;
   [[nodiscard]] Response read_offset(const Fields& fields);
-  // A request that stores an offset and does nothing else.
+  // Serves a request that only stores an offset, whether from a consumer or from a tool.
   void store_offset(const Request& request, GroupAdmin& admin);
-  // False if the offset is ignored.
+  // Commits a consumer's offset. False if the offset is ignored.
   bool commit(const std::string& group, const QueueName& queue, std::int64_t offset);
   // Whether the request is a tool's order to move the group. Java's consumers expect no answer to their offsets.
   [[nodiscard]] bool is_from_tool(const Request& request) const;
@@ -60,7 +60,7 @@ class Consuming {
   Members& members_;
   Replies& replies_;
   std::map<std::string, Part> parts_;
-  std::shared_ptr<void> lifetime_ = std::make_shared<int>();  // Shows its locks that the connection has closed.
+  std::shared_ptr<void> lifetime_ = std::make_shared<int>();  // Queue locks watch this to see the connection close.
 };
 
 }  // namespace halfmq::broker::rocketmq

@@ -9,7 +9,7 @@ namespace halfmq::broker::rocketmq {
 // A queue's first offset, its end, or its offset at a time.
 [[nodiscard]] Response find_offset(AdminFace& core, const Request& request);
 
-// By any address that the message has had.
+// Finds a message by any address that it has had: half, pending or visible.
 [[nodiscard]] Answer find_by_address(const ProduceFace& core, const Fields& fields);
 [[nodiscard]] Answer find_by_key(const State& state, const Fields& fields, Time now);
 

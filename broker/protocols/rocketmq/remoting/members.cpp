@@ -8,7 +8,7 @@ namespace halfmq::broker::rocketmq {
 
 namespace {
 
-// Whether the first takes all that the second does, and more of some topic that both read.
+// Whether `wide` subscribes to all that `narrow` does, and to more tags of some topic that both read.
 bool outdoes(const Role& wide, const Role& narrow) {
   bool takes_more = false;
   for (const auto& [topic, subscription] : narrow.topics) {

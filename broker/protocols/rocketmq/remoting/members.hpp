@@ -12,7 +12,8 @@
 
 namespace halfmq::broker::rocketmq {
 
-// Who consumes in which group, by their heartbeats. The members divide the queues among themselves, from this list.
+// The RocketMQ consumers of each group, as their heartbeats announce them. Clients fetch this list and divide the
+// queues among themselves.
 class Members {
  public:
   struct Member {
@@ -25,7 +26,7 @@ class Members {
     const void* connection = nullptr;
   };
 
-  // All of the group are told when one joins, and when it leaves.
+  // Adds a member until the returned registration is dropped. All members are told when one joins or leaves.
   [[nodiscard]] Registration join(const std::string& name, Member member) {
     const auto group = groups_.try_emplace(name).first;
     const auto joined = group->second.insert(group->second.end(), std::move(member));
@@ -38,7 +39,7 @@ class Members {
             }};
   }
 
-  // Null if it has none.
+  // Null if the group has no members.
   [[nodiscard]] const std::list<Member>* of(const std::string& name) const {
     const auto group = groups_.find(name);
     return group == groups_.end() ? nullptr : &group->second;
@@ -47,8 +48,8 @@ class Members {
   // The client ids among which the group's queues are to be divided, as `asker` is to see them.
   [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const void* asker);
 
-  // Whether this client's send to that topic may come from a handler; nothing in a send says so. It may if the client's
-  // process, under any of its ids, has a backlog to work off, and the send does not add to what that process consumes.
+  // Guesses whether a send comes from a message handler, since nothing in a send says so. True if the client's process,
+  // under any of its ids, has a backlog to work off, and does not itself consume `topic`.
   [[nodiscard]] bool may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const;
 
  private:

@@ -13,12 +13,12 @@ namespace json = boost::json;
 
 constexpr std::int64_t kReadAndWrite = 6;
 
-// Reads the times of messages, and has all the pages that it lacks loaded together.
+// Reads when messages became visible. It throws NotLoaded only at the end, so that the missing pages load together.
 class Times {
  public:
   explicit Times(TimeIndex& time_index) : time_index_(time_index) {}
 
-  // Of the message before `address`, or zero.
+  // The time of the message before `address`, or zero if there is none.
   std::int64_t before(Address address) {
     if (offset_of(address) == 0) return 0;
     const auto time = time_index_.visible_at(Address{raw(address) - 1});
@@ -147,7 +147,7 @@ Response reset_offsets(AdminFace& core, Offsets& offsets, const Members& members
   seek.set_topic(topic.name);
   seek.set_time(unix_ms(time));
   seek.set_force(fields.is_true("isForce"));
-  seek.set_keep_aside(true);  // They are in the retry topic, as far as this tool knows.
+  seek.set_keep_aside(true);  // To mqadmin, set-aside messages are in the retry topic, which it is not resetting.
   if (seek.force()) core.group_admin.seek(seek);
   seek.set_rewind(true);
   core.group_admin.seek(seek);

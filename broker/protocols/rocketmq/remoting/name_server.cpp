@@ -32,7 +32,7 @@ Response route(const Topics& topics, const Request& request, const HostAddress& 
   if (name == kTemplateTopic) {
     queues = kTemplateQueues;
     permissions |= kIsTemplate;
-  } else if (!is_retry_topic(name)) {  // A consumer asks for that before its group exists.
+  } else if (!is_retry_topic(name)) {  // A consumer asks for its retry topic before its group exists.
     const Topic& topic = topic_named(topics, name);
     if (name.size() > kMaxTopicBytes)
       throw RemotingError(Status::no_topic, "the topic's name is too long for this protocol");
@@ -57,7 +57,7 @@ Response describe_cluster(const HostAddress& broker) {
 Response list_topics(const State& state) {
   json::array names;
   for (const auto& [name, topic] : state.topics().all()) names.emplace_back(name);
-  // Tools find the groups by these.
+  // Tools discover groups by their retry topics.
   for (const auto& [name, group] : state.groups().all()) names.emplace_back(retry_topic_of(name));
   return {.body = json::serialize(json::object{{"topicList", std::move(names)}})};
 }

@@ -1,4 +1,4 @@
-// What a name server says: every route leads to this broker. Each may throw a RemotingError.
+// Answers the name server's requests: every route leads to this broker. Each function may throw a RemotingError.
 #pragma once
 
 #include "broker/protocols/rocketmq/codec/command.hpp"

@@ -47,7 +47,7 @@ void Pulls::start(const Request& request) {
   const std::string type = fields.text_or_empty("expressionType");
   const bool by_tag = type.empty() || type == "TAG";
   if ((flags & kHasSubscription) != 0 || !by_tag) pull.subscription = {fields.text_or_empty("subscription"), by_tag};
-  // What is parked stays small.
+  // Limit the group's name and the filter, so that a parked pull stays small.
   refuse_if(wire::check_name("group", pull.group));
   if (pull.subscription && pull.subscription->expression.size() > wire::kMaxFilterBytes)
     pull.subscription->expression = "*";
@@ -99,7 +99,7 @@ void Pulls::attempt(Serial serial) {
   pulls_.erase(serial);
 }
 
-// Null if it is not known.
+// Null if neither the pull nor a heartbeat has given the subscription.
 const Subscription* Pulls::subscription_of(const Pull& pull) const {
   if (pull.subscription) return &*pull.subscription;
   const Role* role = consuming_.role_in(pull.group);
@@ -128,7 +128,7 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
   std::optional<Puller> passer_by;
   Puller& puller = keeps_offsets ? consuming_.puller(pull.group) : passer_by.emplace(core_, pull.group);
   if (keeps_offsets) {
-    std::ignore = puller.cursor(topic);  // It refuses a group that has the other kind of consumer.
+    std::ignore = puller.cursor(topic);  // Throws if the group has native consumers.
     consuming_.note_pull(pull.group, pull.queue);
     // A pull consumer's heartbeat may lag behind its filter, so the filter of its pulls counts.
     const Role* role = consuming_.role_in(pull.group);

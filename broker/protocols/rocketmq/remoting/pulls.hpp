@@ -7,8 +7,8 @@
 
 namespace halfmq::broker::rocketmq {
 
-// The pulls of one connection. One that finds nothing is parked until there is something, and holds up no other
-// request.
+// The pull requests of one connection. A pull that finds nothing is parked until a message arrives or its time is up,
+// and holds up no other request.
 class Pulls {
  public:
   static constexpr std::size_t kMaxParked = 65'536;
@@ -22,15 +22,15 @@ class Pulls {
         changed_(std::move(changed)),
         has_room_(std::move(has_room)) {}
 
-  // Answers it, now or later. May throw a RemotingError or a Refusal instead.
+  // Answers a pull, at once or later. May throw a RemotingError or a Refusal instead.
   void start(const Request& request);
 
-  // Tries again those that have been woken, or whose pages may have come.
+  // Retries the pulls that have been woken, or whose index pages may have been loaded.
   void resume();
   [[nodiscard]] bool awaits_page() const { return !loading_.empty(); }
 
-  // Ends the parked pulls of one group, or of all. It is with an error, after which a client pauses: one that pulled
-  // again at once, into a closing socket, would wait half a minute for the answer.
+  // Ends the parked pulls of one group, or of all groups if `group` is null. They get an error, which makes a client
+  // pause: if it pulled again at once, into a closing socket, it would wait half a minute for the answer.
   void dismiss(const std::string* group, const std::string& reason);
 
  private:
@@ -47,7 +47,7 @@ class Pulls {
     Registration wait;
   };
 
-  // What a pull has come to, and the answer that says so.
+  // The result of one attempt at a pull, and the answer that reports it.
   struct Outcome {
     Pulled pulled;
     Answer answer;

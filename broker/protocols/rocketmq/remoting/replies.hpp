@@ -15,7 +15,7 @@ namespace halfmq::broker::rocketmq {
 struct Answer {
   Response response;
   std::vector<Listing> messages;
-  // Only a pull has this. It is told of each message that is left out because it is damaged.
+  // Set only for a pull. Called for each message that is left out because it is damaged.
   std::function<void(Address)> withhold;
 };
 
@@ -29,19 +29,21 @@ class Replies {
 
   [[nodiscard]] const HostAddress& broker() const { return broker_; }
   [[nodiscard]] std::size_t bytes_being_read() const { return reading_bytes_; }
-  // Sends what has been waiting for messages that have now been read. True if more long_polls.
+  // Sends the replies whose messages have been read from the log. True if others still wait.
   [[nodiscard]] bool catch_up();
 
   void answer(const Envelope& envelope, Answer answer);
   void answer(const Envelope& envelope, const Response& response);
-  // It does not wait for the disk, so it must promise nothing.
+  // Sends the response without waiting for the log to be durable, so the response must promise nothing.
   void answer_at_once(const Envelope& envelope, const Response& response);
 
+  // Sends the client a one-way request.
   void tell(Code code, const Fields& fields, std::string_view body = {});
+  // Sends the client a one-way request whose body is the message's record. Sends nothing if the message is damaged.
   void ask(Code code, Fields fields, Listing message);
 
  private:
-  // Is given the records of the intact messages, and what is wrong with another.
+  // Receives the records of the intact messages and, if one was damaged, a description of the damage.
   using Then = std::function<void(const Records&, const std::string& damage)>;
   struct Reading {
     std::vector<Listing> messages;

@@ -118,7 +118,7 @@ Response serve_tool(Core& core, const Members& members, Call& call) {
     // These need no right, since they tell nothing and do nothing.
     case Code::runtime_info:
       return describe_broker();
-    case Code::delete_route:  // Tools follow a deletion up with these two.
+    case Code::delete_route:  // Tools send this and the next request after a deletion.
     case Code::delete_setting:
       return {};
     case Code::topic_config:  // Tools ask only to learn whether the topic's queues are mapped onto others.

@@ -46,7 +46,7 @@ struct Call {
   std::string audit_line;  // Serving the request sets this.
 };
 
-// Nothing if the request is answered later. May throw a RemotingError, a Refusal or NotLoaded.
+// Serves one request. Returns nothing if it is answered later. May throw a RemotingError, a Refusal or NotLoaded.
 [[nodiscard]] std::optional<Answer> serve(Core& core, Gateway& gateway, Call& call);
 
 }  // namespace halfmq::broker::rocketmq

@@ -14,7 +14,8 @@ void require_right_to_read_at(const Caller& caller, const ProduceFace& core, con
 // For a send to a group's retry topic, which has the message that it names delivered to that group.
 void require_right_to_resend(const Caller& caller, const State& state, const Fields& fields);
 
-// A heartbeat is never refused, since it covers all of a client's groups. It loses what the caller has no right to.
+// Removes the groups and topics that the caller has no right to. A heartbeat is not refused for them, since it covers
+// all of a client's groups.
 void drop_forbidden(const Caller& caller, Heartbeat& heartbeat);
 
 }  // namespace halfmq::broker::rocketmq

@@ -14,7 +14,7 @@ std::int64_t retries_allowed(const Fields& fields) {
   return asked < 0 ? kDefaultRetries : asked;
 }
 
-// A level of zero goes by the attempts so far, and a level below zero gives up.
+// Delay level zero picks the delay by the number of failed attempts. A negative level makes the message a dead letter.
 void fail(const State& state, Consuming& consuming, const std::string& group, Address address, std::int64_t level,
           std::int64_t retries) {
   const Topic* topic = state.topics().owner_of(address);

@@ -6,11 +6,11 @@
 
 namespace halfmq::broker::rocketmq {
 
-// By the request that is meant for it.
+// Serves a send-back request, the usual way.
 void send_back(const State& state, Consuming& consuming, const Fields& fields);
 
-// By sending a copy to its group's retry topic: when that request has failed, and when an orderly consumer gives up.
-// The copy only serves to find the message, whose address is returned.
+// Serves a send to the group's retry topic, which a client makes when a send-back has failed, or when an orderly
+// consumer gives up. The copy only serves to find the original message, whose address is returned.
 [[nodiscard]] Address send_back_by_copy(const State& state, Consuming& consuming, const Fields& fields);
 
 }  // namespace halfmq::broker::rocketmq

@@ -10,7 +10,8 @@ namespace {
 constexpr std::int64_t kCommit = 8;
 constexpr std::int64_t kRollBack = 12;
 
-// Whether an ending is meant for this transaction. After a wipe, its address may have been another's.
+// Whether an end-transaction request is meant for this transaction. If the broker's data was wiped, the address in the
+// request may have belonged to another.
 bool names(const Fields& fields, const HeldTxn& txn) {
   const std::string_view client_id = client_id_in(txn.alias);
   return fields.text("producerGroup") == txn.group && (client_id.empty() || fields.text_or_empty("msgId") == client_id);
@@ -27,7 +28,7 @@ Response receipt(const HostAddress& broker, const std::vector<Address>& addresse
 }
 
 Response SendHandler::send(const Request& request, Incoming incoming, const HostAddress& broker) {
-  refuse_if(wire::check_messages(incoming.messages));  // Or a send that is refused would leave its topic behind.
+  refuse_if(wire::check_messages(incoming.messages));  // Checked first, so that a refused send creates no topic.
   const Topic& topic = topic_for(request.fields);
   const std::string client_id = incoming.messages[0].content().birth().id();
   const auto addresses = incoming.is_half ? std::vector{store_half(incoming)} : store(incoming);
@@ -43,7 +44,7 @@ Response SendHandler::send(const Request& request, Incoming incoming, const Host
 const Topic& SendHandler::topic_for(const Fields& fields) {
   const std::string& name = fields.text("topic");
   if (core_.state.topics().find(name) == nullptr) {
-    // As many as the producer, going by the template's route, takes it to have.
+    // Create as many queues as the producer assumes from the template topic's route.
     const std::int64_t queues = fields.number("defaultTopicQueueNums", kDefaultQueues);
     wire::CreateTopic create;
     create.set_name(name);

@@ -5,8 +5,8 @@
 
 namespace halfmq::broker::rocketmq {
 
-// Takes what producers send, on any connection, to the publisher. Every call may throw a RemotingError, a Refusal or
-// NotLoaded.
+// Passes the sends and transaction verdicts of all RocketMQ connections to the Publisher. Every call may throw a
+// RemotingError, a Refusal or NotLoaded.
 class SendHandler {
  public:
   explicit SendHandler(ProduceFace& core) : core_(core) {}
@@ -23,7 +23,7 @@ class SendHandler {
   OwnIds plain_sends_{core_.state, core_.publisher, core_.producer_expiry};
 };
 
-// What every send is told of where its messages went.
+// The response to a send: the ids of its messages, their queue, and the first one's offset.
 [[nodiscard]] Response receipt(const HostAddress& broker, const std::vector<Address>& addresses, std::uint32_t queue);
 
 }  // namespace halfmq::broker::rocketmq

@@ -19,7 +19,7 @@ bool is_urgent(Code code) {
   return code == Code::route || code == Code::heartbeat || code == Code::list_members || code == Code::lock_queues;
 }
 
-// Such a client would skip messages. If it gets no answer, it asks again.
+// Whether the client would misread this refusal and skip messages. It then gets no answer, and asks again.
 bool would_misread_refusal(const Request& request, Status status) {
   // Go takes any answer to a send-back for a success. Java 4.9 takes any error for "no offset", and jumps to the end.
   return request.from_go ? request.code == Code::send_back
@@ -54,7 +54,7 @@ bool Session::serve_request() {
     const std::uint64_t records = core.journal().records();
     Call call{request_, mutable_caller(), *client_};
     if (auto answered = serve(core, gateway_, call)) {
-      if (!answered->messages.empty() && !has_room()) return false;  // Such a request changes nothing.
+      if (!answered->messages.empty() && !has_room()) return false;  // A read, so it can be served again.
       audit(call.audit_line);
       // A group's first lock is recorded, and must outlast a crash.
       if (is_urgent(request_.code) && core.journal().records() == records) {
@@ -91,7 +91,7 @@ void Session::sign_in() {
 
 void Session::decline(Status status, const std::string& reason) {
   const bool silent = request_.envelope.one_way || would_misread_refusal(request_, status);
-  // Nobody would notice these otherwise.
+  // Log the refusals that nobody would notice otherwise.
   if ((silent || status == Status::not_supported || status == Status::no_permission) &&
       warned_of_.size() < kMaxWarnings && warned_of_.insert(request_.code).second) {
     engine().host().warn(fmt::format("refused request {} of the RocketMQ client at {}: {}", raw(request_.code),

@@ -1,4 +1,4 @@
-// RocketMQ's classic remoting protocol, as name server and broker in one.
+// Serves one connection in RocketMQ's classic remoting protocol, as name server and broker in one.
 #pragma once
 
 #include <memory>
@@ -18,7 +18,7 @@ class Session final : public FramedSession {
   // Clients send a heartbeat, or ask for their routes, every 30 s.
   [[nodiscard]] std::chrono::seconds silence_limit() const override { return std::chrono::seconds(120); }
 
-  // Their first request can be a send, and they learn of a wrong key only from the answers.
+  // A client's first request can be a send, and it learns of a wrong key only from the answers.
   [[nodiscard]] std::chrono::seconds sign_in_limit() const override { return std::chrono::seconds(30); }
   [[nodiscard]] bool has_signed_in() const override { return caller().is_known(); }
 
@@ -37,10 +37,10 @@ class Session final : public FramedSession {
   Gateway& gateway_;
   std::unique_ptr<Client> client_;  // Null once the session has ended.
   Request request_;
-  bool is_signed_ = false;  // The request has passed its check, and has its fields' full names.
+  bool is_signed_ = false;  // The current request's signature has been checked, and its field names spelled out.
   std::set<Code> warned_of_;
   std::string sign_in_refusal_;
-  Duration next_sign_in_{};  // Until then, requests get that refusal unchecked.
+  Duration next_sign_in_{};  // Until this time, requests get sign_in_refusal_ without being checked.
 };
 
 }  // namespace halfmq::broker::rocketmq
