@@ -11,7 +11,7 @@ namespace halfmq::bench {
 
 // A body that carries its number, and the time from which its latency counts. Throws if `bytes` are too few for that.
 [[nodiscard]] std::string stamped_body(std::uint32_t bytes, std::uint64_t number, Clock::time_point start);
-// True unless it has arrived before.
+// Counts the arrival of a stamped body. Returns false for a duplicate.
 bool tally_arrival(Tally& tally, std::string_view body);
 
 // A new topic, or several, whose consumers tally what arrives.
@@ -19,7 +19,7 @@ class AuditedTopic {
  public:
   AuditedTopic(const std::string& server, std::uint32_t body_bytes, std::uint32_t credit, std::uint32_t topics = 1);
 
-  // Also a name for groups.
+  // The first topic's name, which the workloads also use for their groups.
   [[nodiscard]] const std::string& name() const { return names_.front(); }
 
   // Thread-safe.

@@ -14,13 +14,14 @@ struct BackgroundSizes {
   std::uint32_t backlog = 0;  // Messages that another group reads meanwhile, from the disk and as fast as it can.
 };
 
+// Keeps open transactions and a backlog on the broker while another load is measured.
 class BackgroundLoad {
  public:
-  // Stores the background, and then starts the reading.
+  // Stores the transactions and the backlog, and then starts reading the backlog.
   BackgroundLoad(const ConnectionOptions& connection, std::string name, BackgroundSizes sizes,
                  std::uint32_t body_bytes);
 
-  // Takes it off the broker. Returns how much of the backlog was read.
+  // Takes the load off the broker. Returns how many messages of the backlog were read.
   std::uint64_t remove();
 
  private:

@@ -82,7 +82,7 @@ class Drill {
     const auto prepared = [this, number](Result<Transaction> transaction) {
       local_[number] = transaction && number % 10 != 0 ? Local::committed : Local::aborted;
       const auto reported = [this](const Status&) { begin(); };
-      // Some say nothing, as if their producer had died.
+      // Some transactions get no verdict, as if their producer had died.
       if (!transaction || number % 25 == 0) return begin();
       Transaction& open = transaction.value();
       if (!(local_[number] == Local::committed ? open.commit_async(reported) : open.roll_back_async(reported)))

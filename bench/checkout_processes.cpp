@@ -69,14 +69,14 @@ void CheckoutProcesses::start_service(std::size_t index) {
 }
 
 void CheckoutProcesses::start_buyer() {
-  // Two would take each other's outcomes from the topics.
+  // In this mode, two buyers would take each other's outcomes from the topics.
   if (shop_.mode == checkout::Mode::message) return;
   buyer_ = start({"buy", "--from", std::to_string(next_order_), "--count", std::to_string(kOrdersPerBuyer)});
   next_order_ += kOrdersPerBuyer;
 }
 
 void CheckoutProcesses::kill_one() {
-  // In a random order, but each has its turn.
+  // The order is random, but each process is killed once in a round.
   if (victims_.empty()) std::ranges::shuffle(victims_ = {0, 1, 2, 3, 4}, random_);
   const std::size_t victim = victims_.back();
   victims_.pop_back();
@@ -94,7 +94,7 @@ bool CheckoutProcesses::has_prepared_transactions() const {
            const auto database = shop_.database_of(service);
            const std::string broker =
                database->acquire(Database::Purpose::work)->query("SELECT MAX(broker) FROM halfmq_step").text();
-           // MySQL lists those of the whole server.
+           // MySQL lists the prepared transactions of the whole server.
            return std::ranges::any_of(client::PreparedBranches(*database).list(), [&](const client::Xid& xid) {
              return std::to_string(static_cast<std::int64_t>(xid.broker)) == broker;
            });

@@ -19,11 +19,12 @@ class CheckoutProcesses {
 
   [[nodiscard]] const checkout::Shop& shop() const { return shop_; }
 
-  // Starts a buyer in a process of its own, whose orders have numbers from here up.
+  // start_buyer() starts a buyer in a process of its own, whose order numbers begin here.
   static constexpr std::int64_t kFirstOutsideOrder = 1'000'000'000;
   void start_buyer();
 
-  // Kills the broker, a service or that buyer, and starts it again. The thread must live as long as the processes.
+  // Kills the broker, a service or that buyer, and starts it again. The calling thread must live as long as the
+  // processes.
   void kill_one();
 
   // Kills the buyer, and waits until no workflow, message or prepared transaction is left. False if some remain.
@@ -37,7 +38,7 @@ class CheckoutProcesses {
 
   std::string mode_;
   std::string server_;
-  std::string name_;  // Of the databases, before each service's.
+  std::string name_;  // The prefix of the databases' names.
   harness::TemporaryDirectory directory_;
   harness::BrokerProcess broker_;
   checkout::Shop shop_;

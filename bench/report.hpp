@@ -15,8 +15,8 @@ struct Report {
   std::uint64_t failed = 0;  // Transactions that returned an error.
   std::string first_error;
   double seconds = 0;                  // From the first transaction until the last acknowledgement was durable.
-  std::vector<std::uint64_t> backlog;  // How many were under way, after each tenth of the run.
-  std::uint64_t drained = 0;           // Of a backlog that was read meanwhile.
+  std::vector<std::uint64_t> backlog;  // How many transactions were under way after each tenth of the run.
+  std::uint64_t drained = 0;           // Messages of the background backlog that were read during the run.
 
   [[nodiscard]] long long per_second() const;
   [[nodiscard]] boost::json::object to_json() const;

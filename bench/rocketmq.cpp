@@ -19,8 +19,8 @@ constexpr std::uint32_t kQueues = 4;
 constexpr std::size_t kBodyOffset = 84;  // In a stored record with IPv4 hosts.
 constexpr std::chrono::seconds kLongestSilence{30};
 
-// The end of a transaction gets no answer in this protocol, so one is in flight until it has been delivered. The next
-// pull acknowledges it.
+// The end of a transaction gets no answer in this protocol, so a transaction is in flight until it has been delivered.
+// The next pull acknowledges it.
 class LightDriver {
  public:
   explicit LightDriver(const Load& load)

@@ -19,7 +19,7 @@ class RocketWire {
 
   explicit RocketWire(const std::string& address);
 
-  // Both are thread-safe. A request without an id is one-way.
+  // add() and flush() are thread-safe. A request without an id is one-way.
   void add(Code code, std::optional<std::uint32_t> id, Fields fields, std::string_view body = {});
   void flush();
 
@@ -27,7 +27,7 @@ class RocketWire {
   bool pump(const std::function<void(const Frame&)>& take);
   void close() const;
 
-  // Throws unless it succeeds.
+  // Sends a request and waits for its response. Throws unless the request succeeds.
   Frame call(Code code, Fields fields);
 
  private:

@@ -35,7 +35,7 @@ double longest_turn_ms(const harness::BrokerProcess& broker) {
   return 1000 * boost::json::parse(answer.substr(answer.find('{'))).at("longest_turn_seconds").to_number<double>();
 }
 
-// One message for each, in as many topics as that takes.
+// Grows a broker in one dimension, with one message for each unit of `count`.
 class Growth {
  public:
   Growth(const std::string& server, Dimension dimension, std::uint32_t count)
@@ -78,7 +78,7 @@ class Growth {
       if (!harness::wait_until([&] { return received > before; })) throw std::runtime_error("messages were lost");
     }
     if (dimension_ != Dimension::connections) return;
-    // Each has to have come back.
+    // Every producer must have reconnected.
     for (Producer& producer : producers_) producer.send_async({.topic = "again"}, nullptr).value();
     for (Producer& producer : producers_) producer.flush().value();
   }

@@ -80,7 +80,7 @@ boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::strin
   if (!settled) audit.faults.emplace_back("workflows, messages or prepared transactions are left");
   if (report.failed > 0) audit.faults.push_back("an order has no outcome: " + report.first_error);
   std::erase_if(audit.completed, [](std::int64_t id) { return id >= CheckoutProcesses::kFirstOutsideOrder; });
-  // One without an outcome may well have been completed.
+  // An order without an outcome may still have been completed.
   const auto told = customers.completed();
   if (report.failed > 0 ? !std::ranges::includes(audit.completed, told) : audit.completed != told)
     audit.faults.emplace_back("the orders that are completed are not those that the buyer was told of");

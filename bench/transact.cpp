@@ -68,7 +68,7 @@ class DatabaseRun {
   }
 
  private:
-  // So that no run pays for logging in.
+  // Opens the connections in advance, so that no run pays for logging in.
   void open_connections() {
     std::vector<std::shared_ptr<SqlConnection>> open;
     while (open.size() <= load_.pace.in_flight) open.push_back(database_->acquire(Database::Purpose::work));
@@ -109,7 +109,7 @@ class DatabaseRun {
     unsent_.delivered(number, Clock::now() - start);
   }
 
-  // Sends the table on until the workers have ended and it is empty. It pauses only after finding nothing.
+  // Relays the outbox table until the workers have ended and it is empty. It pauses only after finding nothing.
   void relay(const std::vector<std::future<void>>& workers) {
     const auto sql = database_->acquire(Database::Purpose::work);
     const auto has_ended = [](const auto& worker) {
@@ -125,7 +125,7 @@ class DatabaseRun {
       }
       std::string ids;
       for (std::size_t row = 0; row < batch.rows.size(); ++row) {
-        // One that fails is counted as lost.
+        // A message whose send fails is counted as lost.
         producer_.send_async({.topic = topic_.name(), .body = batch.text(row, 1)}, nullptr).value();
         ids += (row == 0 ? "" : ",") + batch.text(row, 0);
       }

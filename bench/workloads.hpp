@@ -23,7 +23,7 @@ struct Load {
   BackgroundSizes background;
 };
 
-// The pace alone limits what is pending.
+// Connection options with no limit on pending calls, so that only the pace limits them.
 [[nodiscard]] inline ConnectionOptions unbounded(const std::string& server) {
   return {.server = server, .max_pending_calls = SIZE_MAX, .max_pending_bytes = SIZE_MAX};
 }
@@ -39,11 +39,11 @@ enum class Way : std::uint8_t { transaction, send, batch };
 enum class Messaging : std::uint8_t {
   none,  // A transaction counts as delivered when it commits.
   transact,
-  outbox,  // A table, and a relay that sends it on in batches.
+  outbox,  // The outbox pattern: a table of messages, and a relay that sends them in batches.
 };
 
-// A thread for each transaction in flight inserts an order and updates a row of stock: its own, or the one hot one.
-// Creates and drops tables named halfmq_bench_*.
+// A thread for each transaction in flight inserts an order and updates a row of stock: its own row, or with `hot_row` a
+// row that all share. Creates and drops tables named halfmq_bench_*.
 [[nodiscard]] Report run_in_database(const Load& load, const std::shared_ptr<Database>& database, Messaging messaging,
                                      bool hot_row);
 
@@ -57,8 +57,8 @@ struct ShopDrill {
   std::uint32_t kills = 0;
 };
 
-// Places orders with the checkout example, and audits it. The result has "orders_per_s" and "audit_ok". With none in
-// flight, the pace gets the mode's usual number.
+// Places orders with the checkout example, and audits it. The result has "orders_per_s" and "audit_ok". If
+// `pace.in_flight` is zero, the mode's default is used.
 [[nodiscard]] boost::json::object run_shop(const ShopDrill& drill, Pace pace, const std::string& dir);
 
 struct TimerReport {
@@ -70,7 +70,7 @@ struct TimerReport {
   Histogram lateness;
 };
 
-// Leaves that many delayed messages pending, kills and restarts the broker, and then times a few short delays.
+// Leaves `timers` delayed messages pending, kills and restarts the broker, and then times a few short delays.
 [[nodiscard]] TimerReport run_timers(harness::BrokerProcess& broker, std::uint32_t timers, std::uint32_t body_bytes);
 
 struct Chaos {

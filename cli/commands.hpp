@@ -24,7 +24,7 @@ struct MessageArguments {
   std::vector<std::string> properties;  // NAME=VALUE
   std::string transactional_id;
 
-  // With the body from the file, if there is one.
+  // Returns the message, with the body from `file` if that is set.
   [[nodiscard]] Message build() const;
 };
 
@@ -33,7 +33,7 @@ struct ConsumeArguments {
   std::vector<std::string> topics;
   std::vector<std::string> tags;
   std::string forward_to;
-  std::uint32_t count = 0;  // Zero is no limit, here and below.
+  std::uint32_t count = 0;  // Zero means no limit, for this and for `idle`.
   std::chrono::milliseconds idle{};
 };
 
@@ -90,7 +90,7 @@ void delete_topic(const Globals& globals, const std::string& name, bool force);
 void list_groups(const Globals& globals);
 void show_group(const Globals& globals, const std::string& name);
 void create_group(const Globals& globals, const std::string& name, const GroupSettings& settings);
-// `done` says what that amounts to, such as "paused".
+// `done` is the word that reports success, such as "paused".
 void update_group(const Globals& globals, const std::string& name, const GroupSettings& settings,
                   std::string_view done);
 void skip_group(const Globals& globals, const std::string& name, const SeekArguments& arguments);

@@ -73,7 +73,7 @@ std::optional<Producer> forwarder_of(const Globals& globals, const ConsumeArgume
   if (std::ranges::count(arguments.topics, arguments.forward_to) > 0) {
     throw flags::BadUsage("forwarding a topic to itself would never end");
   }
-  // A name that cannot be sent to would otherwise cost every message its attempts.
+  // Fails early on a bad topic name, which would otherwise use up every message's attempts.
   connect_admin(globals).create_topic(arguments.forward_to).value();
   return Producer::connect({.connection = globals.connection}).value();
 }
@@ -95,7 +95,7 @@ std::vector<std::string> lines_of(const Globals& globals, const std::vector<Deli
   return lines;
 }
 
-// Throws if the quiet was for another reason than that nothing was sent.
+// Whether no message has come for the idle time. Throws if that is due to an error, such as an unreachable broker.
 bool has_idled_out(const ConsumeArguments& arguments, Clock::time_point last_message, const Error& cause) {
   if (arguments.idle <= milliseconds::zero() || Clock::now() - last_message < arguments.idle) return false;
   if (cause.code != ErrorCode::timed_out) throw Exception(cause);

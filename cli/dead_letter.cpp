@@ -14,7 +14,7 @@ json::object describe(const DeadLetter& letter) {
   return object;
 }
 
-// Each named letter, or "all" once. It finds a wrong id before anything has been changed.
+// Returns the id of each named dead letter, or one nullopt for all. A wrong id throws before anything has been changed.
 std::vector<std::optional<MessageId>> chosen(Admin& admin, const std::string& group, const LetterArguments& arguments) {
   if (arguments.all) return {std::nullopt};
   if (arguments.ids.empty()) throw flags::BadUsage("name the dead letters by their ids, or give --all");

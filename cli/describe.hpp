@@ -1,11 +1,11 @@
-// What several commands read and show of a message.
+// Parsing and output of messages, shared by several commands.
 #pragma once
 
 #include "cli/output.hpp"
 
 namespace halfmq::cli {
 
-// A message's id, or a transaction's. Throws if it is neither.
+// Parses a message's id, or a transaction's. Throws if the text is neither.
 [[nodiscard]] MessageId parse_id(const std::string& text);
 
 void add_fields(json::object& object, const Message& message);

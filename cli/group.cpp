@@ -12,7 +12,7 @@ json::object describe(const GroupInfo& group) {
   json::array subscriptions;
   for (const auto& subscription : group.subscriptions) {
     total.backlog += subscription.backlog;
-    total.consumers = std::max(total.consumers, subscription.consumers);  // One may read several topics.
+    total.consumers = std::max(total.consumers, subscription.consumers);  // A consumer may read several topics.
     subscriptions.push_back(json::object{{"topic", subscription.topic},
                                          {"backlog", subscription.backlog},
                                          {"in_flight", subscription.in_flight},

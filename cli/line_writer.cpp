@@ -62,7 +62,7 @@ bool LineWriter::pass_on(std::string_view line) {
 bool LineWriter::await_empty_pipe() {
   constexpr long kPatienceNs = 100'000'000;
   for (long pause = 50'000; unread_in_pipe() > 0; pause = std::min(pause + pause / 4, kPatienceNs)) {
-    // It cannot shrink while it holds more than that.
+    // The pipe cannot shrink while it holds more than PIPE_BUF bytes.
     const bool is_small = ::fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BUF) >= 0;
     pollfd output{.fd = STDOUT_FILENO, .events = is_small ? short{POLLOUT} : short{0}};
     const timespec wait{.tv_nsec = is_small ? kPatienceNs : pause};

@@ -12,7 +12,7 @@ namespace halfmq::cli {
 // pipe is given one line at a time, and the next only once that has been read.
 class LineWriter {
  public:
-  // It stops waiting for the reader when `is_interrupted` says so.
+  // The writer stops waiting for the reader once `is_interrupted` returns true.
   explicit LineWriter(std::function<bool()> is_interrupted);
 
   // Calls `taken` with the index of each line that has reached the reader. False if not all have. Throws if standard

@@ -14,7 +14,7 @@ constexpr int kOutcomeUnknownStatus = 3;
 // Enough for a broker that a script has just started, and short enough for a person who has forgotten to.
 constexpr std::chrono::seconds kConnectTimeout{2};
 
-// Never from a flag, which other users of the machine could read.
+// The password never comes from a flag, which other users of the machine could read.
 std::string read_password(const std::string& file) {
   const char* variable = std::getenv("HALFMQ_PASSWORD");
   if (file.empty()) return variable != nullptr ? variable : "";

@@ -15,12 +15,12 @@ namespace halfmq::cli {
 
 namespace json = boost::json;
 
-// Throws if standard output does not take it.
+// Throws if writing to standard output fails.
 void print(std::string_view text);
 
 void print_json(const json::value& value);
 
-// `columns` are the keys that people see.
+// `columns` are the keys that the table shows. JSON output has all keys.
 void print_list(const Globals& globals, const json::array& rows, const std::vector<std::string_view>& columns);
 
 // For people, a line for each field that has a value; a list of objects becomes a table below them.

@@ -163,7 +163,7 @@ void send_batch(const Globals& globals, const MessageArguments& arguments) {
       throw std::runtime_error(fmt::format("line {}: {}; nothing was sent", lines.number(), violation->reason));
     }
     batch.send(message);
-    if (++count > wire::kMaxTransactionMessages) break;  // The commit says so.
+    if (++count > wire::kMaxTransactionMessages) break;  // The commit reports the error.
   }
   const TransactionId id = batch.commit().value();
   std::string receipts;

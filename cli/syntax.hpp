@@ -6,7 +6,7 @@
 
 namespace halfmq::cli {
 
-// Where the options of whichever command is given are read to.
+// The parser stores the options of every command here.
 struct Arguments {
   Globals globals;
   MessageArguments message;
@@ -29,10 +29,10 @@ struct Arguments {
   bool force = false;
 };
 
-// A word that needs a verb after it.
+// Adds a command that only groups subcommands, such as "topic".
 CLI::App& add_noun(CLI::App& app, const std::string& name, const std::string& description);
 
-// A command that is followed by the required `operands`, and then runs `action`.
+// add_command() adds a command that takes the required `operands`, and then runs `action`.
 using Operands = std::initializer_list<std::pair<const char*, std::string&>>;
 CLI::App& add_command(CLI::App& parent, const std::string& name, Operands operands, const std::string& description,
                       std::function<void()> action);

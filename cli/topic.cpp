@@ -51,7 +51,7 @@ void limit_topic(const Globals& globals, const std::string& name, const TopicLim
 void delete_topic(const Globals& globals, const std::string& name, bool force) {
   Admin admin = connect_admin(globals);
   const TopicInfo topic = admin.topic(name).value();
-  // The broker refuses the system topic, so there is nothing to ask.
+  // The broker refuses to delete the system topic, so there is nothing to confirm.
   if (!force && !topic.open_transactions)
     confirm(fmt::format("delete topic {} and its {} message(s)", name, messages_in(topic) + topic.pending));
   admin.delete_topic(name).value();

@@ -31,7 +31,7 @@ void CheckPool::work() {
     const auto report = job();
     lock.lock();
     unfinished_.erase(id);
-    // Only now: the answer can bring the next check at once, and that one must not be dropped as a repeat.
+    // Answer only after the id is released: the answer can bring the next check at once, which must not be dropped.
     lock.unlock();
     report();
     lock.lock();

@@ -18,7 +18,7 @@ class CheckPool {
   static constexpr std::size_t kThreads = 4;
   static constexpr std::size_t kMaxWaiting = 256;
 
-  // Does the check, and returns what sends its answer.
+  // A job runs the checker, and returns a function that sends the answer.
   using Job = std::function<std::function<void()>()>;
 
   CheckPool() = default;

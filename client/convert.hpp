@@ -1,4 +1,4 @@
-// Between the SDKs' public types and those of the wire.
+// Conversions between the SDKs' public types and the wire protocol's.
 #pragma once
 
 #include <chrono>

@@ -7,7 +7,7 @@
 
 namespace halfmq::client {
 
-// Sleeps. False if it was stopped first.
+// Sleeps for `time`. Returns false if a stop was requested.
 inline bool pause(std::chrono::milliseconds time, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

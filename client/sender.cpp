@@ -68,7 +68,7 @@ Status Sender::prepare(Half half, const Channel::Terms& terms, std::function<voi
       [this, running = mark_running(half.id), done = std::move(done)](const Result<wire::Response>& response) mutable {
         if (response) return done(std::move(running));
         const TransactionId id = *running;
-        // The caller will not commit its local work, so this is certain, whichever of the two the broker sees first.
+        // The caller will not commit its local work, so a rollback is right even if it overtakes the prepare.
         if (!response.error().refused()) std::ignore = decide(id, wire::ROLLED_BACK, std::move(running), nullptr);
         done(noted(id, response.error()));
       });
@@ -88,7 +88,7 @@ Status Sender::decide(const TransactionId& id, wire::TransactionState state, Run
 
 void Sender::close() {
   for (auto& [name, pool] : pools_) pool.stop();
-  // A callback may make further calls, as a prepare's does its commit. Those that fail tell their own callbacks.
+  // A callback may make further calls, such as a commit after a prepare. Calls that fail tell their own callbacks.
   const auto deadline = deadline_after(channel_.options().timeout);
   for (bool in_time = true; in_time && !channel_.idle();)
     in_time = channel_.flush(deadline).ok() && Clock::now() < deadline;

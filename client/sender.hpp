@@ -19,14 +19,14 @@ namespace halfmq::client {
 class Sender {
  public:
   struct Checker {
-    // Given the check, and the id of the broker that asks. An exception counts as "unknown".
+    // Receives the check, and the id of the broker that asks. An exception counts as "unknown".
     std::function<wire::CheckAnswer::Answer(const wire::Check&, std::uint64_t broker)> answer;
-    // It never guesses, so the broker may ask it the moment that a producer is gone.
+    // A firm checker never guesses, so the broker may ask it as soon as a producer is gone.
     bool firm = false;
   };
   using Checkers = std::map<std::string, Checker>;
 
-  // While it lives, a check of its transaction is answered "still running". It must not outlive the sender.
+  // While this token lives, checks of its transaction are answered "still running". It must not outlive the sender.
   using Running = std::shared_ptr<const TransactionId>;
 
   struct Half {
@@ -52,7 +52,7 @@ class Sender {
   // Connects, and claims the transactional id if there is one.
   Status open();
 
-  // As Channel::start(). A prepare whose outcome is unknown is rolled back.
+  // These call `done` as Channel::start() calls its reply. A prepare whose outcome is unknown is rolled back.
   // `request` is a Send that lacks only its id.
   Status send(wire::Request request, const Channel::Terms& terms, std::function<void(Result<TransactionId>)> done);
   Status prepare(Half half, const Channel::Terms& terms, std::function<void(Result<Running>)> done);
@@ -80,7 +80,8 @@ class Sender {
   std::atomic<std::uint64_t> broker_ = 0;
   std::atomic<std::uint64_t> instance_ = 0;
   std::atomic<std::uint64_t> sequence_ = 0;
-  std::atomic<bool> fenced_ = false;  // Else, after a wipe of the broker, it could fence its successor.
+  // Remembered here: once the broker has been wiped, this producer could otherwise fence its successor.
+  std::atomic<bool> fenced_ = false;
   std::mutex running_mutex_;
   std::set<TransactionId> running_;
   std::map<std::string, CheckPool> pools_;  // One for each checker, so that one that hangs holds up no other.

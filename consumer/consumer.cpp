@@ -43,7 +43,7 @@ class Consumer::Pool {
     if (!receiver) return receiver.error();
     handling->on_readiness([subscriber = receiver->subscriber_](bool is_ready) { subscriber->suspend(!is_ready); });
     auto pool = std::make_unique<Pool>(std::move(receiver).value(), std::move(handling), concurrency);
-    // Not in the constructor: if one cannot be started, it takes the destructor to stop the others.
+    // The threads start outside the constructor: if one cannot be started, the destructor must stop the others.
     for (auto& deliveries : pool->at_hand_) pool->threads_.emplace_back(&Pool::work, pool.get(), std::ref(deliveries));
     return Consumer(std::move(pool));
   }
@@ -64,7 +64,7 @@ class Consumer::Pool {
   }
 
  private:
-  // All threads at once, so that none begins another wait for its database while an earlier one is being joined.
+  // Stops all threads at once, so that none begins another wait for its database while an earlier one is being joined.
   void stop() {
     receiver_.stop_receiving();
     stopping_.request_stop();
@@ -85,7 +85,7 @@ class Consumer::Pool {
   }
 
   client::ProcessOwner owner_;
-  // Each thread's. They outlive the receiver, so that what a stop leaves unsettled is not charged a failed attempt.
+  // Each thread's deliveries. They outlive the receiver, so that those left unsettled by a stop do not count as failed.
   std::vector<std::vector<Delivery>> at_hand_;
   Receiver receiver_;
   std::unique_ptr<client::Handling> handling_;

@@ -25,7 +25,7 @@ DedupTable::Passage DedupTable::pass(SqlConnection& connection, const ReceivedMe
                       .broker = static_cast<std::int64_t>(sender_.broker()),
                       .topic = scope_of(message),
                       .message_id = options_.key ? to_string(message.id) : "",
-                      // From the broker's clock too, which is the one that the cleaner compares it with.
+                      // The expiry also counts from the broker's timestamp, since the cleaner compares it with those.
                       .expires_at = std::max(wall_clock(), message.visible_at) + attached_.retention().dedup};
   if (!options_.key) {
     for (const std::string& id : message.dedup_ids) rows.keys.push_back(message.topic + " " + id);

@@ -9,8 +9,8 @@ namespace halfmq::client {
 // Decides from halfmq_dedup whether a group has applied a message. Thread-safe.
 //
 // Without a business key, a message has a row for its id and one for each of its dedup ids. A business key has one row,
-// which names the first topic that brought it, and one more for each further topic. So the first row is the one that
-// SDKs of version 1 look for, and a row of theirs, which names no topic, counts for all topics.
+// which names the first topic that brought it, and one more for each further topic. SDKs of schema version 1 look only
+// for the first row. A row that they wrote names no topic, and counts for all topics.
 class DedupTable {
  public:
   enum class Novelty : std::uint8_t {
@@ -32,7 +32,7 @@ class DedupTable {
   // Opens the message's savepoint, and records the message. Throws SqlError.
   [[nodiscard]] Passage pass(SqlConnection& connection, const ReceivedMessage& message, const std::string& key) const;
 
-  // Names the handling of the message, for what that publishes.
+  // Identifies the handling of this message. The dedup ids of what the handler publishes are derived from the result.
   [[nodiscard]] DedupIds cause_of(const ReceivedMessage& message, const std::string& key) const;
 
  private:

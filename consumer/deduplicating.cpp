@@ -113,7 +113,7 @@ Status Deduplicating::transact(std::span<Delivery> deliveries, std::vector<Outco
   // No marker is needed to learn a lost COMMIT's outcome: the next try finds the dedup rows, or does not.
   Status status = client::transact(*attached_, sender_, {.body = body, .always_mark = false, .settles_input = true},
                                    options_.transact);
-  // A database that refuses our own row, as one does that is read-only or full, is as good as away.
+  // A database that refuses the dedup row, because it is read-only or full, counts as unavailable.
   if (status || !at_barrier) return status;
   return Error{ErrorCode::unavailable, status.error().message};
 }
@@ -127,7 +127,7 @@ std::optional<std::vector<Message>> Deduplicating::apply(SqlConnection& connecti
     release_after_function(connection, attached_->database().dialect(), finds_row, sender_.channel());
   } catch (...) {
     outcome.failure = describe_current_exception();
-    // A conflict is the whole transaction's. So is the error if undoing this one message's work fails.
+    // A conflict fails the whole transaction. So does an error in undoing this one message's work.
     if (connection.met_conflict()) throw;
     connection.run_all(std::array{sql::roll_back_to_savepoint(), sql::release_savepoint()});
     return std::nullopt;

@@ -35,7 +35,7 @@ class Deduplicating final : public Handling {
     bool is_duplicate = false;
   };
 
-  // False if it was stopped first.
+  // Applies the messages, waiting out any outage, and acknowledges or fails each. Returns false if stopped first.
   bool settle(std::span<Delivery> deliveries, const std::stop_token& stop);
   Status transact(std::span<Delivery> deliveries, std::vector<Outcome>& outcomes);
   // Runs the handler, and ends the savepoint. Returns what it has published, or nothing if it has failed.

@@ -115,7 +115,7 @@ void Subscriber::take_delivery(const wire::Delivery& delivery) {
   }
 }
 
-// They have gone back to the group, and another member may have them already.
+// The queued messages have gone back to the group, and another member may have them already.
 void Subscriber::drop_arrivals() {
   const std::lock_guard lock(mutex_);
   for (const Arrival& arrival : arrivals_) held_.erase({arrival.receipt.group_id, arrival.receipt.address});
@@ -163,7 +163,7 @@ void Subscriber::send_gathered_acks(std::unique_lock<std::mutex> lock) {
     if (!status) ack_failure_ = std::move(status);
     if (--ack_requests_ == 0) send_gathered_acks(std::move(again));
   };
-  // The lock is kept, so that flush() never finds an acknowledgement neither here nor in the channel.
+  // The lock is kept, so that flush() finds every acknowledgement either here or in the channel.
   while (!gathered_acks_.empty()) {
     const std::uint64_t group_id = gathered_acks_.front().group_id;
     std::vector<Receipt> receipts;
@@ -193,7 +193,7 @@ void Subscriber::give_back(Receipt receipt) {
 }
 
 Status Subscriber::settle(wire::Request& request, std::vector<Receipt> receipts, std::function<void(Status)> done) {
-  // No deadline: the broker would go on counting a message as held, and nobody would get it.
+  // No deadline: if the call were given up, the broker would count the message as held, and nobody would get it.
   return channel_.start(
       request, {CallKind::repeatable, Channel::WhenFull::admit, kNoDeadline},
       [this, receipts = std::move(receipts), done = std::move(done)](const Result<wire::Response>& response) {
@@ -210,7 +210,7 @@ void Subscriber::suspend(bool on) {
   if (!on) return subscribe();
   wire::Request request;
   request.mutable_unsubscribe();
-  // If this is lost, the connection is, and that gives the messages back too.
+  // This request is lost only with the connection, and that gives the messages back too.
   std::ignore = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
                                [this](const Result<wire::Response>&) { drop_arrivals(); });
 }

@@ -14,8 +14,8 @@
 
 namespace halfmq::client {
 
-// A receiver's inner part, which its deliveries share: subscribes on each connection, queues what arrives, and reports
-// what became of it. Thread-safe.
+// The implementation behind a Receiver, shared with its deliveries. It subscribes on each new connection, queues the
+// messages that arrive, and sends their acknowledgements and failures. Thread-safe.
 class Subscriber final : public DeliverySource, public std::enable_shared_from_this<Subscriber> {
  public:
   // Blocks until the broker has accepted the subscription.
@@ -28,7 +28,7 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
   void fail(Receipt receipt, const MessageId& id, std::string_view reason) override;
   void give_back(Receipt receipt) override;
 
-  // Leaves the group, which gets back what is unsettled at no cost in attempts; or joins it again.
+  // With `on`, leaves the group, which gets the unsettled messages back without counting an attempt. Otherwise rejoins.
   void suspend(bool on);
   void stop_receiving();
   Status flush();
@@ -46,7 +46,7 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
   void drop_arrivals();
   void send_gathered_acks(std::unique_lock<std::mutex> lock);
 
-  // Sends an Acknowledge or a Fail, for as long as it takes.
+  // Sends an Acknowledge or a Fail, and resends it with no deadline.
   Status settle(wire::Request& request, std::vector<Receipt> receipts, std::function<void(Status)> done);
 
   ConsumerOptions options_;
@@ -54,14 +54,14 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Status> first_answer_;  // To the subscription.
+  std::optional<Status> first_answer_;  // The broker's answer to the first Subscribe.
   std::uint64_t group_id_ = 0;
   std::deque<Arrival> arrivals_;
-  // By group id and address: what has arrived and is not yet settled with the broker. After a reconnect the broker may
-  // deliver one of these again, and the work under way then stands for that delivery too.
+  // The group id and address of each message that has arrived and is not yet settled with the broker. If the broker
+  // delivers one again after a reconnect, the copy is dropped, and the work under way settles both.
   boost::unordered_flat_set<std::pair<std::uint64_t, std::uint64_t>> held_;
   std::deque<Receipt> gathered_acks_;
-  std::size_t ack_requests_ = 0;  // Of gathered ones, awaiting an answer.
+  std::size_t ack_requests_ = 0;  // Requests with gathered acknowledgements that await an answer.
   Status ack_failure_;
   bool suspended_ = false;
   bool stopped_ = false;

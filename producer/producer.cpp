@@ -60,7 +60,7 @@ Producer::Producer(std::unique_ptr<State> state) : state_(client::owned_by_this_
 Producer::Producer(Producer&& other) noexcept = default;
 Producer& Producer::operator=(Producer&& other) noexcept = default;
 
-// Closed while it is still whole, since the callbacks of pending calls may use it.
+// Closes before any member is destroyed, since the callbacks of pending calls may use the producer.
 Producer::~Producer() {
   if (state_) close();
 }

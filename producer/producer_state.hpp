@@ -13,10 +13,11 @@
 
 namespace halfmq {
 
+// The implementation behind a Producer.
 struct Producer::State {
-  std::set<std::string> checkers;  // The names of the hand-written ones.
+  std::set<std::string> checkers;  // The names of the application's own checkers.
   std::map<const Database*, std::shared_ptr<client::AttachedDatabase>> attached_databases;
-  std::shared_ptr<client::Sender> sender;  // Shared with its transactions.
+  std::shared_ptr<client::Sender> sender;  // Shared with the producer's transactions and batches.
   std::once_flag closing;
   std::list<client::Cleaner> cleaners;
 

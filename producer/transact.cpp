@@ -22,7 +22,7 @@ class RequestRow {
                                 now_ + attached_.retention().requests);
   }
 
-  // What a repeat gets.
+  // Reads the stored result, for a repeat of the request.
   [[nodiscard]] Result<Once<std::string>> read(SqlConnection& connection) const {
     const SqlResult row = connection.run(sql::read_result(group_, id_));
     // A call without a fingerprint, such as one of an earlier version of the service, cannot be compared.
@@ -89,8 +89,8 @@ Result<Once<std::string>> Producer::run_in_database(const Database* database, co
 
   const Status status = client::transact(attached, *state_->sender, work, options);
   if (status || !result) return result;
-  // An attempt that could not begin has left the exception of the one before it. And a caller takes an exception to
-  // mean that the database has rolled back.
+  // Do not rethrow after unavailable, where `thrown` may be from an earlier attempt, nor after outcome_unknown, since a
+  // caller takes an exception to mean that the database has rolled back.
   const ErrorCode code = status.error().code;
   if (thrown && code != ErrorCode::unavailable && code != ErrorCode::outcome_unknown) std::rethrow_exception(thrown);
   return status.error();

@@ -25,7 +25,7 @@ struct Run {
   const char* state;
 };
 
-// Either what to run, or the answer at once.
+// Returns the function to run, or the report if none needs to run.
 std::variant<Run, Report> plan(const wire::Command& command, const std::optional<Barrier::Row>& row) {
   const std::string state = row ? row->state : "";
   switch (command.task().state()) {
@@ -46,8 +46,8 @@ std::variant<Run, Report> plan(const wire::Command& command, const std::optional
   }
 }
 
-// `earlier` has the checksum of each step that a finished workflow has left under the command's id. It is 0 in a row of
-// version 1.
+// `earlier` has the checksum of each step that a finished workflow has left under the command's id. The checksum is 0
+// in a row of schema version 1.
 bool is_other_submission(const wire::Command& command, const std::string& step, std::int64_t checksum,
                          const std::map<std::string, std::int64_t>& earlier) {
   if (const auto own = earlier.find(step); own != earlier.end()) return own->second != 0 && own->second != checksum;
@@ -118,7 +118,7 @@ const StepDefinition* Barrier::find(Workflow::Mode mode, const std::string& name
 }
 
 sql::StepKey Barrier::key_of(const wire::Command& command) const {
-  // The first two parts hold no slash. The mode is there because a forgotten id may come back in another.
+  // The first two parts hold no slash. The mode is there because a forgotten id may be reused in another mode.
   return {command.workflow(), sender_.group() + "/" + command.name() + "/" + command.key() + "/" +
                                   std::string(to_string(static_cast<WorkflowMode>(command.mode())))};
 }
@@ -206,7 +206,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   if (run == nullptr) return without_effect(std::get<Report>(std::move(planned)));
   const StepDefinition* step = find(command.mode(), command.name());
   if (step == nullptr) {
-    // So that a saga which names a step that does not exist can end.
+    // Undoing an unknown step that never ran succeeds, so that a saga which names such a step can end.
     if (!acts && !row) return {report_on(command, Report::DONE), true};
     return without_effect(report_on(command, Report::FAILED, "the service has no such step"));
   }
@@ -215,7 +215,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   std::string result;
   try {
     result = run_function(step->*run->function, connection, command, row ? row->result : "", published);
-    // It fails if the function has swallowed an error that ended the transaction, and that must fail this step alone.
+    // The release fails if the function swallowed an error that ended the transaction. Only this step must fail then.
     if (!connection.is_surely_in_transaction()) {
       release(connection, command, entry);
       owed.clear();
@@ -223,7 +223,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   } catch (...) {
     const bool refused = acts && is_refusal(std::current_exception());
     Report report = report_on(command, refused ? Report::REFUSED : Report::FAILED, describe_current_exception());
-    // A conflict is the whole transaction's. So is the error if undoing this one step's work fails.
+    // A conflict fails the whole transaction. So does an error in undoing this one step's work.
     if (connection.met_conflict()) throw;
     connection.run(sql::roll_back_to_savepoint());
     if (!refused) return without_effect(std::move(report));
@@ -232,7 +232,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
   }
   if (row || !result.empty()) owed.push_back(sql::update_step(key, run->state, row ? row->result : result));
   for (Message& message : published.take()) effects.outbox.publish(std::move(message));
-  // Later commands change the state that an action leaves.
+  // An action's witness accepts any state, because later commands change the row.
   effects.witnesses.push_back(sql::step_witness(key, acts ? "" : run->state));
   return {report_on(command, Report::DONE, std::move(result)), true};
 }

@@ -7,7 +7,7 @@
 //   undo      empty: voided     undo: undone      -          error       -
 //
 // Each broker's workflows have their own rows. The first broker to use a workflow's id in a step has the plain key,
-// which is the one that SDKs of version 1 look for. Any other adds its own id to the key.
+// which is the one that SDKs of version 1 look for. Any other broker adds its own id to the key.
 #pragma once
 
 #include <map>
@@ -20,6 +20,7 @@ namespace halfmq::client {
 
 [[nodiscard]] wire::Report report_on(const wire::Command& command, wire::Report::Ending ending, std::string text = "");
 
+// Runs a service's step functions by the table above, inside the caller's database transaction.
 class Barrier {
  public:
   // Fails if a step lacks a function, or has the name of another.
@@ -32,22 +33,22 @@ class Barrier {
 
   struct Passage {
     wire::Report report;
-    bool took_effect = false;  // Just now.
+    bool took_effect = false;  // True if this call changed the step, rather than finding it done, refusing or failing.
   };
 
-  // Does the command inside the connection's transaction. The report holds once that has committed.
-  // A function that fails leaves no trace. An exception from here means that the whole transaction has failed.
+  // Runs the command inside the connection's transaction. The report is valid once that has committed. A step function
+  // that fails leaves no trace. An exception from here means that the whole transaction has failed.
   //
-  // It leaves its last statements in `owed`, where they wait to share a round trip with the next command's first. The
-  // caller runs what is owed at the end, before it commits.
+  // The last statements are left in `owed`, to share a round trip with the next command's first. The caller must run
+  // what remains in `owed` before it commits.
   [[nodiscard]] Passage pass(SqlConnection& connection, const wire::Command& command, Effects& effects,
                              sql::Statements& owed) const;
 
-  // What is committed of the command's step.
+  // The row of halfmq_step for a command's step.
   struct Row {
     std::string state;
     std::string result;
-    // The work of a finished workflow that had this id before. It stands, whatever becomes of this one.
+    // The row was written by a finished workflow that had the same id. Its work stands, whatever this workflow does.
     bool is_inherited = false;
     std::int64_t repeats = 0;
   };
@@ -57,7 +58,7 @@ class Barrier {
   // The step's row, once it has been written and so locked.
   struct Entry {
     sql::StepKey key;
-    std::optional<Row> row;  // As it was before.
+    std::optional<Row> row;  // The row as it was before the write, if it existed.
     bool reuses_id = false;  // The workflow's id has rows of another submission.
   };
 

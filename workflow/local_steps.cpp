@@ -30,7 +30,7 @@ wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
       transact(attached_, sender_, {.body = body, .always_mark = false, .settles_input = true}, options_);
   if (status) return reports;
 
-  // Only trying them one by one tells whose fault that was.
+  // The transaction failed as a whole, and only running the commands one by one shows which is at fault.
   const bool nobodys_fault = commands.size() == 1 || status.error().code == ErrorCode::unavailable;
   reports.Clear();
   for (const wire::Command& command : commands) {

@@ -6,14 +6,15 @@
 
 namespace halfmq::client {
 
-// Does the commands of sagas and of TCC, each through the barrier and in a transaction that commits at once.
+// Runs the commands of sagas and of TCC, each through the barrier and in a transaction that commits at once.
 // Thread-safe.
 class LocalSteps {
  public:
   LocalSteps(const AttachedDatabase& attached, Sender& sender, const Barrier& barrier, TransactOptions options)
       : attached_(attached), sender_(sender), barrier_(barrier), options_(options) {}
 
-  // One report for each, in order. They share a transaction, unless that fails as a whole.
+  // Returns one report for each command, in order. The commands share a transaction. If that fails as a whole, other
+  // than by an outage, they are run one by one.
   [[nodiscard]] wire::Reports run(std::span<const wire::Command> commands) const;
 
  private:
@@ -23,7 +24,7 @@ class LocalSteps {
   TransactOptions options_;
 };
 
-// Set if the command is for a step that belongs to another database.
+// Returns a failure report if the command is for a step that belongs to another database.
 [[nodiscard]] std::optional<wire::Report> misdirected(const wire::Command& command, const AttachedDatabase& attached);
 
 }  // namespace halfmq::client

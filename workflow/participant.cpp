@@ -24,7 +24,7 @@ constexpr std::uint32_t kMaxBatch = 1000;
 constexpr std::uint32_t kMaxConcurrency = 1000;
 // Enough for the next batches to arrive while one is being done and another reported.
 constexpr std::uint32_t kBatchesAhead = 4;
-// From here on a command goes alone, so that if it kills the process, the blame falls on no other.
+// From this attempt on, a command runs alone, so that if it kills the process, no other command is blamed.
 constexpr std::uint32_t kSuspectAttempt = 3;
 
 wire::Serve terms_of(const ParticipantOptions& options, const client::AttachedDatabase& attached) {
@@ -39,7 +39,7 @@ wire::Serve terms_of(const ParticipantOptions& options, const client::AttachedDa
   return terms;
 }
 
-// What the broker would command, if branches did not act by themselves.
+// Builds the command for a branch's action. The broker sends none, since a branch acts by itself.
 wire::Command action_of(const Branch& branch, const Workflow& workflow, std::uint32_t place) {
   wire::Command command;
   command.mutable_task()->set_serial(workflow.serial());
@@ -77,7 +77,8 @@ class Participant::Service {
     if (Status status = sender_.open(); !status) return status;
     if (Status status = two_phase_.open(has_two_phase); !status) return status;
     try {
-      // Only now: a prepared transaction locks the table, and it takes the search for orphans to finish it.
+      // Upgrade only once the search for orphans runs, since an orphaned prepared transaction would keep the table
+      // locked.
       client::sql::upgrade_table(attached_->database(), "halfmq_step");
     } catch (const SqlError& error) {
       return Error{ErrorCode::database, std::string("cannot attach the database: ") + error.what()};
@@ -87,7 +88,7 @@ class Participant::Service {
     cleaner_.emplace(attached_, sender_, client::Cleaner::Role::participant);
     for (std::uint32_t thread = 0; thread < options_.concurrency; ++thread) {
       threads_.emplace_back([this] { work(); });
-      // Also without such steps: an earlier version of the service may have left prepared transactions.
+      // One phase-two thread always runs: an earlier version of the service may have left prepared transactions.
       if (has_two_phase || thread == 0) threads_.emplace_back([this] { do_phase_two(); });
     }
     return {};
@@ -163,8 +164,8 @@ class Participant::Service {
     return status.error();
   }
 
-  // Fails the commands unless the broker that gave them is in step with the database. One that has gone back would have
-  // steps undone whose workflows have committed.
+  // Fails the commands unless the broker that gave them is in step with the database. A restored broker could otherwise
+  // undo steps of workflows that have committed.
   bool may_obey(std::span<const wire::Command> commands) {
     const Status status = attached_->lockstep().confirm(tasks_.connected_at());
     if (status) return true;

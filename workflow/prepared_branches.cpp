@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kXidPrefix = "halfmq";
 
-// These statements take no parameters.
+// Statements on prepared transactions take no parameters, so the id goes into the text.
 SqlStatement naming(const std::string& verb, const Xid& xid) { return {verb + " '" + xid.text() + "'"}; }
 
 // Older servers roll a prepared transaction back when its connection closes.
@@ -54,13 +54,13 @@ void PreparedBranches::require_support() {
 std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation isolation) {
   auto statements = sql::begin(database_.dialect(), isolation);
   // A second transaction under this id would wait for the first one's locks until the workflow times out. MySQL refuses
-  // it. In PostgreSQL an advisory lock does, which a prepared transaction keeps.
+  // the duplicate id. In PostgreSQL, an advisory lock reveals it, since a prepared transaction keeps that lock.
   if (is_mysql()) {
     statements.back() = naming("XA START", xid);
   } else {
     statements.push_back({"SELECT pg_try_advisory_xact_lock(hashtextextended(?, 0))::int", {xid.text()}});
   }
-  // The first may have gone stale in its pool.
+  // The first connection may have gone stale in its pool.
   for (bool last_try = false;; last_try = true) {
     auto connection = database_.acquire(Database::Purpose::work);
     try {
@@ -134,7 +134,7 @@ bool PreparedBranches::finish(const Xid& xid, bool commit) {
     error = failure.what();
   }
   connection.reset();
-  // MariaDB answers "unknown XID" also for one whose preparer is still connected.
+  // MariaDB answers "unknown XID" also for a transaction whose preparing connection is still open.
   if (list().contains(xid)) throw SqlError("cannot finish the prepared transaction " + xid.text() + ": " + error);
   return false;
 }

@@ -23,7 +23,8 @@ struct Xid {
   friend auto operator<=>(const Xid&, const Xid&) = default;
 };
 
-// The prepared transactions of PostgreSQL and MySQL. Thread-safe. Every call may throw SqlError.
+// Prepares, finishes and lists the prepared transactions of a PostgreSQL or MySQL database. Thread-safe. Every call may
+// throw SqlError.
 class PreparedBranches {
  public:
   explicit PreparedBranches(Database& database) : database_(database) {}
@@ -37,13 +38,13 @@ class PreparedBranches {
   // Runs `work` in a new transaction, and prepares that if it returns true. Throws at once if `xid` is in use.
   void prepare(const Xid& xid, Isolation isolation, const std::function<bool(SqlConnection&)>& work);
 
-  // Commits or rolls back. True if that has certainly happened just now; false if the transaction is gone, for
-  // whatever reason. Throws while it is still there.
+  // Commits or rolls back. Returns true if this call has certainly done so, and false if the transaction is gone for
+  // whatever reason. Throws if it is still prepared.
   bool finish(const Xid& xid, bool commit);
 
   [[nodiscard]] std::set<Xid> list();
 
-  // Closes the connections that have been held since before then, so that any other can finish their transactions.
+  // Closes the connections that were held before `before`, so that other connections can finish their transactions.
   void let_go(Clock::time_point before);
 
  private:

@@ -50,7 +50,7 @@ void TaskReceiver::enqueue(wire::Command command) {
   queue.commands.push_back(std::move(command));
 }
 
-// The broker gives them out again.
+// The broker will send the dropped commands again.
 void TaskReceiver::drop_commands() {
   const std::lock_guard lock(mutex_);
   for (Queue& queue : queues_) queue.commands.clear();
@@ -63,7 +63,8 @@ void TaskReceiver::wake() {
   }
 }
 
-// Heartbeats go on while every thread hangs in a step, and their answers bring us here. Another process may be idle.
+// Fails the commands whose queue has not moved for a whole lease, so that another process can take them. The answers to
+// heartbeats trigger this even while every thread hangs in a step.
 void TaskReceiver::give_up_stalled() {
   wire::Reports reports;
   std::unique_lock lock(mutex_);
@@ -109,7 +110,7 @@ void TaskReceiver::suspend(bool on) {
   if (!on) return serve();
   wire::Request request;
   request.mutable_unsubscribe();
-  // If this is lost, the connection is, and that gives the commands back too.
+  // This request is lost only with the connection, and that gives the commands back too.
   std::ignore = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
                                [this](const Result<wire::Response>&) { drop_commands(); });
 }

@@ -8,10 +8,11 @@
 
 namespace halfmq::client {
 
-// Asks for a service's commands on each connection, queues what arrives, and reports what became of it. Thread-safe.
+// A participant's connection for commands. It asks for the service's commands on each new connection, queues those that
+// arrive, and sends the reports on them. Thread-safe.
 class TaskReceiver {
  public:
-  // Phase two has threads of its own, since the work of the others may be waiting for its locks.
+  // Phase two has its own queue and threads, since the other threads may be waiting for locks that it will release.
   enum class Line : std::uint8_t { work, phase_two };
 
   TaskReceiver(ConnectionOptions connection, wire::Serve terms);
@@ -19,25 +20,25 @@ class TaskReceiver {
   // Blocks until the broker has accepted the terms.
   Status open();
 
-  // Waits for a command, and takes up to `most`. None once it has been stopped.
+  // Waits for a command, and takes up to `most`. Returns none after stop().
   [[nodiscard]] std::vector<wire::Command> take(Line line, std::size_t most);
   // Does not wait. If the reports are lost, the commands come again.
   void report(wire::Reports reports);
 
-  // Its commands are from the broker that it connected to then.
+  // When it last connected or resumed. The queued commands come from the broker that it reached then.
   [[nodiscard]] Clock::time_point connected_at() const { return connected_at_; }
 
-  // Gives the commands back, at no cost in attempts, and takes no more; or takes them again.
+  // With `on`, gives the commands back without counting an attempt, and takes no more. Otherwise takes commands again.
   void suspend(bool on);
   void stop();
-  // Waits for the reports, and gives back the commands that have none.
+  // Waits until the broker has the reports, and gives back the commands that have none.
   Status close();
 
  private:
   struct Queue {
     std::deque<wire::Command> commands;
     std::condition_variable filled;
-    Clock::time_point moved_at;  // When it last was empty, or taken from.
+    Clock::time_point moved_at;  // When the queue was last empty, or last taken from.
   };
 
   void serve();
@@ -51,7 +52,7 @@ class TaskReceiver {
   std::mutex mutex_;
   std::array<Queue, 2> queues_;
   std::promise<Status> first_answer_;
-  bool answered_ = false;  // Of the network thread.
+  bool answered_ = false;  // Used only on the network thread.
   bool suspended_ = false;
   bool stopped_ = false;
   std::atomic<Clock::time_point> connected_at_;

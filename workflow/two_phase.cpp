@@ -9,7 +9,7 @@ namespace halfmq::client {
 namespace {
 
 constexpr std::chrono::seconds kWatchPeriod{1};
-// After this, phase two may be with another participant, and must not depend on our connection.
+// How long a prepared transaction keeps its connection. Another participant that is sent phase two needs it closed.
 constexpr std::chrono::seconds kLongestHold{5};
 
 }  // namespace
@@ -57,7 +57,7 @@ wire::Report TwoPhase::finish(const wire::Command& command) {
   const bool commit = command.task().state() == wire::Workflow::CONFIRMING;
   try {
     if (!branches_.finish(xid_of(command), commit)) {
-      // Its row has gone the way of its work.
+      // The step's row was committed or rolled back with the work, so it shows how the transaction ended.
       const auto row = barrier_.read(*attached_.database().acquire(Database::Purpose::background), command);
       if (commit && !row) throw SqlError("somebody else has rolled the prepared transaction back");
       if (!commit && row && !row->is_inherited) throw SqlError("somebody else has committed the prepared transaction");
@@ -75,7 +75,7 @@ void TwoPhase::forget_reports(const std::set<Xid>& listed, Clock::time_point lis
 }
 
 void TwoPhase::watch(const std::stop_token& stop) {
-  // Most are finished by their commands within moments, so only one that has been listed twice is suspect.
+  // Most prepared transactions are finished within moments, so only one that has been listed twice is suspect.
   std::set<Xid> listed;
   do {
     try {
@@ -100,12 +100,12 @@ void TwoPhase::settle_orphans(std::span<const Xid> suspects) {
   const auto response = sender_.channel()
                             .call(request, {CallKind::query, Channel::WhenFull::admit, deadline_after(kWatchPeriod)})
                             .value();
-  // A broker that has gone back would have every transaction rolled back that it has not heard of.
+  // A restored broker would roll back every transaction that it has not heard of.
   attached_.lockstep().confirm(Clock::now()).value();
   const wire::Judgement& judgement = response.judgement();
   for (const Xid& xid : suspects) {
     const bool commit = std::ranges::count(judgement.commit(), xid.serial) > 0;
-    // The answer may come from a new broker at the same address, which knows nothing of it.
+    // The answer may come from a new broker at the same address, which knows nothing of the transaction.
     if (sender_.broker() != xid.broker || (!commit && std::ranges::count(judgement.roll_back(), xid.serial) == 0))
       continue;
     try {

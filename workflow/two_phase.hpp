@@ -16,12 +16,12 @@ class TwoPhase {
   TwoPhase(const AttachedDatabase& attached, Sender& sender, const Barrier& barrier)
       : attached_(attached), sender_(sender), barrier_(barrier), branches_(attached.database()) {}
 
-  // Fails if the database cannot take part. Starts looking for orphans.
-  // A service that does not `prepare` looks only if an earlier version of it has left some transactions.
+  // Starts looking for orphans. If the service `prepares`, this fails unless the database supports two-phase commit.
+  // Otherwise it looks only if an earlier version of the service has left prepared transactions.
   Status open(bool prepares);
 
-  // Runs the action through the barrier, and prepares what it has done. A repeat gives the same report,
-  // or fails at once while that is not known here.
+  // Runs the action through the barrier, and prepares what it has done. A repeat returns the same report, or fails at
+  // once if the transaction is under way and this process does not have its report.
   [[nodiscard]] wire::Report prepare(const wire::Command& command, Isolation isolation);
 
   // Phase two. It bypasses the barrier, whose row the prepared transaction itself has locked.
@@ -38,7 +38,7 @@ class TwoPhase {
   const Barrier& barrier_;
   PreparedBranches branches_;
   std::mutex mutex_;
-  // Of the transactions that this process has prepared. Their rows are out of sight until they commit.
+  // The reports of the transactions that this process has prepared. Their step rows cannot be read until they commit.
   std::map<Xid, std::pair<wire::Report, Clock::time_point>> reports_;
   std::jthread watcher_;
 };

@@ -1,5 +1,5 @@
-// The least that does half, sync, commit, sync, deliver: two processes, blocking sockets, and a log that is written
-// over and over. It has no index, acknowledgement, check or recovery, so it is a ceiling and not a broker.
+// The smallest program that does half, sync, commit, sync, deliver: two processes, blocking sockets, and a log that is
+// written over and over. It has no index, acknowledgement, check or recovery, so it is a ceiling and not a broker.
 //
 // Usage: halfmq-bare-loop DIR IN_FLIGHT BODY_BYTES SECONDS
 #include <fcntl.h>
@@ -42,7 +42,7 @@ void require(bool succeeded) {
 
 class Reader {
  public:
-  // One read. Calls handle(frame, its bytes) for each frame that is whole. False at the end.
+  // Reads once. Calls handle(frame, its bytes) for each frame that is whole. False at the end.
   template <class Handle>
   bool pump(tcp::socket& socket, Handle handle) {
     boost::system::error_code closed;

@@ -21,10 +21,10 @@ class BrokerProcess {
   [[nodiscard]] std::filesystem::path data_dir() const { return directory_.path() / "data"; }
   [[nodiscard]] Process& process() { return *process_; }
 
-  // Returns its exit status.
+  // Sends the signal, and returns the broker's exit status.
   int stop(int signal);
 
-  // Starts it again, on the same directory and ports. Throws, with what it said, if it does not become ready.
+  // Starts the broker again, on the same directory and ports. Throws, with its output, if it does not become ready.
   void start();
 
  private:

@@ -41,7 +41,7 @@ class Process {
  public:
   struct Options {
     std::string input;
-    std::vector<std::string> environment;  // NAME=VALUE. Of the parent's, all but HALFMQ_* is passed on too.
+    std::vector<std::string> environment;  // NAME=VALUE. The child also inherits all variables except HALFMQ_*.
   };
 
   explicit Process(std::vector<std::string> command, Options options = {});
@@ -57,7 +57,7 @@ class Process {
   // Throws if it has not ended in time.
   int wait(std::chrono::milliseconds limit = std::chrono::minutes(1));
 
-  // Its resident size: now, and at most so far.
+  // The process's resident size: the current one, and the peak.
   [[nodiscard]] double megabytes() const { return megabytes_in("VmRSS:"); }
   [[nodiscard]] double peak_megabytes() const { return megabytes_in("VmHWM:"); }
 

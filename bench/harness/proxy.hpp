@@ -11,7 +11,7 @@
 
 namespace halfmq::harness {
 
-// Stands between clients and a server on loopback, to lose what passes.
+// A TCP proxy on loopback that can lose a reply or cut connections.
 class Proxy {
  public:
   explicit Proxy(std::string server);

@@ -24,7 +24,7 @@ using Timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
 CLI::Option* add_time(CLI::App& app, const std::string& name, std::optional<Timestamp>& value,
                       const std::string& description);
 
-// Likewise, or a duration that counts back from now, or "oldest" for the epoch, or "newest" for the end of time.
+// Like add_time(), but also takes a duration back from now, "oldest" for the epoch, or "newest" for the end of time.
 CLI::Option* add_past(CLI::App& app, const std::string& name, std::optional<Timestamp>& value,
                       const std::string& description);
 
@@ -43,19 +43,19 @@ CLI::Option* add_choice(CLI::App& app, const std::string& name, Target& target,
       ->transform(CLI::IsMember(choices, CLI::ignore_case));
 }
 
-// "; did you mean 'x'?" if one of `known` is near the unknown word, and else nothing.
+// Returns "; did you mean 'x'?" if one of `known` is close to `word`, and otherwise an empty string.
 [[nodiscard]] std::string suggest(std::string_view word, const std::vector<std::string>& known);
 
 // Makes it an error to give none of the subcommands of `app`. The error lists them.
 void require_command(CLI::App& app);
 
-// As it would be typed: "6s", "250ms".
+// Formats a duration as it would be typed: "6s", "250ms".
 [[nodiscard]] std::string format_duration(std::chrono::milliseconds duration);
 
-// Has the option --some-name also be read from HALFMQ_SOME_NAME.
+// Makes the option --some-name also be read from HALFMQ_SOME_NAME.
 CLI::Option* from_environment(CLI::Option* option);
 
-// Ends the program with a status of its choice.
+// An exception that ends the program with the given exit status.
 class Failure : public std::runtime_error {
  public:
   Failure(int status, const std::string& message) : std::runtime_error(message), status_(status) {}
@@ -65,7 +65,7 @@ class Failure : public std::runtime_error {
   int status_;
 };
 
-// Running it again, unchanged, cannot succeed.
+// A mistake in the command: running it again unchanged cannot succeed.
 class BadUsage : public Failure {
  public:
   explicit BadUsage(const std::string& message) : Failure(2, message) {}

@@ -38,7 +38,7 @@ void notice_lost_host(int socket) {
   }
 }
 
-// The second is how MariaDB reports a serialization failure under snapshot isolation.
+// ER_CHECKREAD is how MariaDB reports a serialization failure under snapshot isolation.
 bool is_conflict(std::int64_t error) { return error == ER_LOCK_DEADLOCK || error == ER_CHECKREAD; }
 
 // The server is read-only, is going away, or has ended the session. A new connection may reach a better one.
@@ -189,13 +189,13 @@ Result<std::shared_ptr<MySql>> MySql::open(std::string url, DatabaseOptions opti
 
 std::unique_ptr<SqlConnection> MySql::connect(Purpose purpose) {
   auto connection = std::make_unique<MySqlConnection>(url_, configure_);
-  // A session cannot change this one. 1 syncs at each commit, and so does MariaDB's 3.
+  // A session cannot change this setting. The value 1 syncs at each commit, and so does MariaDB's 3.
   const auto flush = connection->query("SELECT @@innodb_flush_log_at_trx_commit").number();
   if (flush != 1 && flush != 3 && options().require_durable_server) {
     throw SqlError("the server has innodb_flush_log_at_trx_commit = " + std::to_string(flush) +
                    ", so its commits are not durable; set it to 1");
   }
-  // With a binary log, 1 leaves the commit's sync to that log.
+  // With a binary log, the value 1 leaves the commit's sync to that log.
   if (flush == 1 && options().require_durable_server &&
       connection->query("SELECT @@log_bin AND @@sync_binlog <> 1").number() != 0) {
     throw SqlError(
@@ -203,7 +203,7 @@ std::unique_ptr<SqlConnection> MySql::connect(Purpose purpose) {
   }
   // The server's defaults could have COMMIT begin the next transaction.
   connection->query("SET SESSION autocommit = 1, completion_type = 'NO_CHAIN'");
-  // An odd value, so that guard() can tell when a setup statement has set another, even the server's default.
+  // An unusual timeout, so that guard() can tell when a setup statement has set another, even the server's default.
   connection->query("SET SESSION wait_timeout = @@session.wait_timeout + 1");
   connection->query("SET @halfmq_unset = @@session.wait_timeout");
   if (purpose == Purpose::background)

@@ -1,4 +1,4 @@
-// Boost.URL would do this, but it is a compiled library, and would tie applications to our version of Boost.
+// Boost.URL could parse these URLs, but it is a compiled library, and would tie applications to our version of Boost.
 #pragma once
 
 #include <cstdint>

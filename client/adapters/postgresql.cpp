@@ -35,8 +35,8 @@ std::string numbered(const SqlStatement& statement) {
 // The server is read-only, as a primary is that has become a replica.
 bool calls_for_new_connection(std::string_view state) { return state == "25006"; }
 
-// A cursor that is to outlast its transaction is run at COMMIT. This one fails, and so does any COMMIT until it is
-// closed.
+// The fence keeps the application from committing. A WITH HOLD cursor is evaluated at COMMIT, and this one's query
+// fails, so every COMMIT fails until the cursor is closed.
 const SqlStatement& fence() {
   static const SqlStatement statement{
       std::string("DECLARE halfmq_fence NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('") +
@@ -112,7 +112,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
         run({"SELECT pg_backend_pid(), current_setting('fsync'), current_setting('synchronous_commit')"});
     if (server.text(0, 1) != "on" && options.require_durable_server)
       throw SqlError("the PostgreSQL server runs with fsync off, so its commits are not durable");
-    // Any other value is durable, and may be the operator's choice. Setting it keeps a reload from changing it.
+    // Any value but "off" is durable, and may be the operator's choice. Setting it keeps a reload from changing it.
     const std::string durable = server.text(0, 2) == "off" ? "on" : server.text(0, 2);
     const bool is_background = purpose == Database::Purpose::background;
     owns_session_ = server.number() == PQbackendPID(handle_.get());
@@ -129,7 +129,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
         "('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'), ('tcp_user_timeout', '30000')) "
         "AS wanted (name, value) JOIN pg_settings USING (name) WHERE source = 'default'");
     if (is_background) query("SET lock_timeout = '1s'");
-    // They have no values, but come with every transaction. Now, because an aborted transaction prepares nothing.
+    // These have no values, but run in every transaction. They are prepared here, as an aborted transaction cannot.
     for (const SqlStatement& statement :
          {client::sql::savepoint(), client::sql::release_savepoint(), client::sql::open_bracket(),
           client::sql::close_bracket(), fence(), unfence()})
@@ -139,13 +139,13 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   PGconn* handle() override { return handle_.get(); }
   bool met_conflict() override { return conflict_; }
   bool is_surely_in_transaction() override { return PQtransactionStatus(handle_.get()) == PQTRANS_INTRANS; }
-  // After an error, PostgreSQL refuses all else by itself.
+  // After an error, PostgreSQL itself refuses further statements in the transaction.
   void guard(bool on) override {
     conflict_ = false;
     guarded_ = on;
     is_fenced_ = false;
     saw_commit_ = false;
-    // Not before now, since a setup statement may change it.
+    // Read here rather than on connecting, since a setup statement may change the default.
     if (on && !keeps_snapshot_by_default_)
       keeps_snapshot_by_default_ = !query("SHOW default_transaction_isolation").text().starts_with("read ");
   }
@@ -154,7 +154,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   }
   SqlResult run(const SqlStatement& statement) override { return std::move(run_all({&statement, 1}).front()); }
 
-  // What the adapter adds to a transaction travels with the statements around it.
+  // The adapter's own statements, such as the fence, share a round trip with the caller's.
   std::vector<SqlResult> run_all(std::span<const SqlStatement> statements) override {
     owner_.require_for_sql();
     std::vector<const SqlStatement*> all;
@@ -199,15 +199,15 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
                            : text.starts_with("BEGIN ") && !text.ends_with("READ COMMITTED");
   }
 
-  // One round trip for all of them, in libpq's pipeline mode.
+  // Runs all the statements in one round trip, in libpq's pipeline mode.
   std::vector<SqlResult> send(const std::vector<const SqlStatement*>& statements) {
     std::vector<Parameters> parameters;
     std::vector<const std::string*> names;
-    std::vector<std::string> texts(statements.size());  // Of those that have no name.
+    std::vector<std::string> texts(statements.size());  // Only for the statements that are not prepared.
     parameters.reserve(statements.size());
     for (const SqlStatement* statement : statements) {
       parameters.emplace_back(statement->values);
-      // One without values may have them written into its text, and so never come again.
+      // A statement without values is not prepared: it may have literals in its text, and so never come again.
       const bool is_named = prepared_.contains(statement->text) ||
                             (owns_session_ && !statement->values.empty() && prepares_ < kMaxPrepared);
       if (!is_named) texts[names.size()] = numbered(*statement);
@@ -231,9 +231,9 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     return collect(statements);
   }
 
-  // libpq would print them.
+  // Receives the server's notices, which libpq would otherwise print.
   static void watch_notices(void* self, const PGresult* notice) {
-    // The text is in the server's language.
+    // Match the source function, because the notice's text is in the server's language.
     if (field(notice, PG_DIAG_SOURCE_FUNCTION) == "SyncRepWaitForLSN")
       static_cast<PostgreSqlConnection*>(self)->is_unreplicated_ = true;
   }
@@ -322,7 +322,8 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   bool saw_commit_ = false;
   std::optional<bool> keeps_snapshot_by_default_;
   bool is_unreplicated_ = false;
-  // Behind a pooler, each transaction may get another session. So it has no prepared statements, and its own settings.
+  // False behind a pooler, where each transaction may get another session. The connection then prepares no statements,
+  // and repeats `settings_` in each transaction.
   bool owns_session_ = false;
   client::sql::Statements settings_;
   std::size_t prepares_ = 0;

@@ -149,7 +149,7 @@ class SqliteConnection final : public Sqlite::Connection {
  private:
   static SqliteConnection& of(void* self) { return *static_cast<SqliteConnection*>(self); }
 
-  // Refusing rolls back.
+  // Decides for the commit hook. If this returns false, SQLite turns the commit into a rollback.
   [[nodiscard]] bool may_commit() {
     if (guarded_ && !lost_ && !is_committing_) tried_to_commit_ = true;
     return !lost_ && !tried_to_commit_;
@@ -184,7 +184,7 @@ class SqliteConnection final : public Sqlite::Connection {
   Clock::time_point give_up_at_;
   bool guarded_ = false;
   bool tried_to_commit_ = false;
-  bool is_committing_ = false;  // By the SDK's statement, and not on the application's handle.
+  bool is_committing_ = false;  // The COMMIT is the SDK's, not one on the application's handle.
   bool lost_ = false;           // The guarded transaction has been rolled back.
   Handle handle_;
   std::map<std::string, Prepared> prepared_;

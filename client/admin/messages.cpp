@@ -14,8 +14,8 @@ using client::from_wire;
 
 using LettersOf = wire::Letters* (wire::Request::*)();
 
-// Makes the request for one part of the group's dead letters after another. `take` reads a response, and returns its
-// Rest. Those that die meanwhile lie past the end that the first response names.
+// Repeats the request for each page of the group's dead letters. `take` reads a response, and returns its Rest. The
+// first response fixes the end, so messages that become dead letters meanwhile are left out.
 template <class Take>
 Status for_letters(Channel& channel, LettersOf kind, const std::string& group, const std::optional<MessageId>& id,
                    Take take) {

@@ -7,8 +7,8 @@ namespace halfmq::client {
 Result<wire::Response> Call::answered(wire::Response response) const {
   if (!response.has_refusal()) return response;
   Error error = from_wire(wire::Violation{response.refusal().code(), response.refusal().reason()});
-  // A broker that has forgotten the producer cannot say what became of an earlier copy of the request. Nor does one
-  // that has restarted with other rights.
+  // A broker that has forgotten the producer cannot say what became of an earlier copy of the request. Nor can one that
+  // has restarted with other rights.
   if ((error.code == ErrorCode::forgotten || error.code == ErrorCode::forbidden) && times_sent > 1)
     return abandoned(std::move(error));
   return error;

@@ -18,7 +18,7 @@ namespace halfmq::client {
 using Clock = std::chrono::steady_clock;
 inline constexpr Clock::time_point kNoDeadline = Clock::time_point::max();
 
-// Safe for any timeout that a user passes, such as milliseconds::max().
+// Does not overflow for any timeout that a user passes, such as milliseconds::max().
 [[nodiscard]] inline Clock::time_point deadline_after(std::chrono::milliseconds timeout) {
   return Clock::now() + std::clamp<std::chrono::milliseconds>(timeout, {}, std::chrono::years(100));
 }
@@ -28,7 +28,7 @@ enum class CallKind : std::uint8_t {
   repeatable,       // Resent; the broker applies it once.
   query,            // Resent; it has no effect, so its outcome is never in doubt.
   once,             // Not resent, because a repeat could undo someone else's later work.
-  this_connection,  // Means nothing on another connection.
+  this_connection,  // Not resent, because it means nothing on another connection.
 };
 
 inline constexpr std::string_view kOutcomeUnknownPrefix = "outcome unknown: ";
@@ -43,7 +43,7 @@ struct Call {
   std::uint64_t serial = 0;  // Counts the calls that were admitted before it.
   std::uint32_t times_sent = 0;
 
-  // What its caller is told when `response` has arrived, or when it is given up with `cause`.
+  // The result for the caller when `response` has arrived, or when the call is given up because of `cause`.
   [[nodiscard]] Result<wire::Response> answered(wire::Response response) const;
   [[nodiscard]] Error abandoned(Error cause) const;
 };
@@ -61,10 +61,10 @@ class CallTable {
 
   [[nodiscard]] std::optional<Call> remove(std::uint64_t number);
 
-  // Each removes and returns calls in the order in which they were made.
+  // The next three remove calls, and return them in the order in which they were made.
   [[nodiscard]] std::vector<Call> remove_expired(Clock::time_point now);
   [[nodiscard]] std::vector<Call> remove_all() { return remove_expired(kNoDeadline); }
-  // Those that it leaves will all be sent on the next connection.
+  // Removes the calls that must not be resent. All others will be sent on the next connection.
   [[nodiscard]] std::vector<Call> remove_lost_with_connection();
 
   [[nodiscard]] Clock::time_point earliest_deadline() const;

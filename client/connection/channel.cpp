@@ -120,7 +120,7 @@ wire::Hello Channel::hello() {
 }
 
 void Channel::connected(const wire::Welcome& welcome) {
-  // Before open() can return, so that its caller finds what the welcome brought.
+  // This runs before open() can return, so that its caller sees what the Welcome brought.
   if (events_.welcomed) events_.welcomed(welcome);
   std::unique_lock lock(mutex_);
   connected_ = true;

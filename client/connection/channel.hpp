@@ -16,11 +16,11 @@
 
 namespace halfmq::client {
 
-// Calls to the broker that outlive connections: each is resent until it is answered or its deadline passes.
-// Thread-safe. Replies and events run on the network thread, with no lock held.
+// Makes calls to the broker across reconnects: a call is resent, if its CallKind allows, until it is answered or its
+// deadline passes. Thread-safe. Replies and events run on the network thread, with no lock held.
 class Channel final : private Link::Owner {
  public:
-  // All are optional.
+  // Callbacks for the channel's owner. Each is optional.
   struct Events {
     std::function<void(wire::Hello&)> greeting;
     std::function<void(const wire::Welcome&)> welcomed;
@@ -34,14 +34,14 @@ class Channel final : private Link::Owner {
   enum class WhenFull : std::uint8_t {
     refuse,
     wait,
-    // For verdicts and acknowledgements, which free resources, and whose number other limits bound.
+    // Exceeds the limits. For verdicts and acknowledgements, which free resources and are bounded by other limits.
     admit,
   };
 
   struct Terms {
     CallKind kind = CallKind::repeatable;
     WhenFull when_full = WhenFull::wait;
-    std::optional<Clock::time_point> deadline;  // Else the connection's timeout, from now.
+    std::optional<Clock::time_point> deadline;  // By default, the connection's timeout from now.
   };
 
   Channel(ConnectionOptions options, Events events,
@@ -76,7 +76,7 @@ class Channel final : private Link::Owner {
   // Fails on the network thread, where waiting for an answer would wait for ever, and in a forked child.
   Status may_block() const;
 
-  // Waits until the replies of all the calls made so far have returned.
+  // Waits until every call made so far has finished, and its reply callback has returned.
   Status flush(Clock::time_point deadline);
   [[nodiscard]] bool idle();
 
@@ -86,7 +86,7 @@ class Channel final : private Link::Owner {
   void reconnect(Error cause) { link_.reconnect(std::move(cause)); }
   void log(const std::string& line) const;
 
-  // Fails the pending calls and all later ones. Not from the network thread.
+  // Fails the pending calls and all later ones. Must not be called from the network thread.
   void close();
 
  private:
@@ -103,7 +103,7 @@ class Channel final : private Link::Owner {
   void caught_up() override;
   void alarm() override;
 
-  // The next two need the lock.
+  // has_room() and unavailable() require `mutex_` to be held.
   [[nodiscard]] bool has_room(std::size_t bytes) const;
   [[nodiscard]] Error unavailable() const;
   void finish(const Call& call, Result<wire::Response> result);
@@ -119,7 +119,7 @@ class Channel final : private Link::Owner {
   std::condition_variable changed_;
   CallTable calls_;
   std::uint64_t admitted_ = 0;
-  std::size_t unfinished_ = 0;  // Calls whose replies have not returned.
+  std::size_t unfinished_ = 0;  // Calls whose reply callbacks have not returned.
   std::list<Flush> flushes_;
   Clock::time_point alarm_at_ = kNoDeadline;
   std::optional<Error> last_failure_;
@@ -131,12 +131,12 @@ class Channel final : private Link::Owner {
   Link link_;
 };
 
-// Often enough to renew such a lease.
+// A heartbeat interval that is short enough to keep `lease` renewed.
 [[nodiscard]] inline std::chrono::milliseconds heartbeat_for(std::chrono::milliseconds lease) {
   return std::clamp<std::chrono::milliseconds>(lease / 4, std::chrono::milliseconds(10), wire::kHeartbeatInterval);
 }
 
-// For a catch block.
+// Returns the text of the exception that is being handled. Call it only inside a catch block.
 [[nodiscard]] std::string describe_current_exception();
 
 }  // namespace halfmq::client

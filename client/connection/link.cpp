@@ -67,7 +67,8 @@ class Link::Impl {
   }
 
   void set_alarm(Clock::time_point time) {
-    // Not passed with the post: another thread's can overtake one that the link's own thread made earlier.
+    // The time is not captured in the handler, because another thread's post can overtake an earlier one from this
+    // thread.
     alarm_at_ = time;
     asio::post(loop_, [this] {
       alarm_.expires_at(alarm_at_);
@@ -87,7 +88,7 @@ class Link::Impl {
   [[nodiscard]] bool on_own_thread() { return loop_.get_executor().running_in_this_thread(); }
 
  private:
-  // Wraps what follows a step of the current attempt.
+  // Wraps a completion handler, so that it runs only if its attempt is still current and the operation succeeded.
   template <class Next>
   auto then(Next next) {
     return [this, attempt = attempt_, next](error_code error, const auto& result) {

@@ -10,10 +10,11 @@
 
 namespace halfmq::client {
 
-// Keeps a greeted connection to the broker open, on a thread of its own. The SDKs' only user of Asio.
+// Keeps a connection to the broker open, on a thread of its own: it connects, says Hello, sends heartbeats and
+// reconnects. The SDKs' only user of Asio.
 class Link {
  public:
-  // Called on the link's thread.
+  // The link's callbacks. They run on the link's thread.
   class Owner {
    public:
     virtual ~Owner() = default;
@@ -25,7 +26,7 @@ class Link {
     virtual void fill(std::string& out) = 0;
     // May throw wire::MalformedFrame.
     virtual void received(wire::Response response) = 0;
-    // All that one read brought has been passed to received().
+    // Every response from one read has been passed to received().
     virtual void caught_up() = 0;
     virtual void alarm() = 0;
   };
@@ -38,14 +39,14 @@ class Link {
   Link& operator=(const Link&) = delete;
   ~Link();
 
-  // With `authorities`, it uses TLS; see net::client_tls(), which may throw.
+  // Starts the thread. With `authorities`, the link uses TLS, and this throws if net::client_tls() does.
   void start(const std::optional<std::string>& authorities);
-  // Closes the connection and ends the thread. Not from that thread.
+  // Closes the connection and ends the thread. Must not be called from that thread.
   void stop();
 
   // These are thread-safe.
   void send_soon();
-  void set_alarm(Clock::time_point time);  // Replaces an earlier call's.
+  void set_alarm(Clock::time_point time);  // Replaces any earlier alarm.
   void reconnect(Error cause);
   [[nodiscard]] bool on_own_thread() const;
 

@@ -7,7 +7,7 @@
 namespace halfmq::client {
 namespace {
 
-// How many lie between the first process and this one. Asking for the process id would cost every call a system call.
+// The number of forks between the first process and this one. Comparing process ids would cost a system call each time.
 std::uint64_t forks() {
   static std::uint64_t count = 0;  // It changes only while a child has its one thread.
   [[maybe_unused]] static const int registered = ::pthread_atfork(nullptr, nullptr, [] { ++count; });

@@ -9,22 +9,22 @@
 
 namespace halfmq::client {
 
-// The process that an object was made in.
+// Remembers the process that created an object, so that a forked child can be refused.
 class ProcessOwner {
  public:
   ProcessOwner();
 
   [[nodiscard]] bool is_this_process() const;
-  // Fails in any other.
+  // Fails in any other process.
   [[nodiscard]] Status require() const;
-  // Likewise, for a database's connection. Throws SqlError.
+  // Throws SqlError in any other process. For database connections.
   void require_for_sql() const;
 
  private:
   std::uint64_t forks_;
 };
 
-// A child of this process never destroys the result.
+// Shares `object` with a deleter that does nothing in a forked child.
 template <class T>
 [[nodiscard]] std::shared_ptr<T> owned_by_this_process(std::unique_ptr<T> object) {
   return {object.release(), [owner = ProcessOwner()](const T* last) {

@@ -14,7 +14,7 @@ class Redial {
   static constexpr std::chrono::milliseconds kFirstPause{10};
   static constexpr std::chrono::milliseconds kLongestPause{500};
 
-  // The steps of one attempt, in their order.
+  // The link calls these, in this order, as a connection attempt proceeds.
   void dialled(Clock::time_point now) {
     last_heard_ = now;
     is_open_ = false;
@@ -28,7 +28,7 @@ class Redial {
     return now - last_heard_ > (is_open_ ? wire::kSilenceLimit : wire::kHeartbeatInterval);
   }
 
-  // For a broker that welcomes the client and then refuses its work, so that the two do not spin.
+  // Makes the next pause the longest. Without it, a client that is welcomed and then refused would reconnect in a loop.
   void slow_down() { pause_ = kLongestPause; }
 
   // Ends the attempt, and returns the pause before the next.

@@ -39,7 +39,7 @@ Sender::Checker AttachedDatabase::checker() const {
 
 wire::CheckAnswer::Answer AttachedDatabase::answer(const wire::Check& check, std::uint64_t broker) const {
   lockstep_->confirm(Clock::now()).value();
-  // Before the broker went back, it may have had the outcome, and have let the marker be cleaned up.
+  // Before the broker was restored, it may have known the outcome, and have let the marker be cleaned up.
   const bool has_marker = timestamp(check.prepared_at()) + retention_.markers / 2 > lockstep_->seen().resumed_at;
   return committed(marker(from_wire(check.id()), broker), has_marker) ? wire::CheckAnswer::COMMIT
                                                                       : wire::CheckAnswer::FIRM_ROLL_BACK;

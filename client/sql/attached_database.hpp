@@ -8,11 +8,11 @@
 
 namespace halfmq::client {
 
-// A database whose tables exist, and that was in step with the broker when it was attached. It can say whether a
-// transaction committed. Thread-safe.
+// An application's database, ready for the SDK: its tables exist, and it was in step with the broker when it was
+// attached (see Lockstep). It answers whether a transaction committed. Thread-safe.
 class AttachedDatabase : public std::enable_shared_from_this<AttachedDatabase> {
  public:
-  // Creates the tables if they are missing, and upgrades the one for a producer's requests or a consumer's keys.
+  // Creates the tables if they are missing. A producer also upgrades halfmq_request, and a consumer halfmq_dedup.
   static Result<std::shared_ptr<AttachedDatabase>> open(std::shared_ptr<Database> database, const Retention& retention,
                                                         const Lockstep::Terms& terms);
   AttachedDatabase(std::shared_ptr<Database> database, const Retention& retention, const Lockstep::Terms& terms);
@@ -22,14 +22,15 @@ class AttachedDatabase : public std::enable_shared_from_this<AttachedDatabase> {
   [[nodiscard]] const std::string& identity() const { return identity_; }
   [[nodiscard]] Lockstep& lockstep() const { return *lockstep_; }
 
-  // Holds the database's identity, so that only a process attached to the same one is asked about its transactions.
+  // The name contains the database's identity, so only processes attached to that database get its checks.
   [[nodiscard]] std::string checker_name() const { return "database:" + identity_; }
   [[nodiscard]] Sender::Checker checker() const;
 
   [[nodiscard]] sql::Marker marker(const TransactionId& id, std::uint64_t broker) const;
 
-  // Never a guess: it waits for a transaction that is running, and one that is not can no longer commit.
-  // Throws SqlError, which means "ask again". Without `can_roll_back`, so does a transaction that has not committed.
+  // Whether the marker's transaction committed. This never guesses: it waits for a transaction that has written its
+  // marker, and otherwise writes a "rolled back" marker, so that the transaction can no longer commit.
+  // Throws SqlError, which means "ask again". Without `can_roll_back`, it also throws in place of returning false.
   [[nodiscard]] bool committed(const sql::Marker& marker, bool can_roll_back = true) const;
 
  private:

@@ -48,7 +48,7 @@ void Cleaner::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     const bool more_markers = batch_is_full([this] { return clean_markers(); });
     const bool more_keys = batch_is_full([this] { return clean_own_rows(); });
-    // Even a backlog leaves a gap, in which SQLite's other writers can have the lock.
+    // Pause even with a backlog, so that SQLite's other writers can get the lock.
     pause(more_markers || more_keys ? 2ms : period, stop);
   }
 }
@@ -113,8 +113,8 @@ std::size_t Cleaner::clean_dedup() {
   wire::Request request;
   request.mutable_find_oldest_unsettled()->set_name(owner.group);
   const auto response = sender_.channel().call(request, brief_query()).value();
-  // For the table, time stands still at the oldest message that the group may yet be given. A row expires after its
-  // message's own time, so none goes while that message is unacknowledged, nor while a repeat waits in the backlog.
+  // Expiry is measured against the oldest message that the group may yet be given. A row expires after its message's
+  // own time, so it stays while that message is unacknowledged, and while a repeat waits in the backlog.
   const Timestamp now = std::min(wall_clock(), timestamp(response.oldest_unsettled().visible_at()));
   const SqlResult batch = select(sql::expired_dedup_keys(owner, dedup_from_, now));
   const std::size_t count =

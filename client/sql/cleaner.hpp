@@ -14,7 +14,7 @@ namespace halfmq::client {
 // Any number of processes may do so at once. The sender must outlive it.
 class Cleaner {
  public:
-  // All clean markers. Besides, a producer cleans request rows, a consumer dedup rows, and a participant step rows.
+  // Every role deletes markers. A producer also deletes request rows, a consumer dedup rows, a participant step rows.
   enum class Role : std::uint8_t { producer, consumer, participant };
 
   Cleaner(std::shared_ptr<AttachedDatabase> attached, Sender& sender, Role role);
@@ -22,7 +22,7 @@ class Cleaner {
  private:
   void run(const std::stop_token& stop);
 
-  // Each works through one batch, and returns how many rows that had.
+  // Each of these handles one batch of expired rows, and returns the size of that batch.
   std::size_t clean_markers();
   std::size_t clean_own_rows();
   std::size_t clean_steps();
@@ -37,7 +37,7 @@ class Cleaner {
   std::shared_ptr<AttachedDatabase> attached_;
   Sender& sender_;
   Role role_;
-  // These move on past rows that have to stay.
+  // The expiry time at which each table's next scan starts, so that it gets past rows that have to stay.
   std::int64_t markers_from_ = 0;
   std::int64_t steps_from_ = 0;
   std::int64_t dedup_from_ = 0;

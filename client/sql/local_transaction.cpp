@@ -38,7 +38,7 @@ void LocalTransaction::roll_back() noexcept {
 
 void LocalTransaction::give_back() noexcept {
   try {
-    // Not on a discarded one, whose transaction may still be open: in MySQL, lifting the guard would commit it.
+    // A discarded connection's transaction may still be open, and in MySQL, lifting the guard would commit it.
     if (!connection_->discarded()) connection_->guard(false);
   } catch (...) {
     connection_->discard();

@@ -18,13 +18,13 @@ class LocalTransaction {
   // If the connection has gone stale in its pool, it takes another. Throws SqlError.
   SqlResult begin(Isolation isolation, const sql::Statements& opening);
 
-  // Between begin() and the end of the transaction.
+  // Valid between begin() and the end of the transaction.
   [[nodiscard]] SqlConnection& connection() { return *connection_; }
 
   // Whether a deadlock or a serialization failure has ended it.
   [[nodiscard]] bool met_conflict() { return connection_ && connection_->met_conflict(); }
 
-  // Throws SqlError, and then it may or may not have committed.
+  // If this throws SqlError, the transaction may or may not have committed.
   void commit();
   void roll_back() noexcept;
 

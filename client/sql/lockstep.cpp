@@ -11,9 +11,9 @@ using namespace std::chrono_literals;
 using wire::GenerationVerdict;
 
 constexpr std::chrono::seconds kPeriod{1};
-// The database is allowed to be one generation ahead, so it takes two to show a broker that has gone back.
+// The database may be one generation ahead, so it takes two raises to reveal a broker that was restored.
 constexpr int kRaisesThatShow = 2;
-// Longer than the broker has a database wait that has come to another place.
+// Longer than the broker answers WAIT to a database that reports from a new place.
 constexpr std::chrono::seconds kLongestWait{10};
 
 // The client's other connections report an outage.
@@ -107,7 +107,7 @@ Status Lockstep::compare(int raises, std::chrono::milliseconds patience) try {
     }
     report_.set_trusts_place(true);
     witnesses_.forget_before(verdict->generation());
-    // Of many clients, one is enough to raise it each second.
+    // If a database has many clients, it is enough that one raises the generation each second.
     const bool another_has_raised = !written_ && raises == 1 && report_.generation() != generation_before;
     if (raises-- == 0 || another_has_raised || report_.generation() < verdict->generation())
       return conclude({}, begun_at);
@@ -121,7 +121,7 @@ bool Lockstep::read_database(std::uint64_t broker) {
   witnesses_.close_batch();
   const SqlStatement read = sql::read_generation(database_.dialect(), static_cast<std::int64_t>(broker));
   // A replica that has not been promoted may lack rows that its primary has, so only a server that can be written to
-  // counts. SQLite has none, and a transaction there would wait for the write lock.
+  // counts. SQLite has no replicas, and a transaction there would wait for the write lock.
   LocalTransaction transaction(database_, Database::Purpose::background);
   const auto file = database_.dialect() == Dialect::sqlite ? database_.acquire(Database::Purpose::background) : nullptr;
   const SqlResult row =

@@ -10,10 +10,11 @@
 
 namespace halfmq::client {
 
-// Raises a database's generation every second and reports it to the broker, on a thread and a connection of its own.
-// That shows when the database is a copy, or when either side has gone back: see proto/database.proto. Thread-safe.
+// Detects that a database is a copy, or that it or the broker was restored to an earlier state. It raises the
+// database's generation every second and reports it to the broker, on a thread and a connection of its own. The broker
+// answers with a verdict: see proto/database.proto. Thread-safe.
 //
-// While the two are out of step, the client must do nothing in the database. An outage changes no verdict.
+// While the two are out of step, the client must do nothing in the database. During an outage, the last verdict stands.
 class Lockstep {
  public:
   using Role = wire::GenerationReport::Role;
@@ -27,8 +28,8 @@ class Lockstep {
   // What the last verdict was based on.
   struct Seen {
     std::uint64_t broker = 0;
-    std::uint64_t generation = 0;  // The broker's. A database below it is not the original.
-    Timestamp resumed_at;          // When an operator last accepted that the broker had gone back.
+    std::uint64_t generation = 0;  // The broker's generation. A database with a lower one is not the original.
+    Timestamp resumed_at;          // When an operator last accepted that the broker had been restored.
     bool has_other_brokers = false;
   };
 
@@ -37,7 +38,7 @@ class Lockstep {
   Lockstep& operator=(const Lockstep&) = delete;
   ~Lockstep() { close(); }
 
-  // Fails with conflict if the two are out of step.
+  // Gets the first verdict, and starts the thread. Fails with conflict if the database and the broker are out of step.
   Status open();
   // Raises the generation a last time, so that all the client's work is covered. From then on, confirm() still works
   // but binds no group and tells no listener.
@@ -46,7 +47,7 @@ class Lockstep {
 
   // Fails with unavailable, and the remedy, while the last verdict is that they are out of step.
   [[nodiscard]] Status standing() const;
-  // The same, for a verdict that is no older than `since`. It asks for one if need be, and fails if it cannot get it.
+  // Like standing(), but for a verdict no older than `since`. Asks for one if need be, and fails if it cannot get one.
   [[nodiscard]] Status confirm(Clock::time_point since);
   [[nodiscard]] Seen seen() const;
 
@@ -57,8 +58,8 @@ class Lockstep {
 
  private:
   void run(const std::stop_token& stop);
-  // Gets a verdict, and raises the generation up to `raises` times. An error with unavailable is no verdict.
-  // The caller holds `comparing_`.
+  // Gets a verdict, and raises the generation up to `raises` times. The error unavailable means that there is no
+  // verdict. The caller holds `comparing_`.
   Status compare(int raises, std::chrono::milliseconds patience);
   [[nodiscard]] Result<wire::GenerationVerdict> read_and_report(std::chrono::milliseconds patience);
   // Updates `report_`, and returns whether the database has other brokers. Throws Exception if it is another database.
@@ -71,7 +72,7 @@ class Lockstep {
   Witnesses witnesses_;
 
   std::mutex comparing_;
-  wire::GenerationReport report_;  // The last one.
+  wire::GenerationReport report_;  // The latest report.
   std::optional<std::uint64_t> written_;
   std::function<void(bool)> listener_;
 

@@ -29,7 +29,7 @@ struct Shelf {
     std::map<Purpose, Connections> closed_after_unlocking;
     const std::lock_guard lock(mutex);
     if (connection->discarded()) {
-      // Whatever broke this one, such as the server's restart, has probably broken the idle ones too.
+      // Whatever broke this connection, such as the server's restart, has probably broken the idle ones too.
       closed_after_unlocking.swap(connections);
     } else if (connections[purpose].size() < kMaxPerPurpose) {
       connections[purpose].push_back(std::move(connection));

@@ -65,7 +65,7 @@ std::vector<std::string> schema_of(Dialect dialect) {
   const std::string key = types.key + " NOT NULL";
   std::vector<std::string> schema;
 
-  // A table of rows that expire, and whose clean-up goes by `scope`.
+  // Adds a table whose rows expire. Clean-up finds them through an index on `scope` and the expiry.
   const auto expiring = [&](const std::string& table, std::vector<std::string> lines, const std::string& primary_key,
                             const std::string& scope) {
     const std::string index = table + "_expiry";
@@ -93,7 +93,7 @@ std::vector<std::string> schema_of(Dialect dialect) {
             "workflow_serial BIGINT NOT NULL"},
            "workflow_id, step", "broker");
   schema.push_back(create_broker_table(dialect));
-  // Last, so that where it exists, the others do.
+  // This table comes last, so that if it exists, the others do.
   schema.push_back(
       create_table(dialect, "halfmq_identity",
                    {"one INTEGER NOT NULL PRIMARY KEY", "database_id " + name, "version INTEGER NOT NULL"}));
@@ -161,7 +161,7 @@ std::string find_identity(Database& database) {
   }
   transaction.commit();
 
-  // Outside that transaction, whose snapshot may be older than the row of a process that was quicker.
+  // Read outside that transaction, whose snapshot may not have the row that a quicker process inserted.
   const SqlResult found = database.acquire(Purpose::work)->run(read);
   if (found.number(0, 1) > kSchemaVersion) {
     throw SqlError("its HalfMQ tables are of version " + found.text(0, 1) + "; this SDK knows version " +

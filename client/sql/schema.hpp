@@ -1,5 +1,5 @@
 // Creates and upgrades the SDKs' tables. Version 2 only adds a table, and columns that have defaults, so the SDKs of
-// version 1 can work beside it. `halfmq_identity.version` is the oldest version that can, and is still 1.
+// version 1 can work beside it. `halfmq_identity.version` is the oldest version that can use the tables, which is 1.
 #pragma once
 
 #include <string>

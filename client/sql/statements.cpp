@@ -56,13 +56,13 @@ bool ends_transaction(std::string_view text) {
     std::ignore = take("WORK") || take("TRANSACTION");
     return !take("TO");
   }
-  // The exception is a block of MariaDB's.
+  // MariaDB's BEGIN NOT ATOMIC starts a block, not a transaction.
   return take("COMMIT") || take("END") || take("ABORT") || (take("START") && take("TRANSACTION")) ||
          (take("BEGIN") && !take("NOT"));
 }
 
 SqlStatement read_generation(Dialect dialect, std::int64_t broker) {
-  // A PostgreSQL server's name is not to be had without privileges, but no two start in the same microsecond.
+  // Reading a PostgreSQL server's name needs privileges, so its start time, to the microsecond, identifies it.
   constexpr std::array kPlaces{
       "(SELECT file FROM pragma_database_list WHERE name = 'main')",
       "current_database() || ' on the server started at ' || (pg_postmaster_start_time() AT TIME ZONE 'UTC')::text",

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Random, so that those who collided do not meet again.
+// The pause is random, so that transactions that conflicted do not meet again.
 void pause_after(std::uint32_t attempt) {
   thread_local std::minstd_rand random(std::random_device{}());
   const int longest_us = 500 << std::min(attempt, 8U);
@@ -54,7 +54,7 @@ class Attempt {
     if (running_ && marker_)
       effects.witnesses.push_back({"transaction " + marker_->transaction, sql::find_marker(*marker_)});
     if (outcome && !effects.witnesses.empty()) attached_.lockstep().witnesses().add(std::move(effects.witnesses));
-    // The broker is told without waiting: if it does not hear, it asks the marker. So it does if we do not know.
+    // Tell the broker without waiting. If it does not hear, or the outcome is unknown here, its check reads the marker.
     if (running_ && (outcome || outcome.error().refused())) {
       std::ignore = sender_.decide(id_, outcome ? wire::COMMITTED : wire::ROLLED_BACK, std::move(running_), nullptr);
     }
@@ -127,10 +127,10 @@ class Attempt {
     }
   }
 
-  // For a COMMIT that failed, since it may be only its reply that was lost.
+  // Finds the outcome of a COMMIT that failed, since only its reply may have been lost. Returns nothing if it cannot.
   std::optional<bool> ask_marker() {
     if (!marker_) return std::nullopt;
-    // Later, a missing row may be one that was cleaned up. The half is a margin for other machines' clocks.
+    // After this time, a missing marker may have been cleaned up. Half the retention is a margin for other clocks.
     const Timestamp trusted_until = marker_->expires_at - attached_.retention().markers / 2;
     const auto deadline = deadline_after(sender_.channel().options().timeout);
     while (wall_clock() < trusted_until && Clock::now() < deadline) {

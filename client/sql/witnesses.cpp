@@ -14,7 +14,7 @@ void Witnesses::add(std::vector<sql::Witness> committed) {
 void Witnesses::close_batch() {
   const std::lock_guard lock(mutex_);
   if (!open_.rows.empty()) closed_.push_back(std::exchange(open_, {}));
-  // Later, a missing row may be one that was cleaned up. The half is a margin for other machines' clocks.
+  // Forget old batches, whose rows may have been cleaned up. Half the retention is a margin for other machines' clocks.
   std::erase_if(closed_, [this](const Batch& batch) { return wall_clock() >= batch.begun_at + retention_ / 2; });
 }
 

@@ -11,8 +11,8 @@
 
 namespace halfmq::client {
 
-// The rows that this client has committed since the database's last generation. A replica usually lags by less than a
-// generation, so after a failover only they show what was lost. Only add() is thread-safe.
+// Remembers the rows that this client has committed since the database's generation was last raised. A replica usually
+// lags by less than a generation, so after a failover only these rows show what was lost. Only add() is thread-safe.
 class Witnesses {
  public:
   // `retention` is how long the rows are sure to stay.
@@ -21,22 +21,22 @@ class Witnesses {
   // Call this after the COMMIT.
   void add(std::vector<sql::Witness> committed);
 
-  // Call the first before the generation is read, and the second with what was read.
+  // Call close_batch() before reading the generation, and note_generation() with the value that was read.
   void close_batch();
   void note_generation(std::uint64_t generation);
 
-  // The broker has recorded this generation, which covers the rows that were committed before it.
+  // Call this once the broker has recorded `generation`, which then covers the rows that were committed before it.
   void forget_before(std::uint64_t generation);
   void forget_all();
 
-  // Looks for every row, and logs those that are missing. Throws SqlError.
+  // Looks up every row, logs those that are missing, and returns whether any is. Throws SqlError.
   [[nodiscard]] bool find_lost(SqlConnection& connection, const std::function<void(std::string_view)>& log);
 
  private:
   struct Batch {
     std::vector<sql::Witness> rows;
     Timestamp begun_at;
-    std::optional<std::uint64_t> generation;  // One that was read after all these rows had committed.
+    std::optional<std::uint64_t> generation;  // A generation that was read after all these rows had committed.
   };
 
   std::chrono::milliseconds retention_;

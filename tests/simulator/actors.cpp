@@ -14,10 +14,10 @@ void ProducerActor::act() {
 
   if (!world_.calm) {
     if (calls_.size() < 6 && luck.one_in(2)) begin();
-    // A copy that the network has held back.
+    // Replay an old request, as if the network had delayed a copy of it.
     if (!answered_.empty() && luck.one_in(6)) post(answered_[luck.below(answered_.size())]);
   }
-  // Some are held back, and so overtaken.
+  // Some calls are held back, so that later ones overtake them.
   for (Call& call : calls_) {
     if (!call.number && (world_.calm || !luck.one_in(4))) call.number = post(call.request);
   }
@@ -80,7 +80,7 @@ void ProducerActor::take_answer(const Call& call, const wire::Response& answer) 
     return;
   }
   if (answer.has_refusal()) {
-    // No room; too old to tell; or a resent prepare has met its own rollback.
+    // Expected refusals: the broker has no room, has forgotten the producer, or has the resent prepare's rollback.
     const auto code = answer.refusal().code();
     const bool expected = code == wire::Refusal::UNAVAILABLE || code == wire::Refusal::FORGOTTEN ||
                           (code == wire::Refusal::CONFLICT && request.has_prepare() && !txn.commits);
@@ -94,7 +94,7 @@ void ProducerActor::take_answer(const Call& call, const wire::Response& answer) 
     transcript.told(call.id, request.decide().state());
   } else {
     txn.stored = transcript.tick();
-    // If it stays silent, a check will find the local work done.
+    // If the producer sends no verdict, a check will find the local work done.
     txn.must_arrive = txn.commits;
     if (!txn.is_half) transcript.told(call.id, wire::COMMITTED);
     if (txn.is_half && !world_.luck.one_in(4)) report(txn);

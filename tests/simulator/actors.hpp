@@ -8,6 +8,7 @@
 
 namespace halfmq::test {
 
+// The simulator's seeded source of random choices.
 class Luck {
  public:
   explicit Luck(std::uint32_t seed) : engine_(seed) {}
@@ -19,13 +20,15 @@ class Luck {
   std::mt19937 engine_;
 };
 
+// What all actors share.
 struct World {
   SimBroker& sim;
   Luck luck;
   Transcript transcript;
-  bool calm = false;  // Nothing new begins, and nothing fails.
+  bool calm = false;  // Once set, actors begin no new work and cause no failures.
 };
 
+// Sends, prepares and decides at random, answers checks, and resends its calls after a reconnect.
 class ProducerActor : public SimConnection {
  public:
   explicit ProducerActor(World& world) : SimConnection(world.sim), world_(world) { drop(); }
@@ -37,7 +40,7 @@ class ProducerActor : public SimConnection {
   struct Call {
     wire::Request request;
     TxnId id;
-    std::optional<std::uint64_t> number;  // On this connection.
+    std::optional<std::uint64_t> number;  // The call's number on the current connection, once it has been posted.
     Tick made = 0;
   };
 
@@ -54,9 +57,10 @@ class ProducerActor : public SimConnection {
   std::vector<wire::Request> answered_;
 };
 
+// A member of a group, which acknowledges or fails its deliveries at random times.
 class ConsumerActor : public SimConnection {
  public:
-  // It acts one time in `sloth`.
+  // On each act(), a held delivery is settled with a chance of one in `sloth`.
   ConsumerActor(World& world, std::string group, std::uint32_t sloth)
       : SimConnection(world.sim), world_(world), group_(std::move(group)), sloth_(sloth) {
     drop();

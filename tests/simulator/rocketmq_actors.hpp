@@ -10,11 +10,11 @@ namespace halfmq::test {
 inline constexpr auto kRocketTopic = "rockets";
 inline constexpr auto kRocketGroup = "pullers";
 
-// What those clients have done, by the body of each message. Each check throws a Violation.
+// Records what the RocketMQ clients have done, by message body. A check that fails throws a Violation.
 class RocketAudit {
  public:
   struct Sent {
-    std::optional<bool> commits;  // Once its local transaction has run. A plain send commits from the start.
+    std::optional<bool> commits;  // Set once the local transaction has run, and from the start for a plain send.
     bool must_arrive = false;
     std::string delivered_as;
     bool is_handled = false;
@@ -46,7 +46,7 @@ class RocketProducerActor {
   };
 
   void post(Send& send);
-  // False if it has to be sent again.
+  // Returns false if the message has to be sent again.
   [[nodiscard]] bool take_answer(const Send& send, const WireFrame& answer);
   void end(std::int64_t address, const std::string& body, Ending ending, bool is_checked);
 
@@ -57,7 +57,7 @@ class RocketProducerActor {
   std::int64_t attempts_ = 0;
 };
 
-// Several read one queue at once, as they do for a while after each rebalance.
+// A pull consumer. Several read one queue at once, as real ones do for a while after each rebalance.
 class RocketConsumerActor {
  public:
   RocketConsumerActor(World& world, RocketAudit& audit, const std::string& id)
@@ -67,7 +67,7 @@ class RocketConsumerActor {
 
   void act();
   void drop() { client_.drop(); }
-  // The process forgets what it knew.
+  // Simulates a restart of the consumer's process, which loses all its state.
   void restart();
 
  private:
@@ -79,12 +79,12 @@ class RocketConsumerActor {
   struct QueueReader {
     std::string topic;
     std::optional<std::int64_t> next;
-    std::optional<int> request;  // For the offset to start from, or a pull.
+    std::optional<int> request;  // The pending request: a query for the starting offset, or a pull.
     std::map<std::int64_t, Held> held;
   };
 
   void take_answer(QueueReader& queue, const WireFrame& answer);
-  // True once the message is off its hands.
+  // Returns true once the message has been handled or sent back.
   [[nodiscard]] bool work_on(Held& held);
   void ask(QueueReader& queue);
 

@@ -36,7 +36,7 @@ void Transcript::delivered(const std::string& group, const wire::Delivery& deliv
   require(now >= txn.begun_at + message.delay, "early", txn.id);
   require(addresses_.emplace(key, delivery.address()).first->second == delivery.address(), "duplicated", txn.id);
   require(seen_[group][key].acknowledged > joined, "delivered again after its acknowledgement", txn.id);
-  told(txn.id, wire::COMMITTED);  // And so are its other messages, or it is torn.
+  told(txn.id, wire::COMMITTED);  // Its other messages must then arrive too.
   require_order(group, txn, message);
 }
 

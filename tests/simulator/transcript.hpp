@@ -1,5 +1,5 @@
-// What the simulator's clients have asked and been told, and the promises that this must bear out. Each check throws a
-// Violation.
+// Records what the simulator's clients have asked and been told, and checks it against the broker's guarantees. A check
+// that fails throws a Violation.
 #pragma once
 
 #include <map>
@@ -13,7 +13,7 @@ struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Counts what happens, so that "before" has a meaning.
+// A logical clock, which orders the events of a run.
 using Tick = std::uint64_t;
 inline constexpr Tick kNotYet = UINT64_MAX;
 
@@ -21,14 +21,14 @@ struct SimTxn {
   TxnId id;
   std::vector<Outgoing> messages;
   bool is_half = false;
-  bool commits = true;  // What its local work does.
+  bool commits = true;  // Whether its local transaction commits.
   broker::Time begun_at;
   Tick begun = 0;
-  Tick stored = kNotYet;      // When its producer learnt so.
+  Tick stored = kNotYet;      // When its producer learnt that it was stored.
   bool commit_sent = false;   // Its messages may be read from now on.
-  bool must_arrive = false;   // And they have to.
-  bool was_presumed = false;  // It may have lost its turn.
-  bool has_lapsed = false;    // Its verdict came too long after that.
+  bool must_arrive = false;   // Its messages must be delivered.
+  bool was_presumed = false;  // A check was answered with a presumed rollback, so it may have lost its place in order.
+  bool has_lapsed = false;    // After that presumption, the broker forgot it before its verdict came.
   std::optional<wire::TransactionState> firm;
   Tick firm_since = kNotYet;
 };
@@ -41,7 +41,7 @@ class Transcript {
   [[nodiscard]] SimTxn& at(TxnId id) { return txns_.at(id); }
   [[nodiscard]] std::map<TxnId, SimTxn>& all() { return txns_; }
 
-  // The broker has told this, as the reply to a verdict or to a question that was asked at that time.
+  // Records a state that the broker has reported, in reply to a verdict or to a query that was made at `asked`.
   void told(TxnId id, wire::TransactionState state, Tick asked = kNotYet);
 
   // `joined` is when the consumer's connection was opened.
@@ -49,7 +49,7 @@ class Transcript {
   void acknowledging(const std::string& group, const wire::Delivery& delivery);
   void acknowledged(const std::string& group, const wire::Delivery& delivery);
 
-  // After the faults have ended and all has been consumed.
+  // Checks that nothing is lost. Call this after the faults have ended and everything has been consumed.
   void require_complete(const Strings& groups) const;
 
  private:

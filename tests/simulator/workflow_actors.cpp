@@ -45,7 +45,7 @@ void InitiatorActor::begin() {
 
 void InitiatorActor::take_answer(const wire::WorkflowCall& call, const wire::Response& answer) {
   if (answer.has_refusal()) {
-    // No room, or it has expired.
+    // Expected refusals: the broker has no room, or the workflow has expired.
     const auto code = answer.refusal().code();
     if (code != wire::Refusal::UNAVAILABLE && code != wire::Refusal::NOT_FOUND)
       throw Violation("refused: " + answer.refusal().reason());
@@ -60,7 +60,7 @@ void InitiatorActor::take_answer(const wire::WorkflowCall& call, const wire::Res
   if (call.has_start() && branched_.insert(workflow.serial()).second) add_branches(workflow);
   if (const auto step = wire::find_branch(workflow, call.join().step()); step && !call.join().step().service().empty())
     tries_.emplace_back(workflow, *step);
-  // Mostly when a branch has voted, whatever the others are doing.
+  // Decide mostly after a branch has voted, whatever the other branches are doing.
   if (world_.luck.one_in(call.has_vote() ? 2 : 12) && !call.has_decide()) {
     const bool commit = !world_.luck.one_in(5);
     if (commit) audit_.commit_sent(call.id());

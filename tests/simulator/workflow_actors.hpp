@@ -19,7 +19,7 @@ class InitiatorActor : public SimConnection {
  private:
   struct Call {
     wire::Request request;
-    std::optional<std::uint64_t> number;  // On this connection.
+    std::optional<std::uint64_t> number;  // The call's number on the current connection, once it has been posted.
   };
 
   void begin();
@@ -51,7 +51,7 @@ class ParticipantActor : public SimConnection {
   World& world_;
   WorkflowAudit& audit_;
   std::string service_;
-  std::vector<wire::Command> held_;  // They outlast their connection, as work under way does.
+  std::vector<wire::Command> held_;  // These outlast their connection, as work under way does.
   std::optional<std::uint64_t> question_;
 };
 

@@ -120,7 +120,7 @@ void WorkflowAudit::require_complete(const std::vector<wire::Delivery>& deliveri
 
   for (const auto& [serial, run] : runs_) {
     insist(outcomes.contains(run.id), "never announced", run.id);
-    // Messages do not tell an id's workflows apart.
+    // Outcome messages do not distinguish workflows that have had the same id.
     const bool is_only = outcomes.count(run.id) == 1;
     if (!is_only && !run.commits) continue;
     const bool commits = is_only ? outcomes.find(run.id)->second.second : run.commits == true;

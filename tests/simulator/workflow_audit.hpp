@@ -1,5 +1,5 @@
-// The participants' databases, as a model, and the promises that the broker's commands and answers must bear out. Each
-// check throws a Violation.
+// Models the participants' databases, and checks the broker's commands and answers against its guarantees. A check that
+// fails throws a Violation.
 #pragma once
 
 #include "tests/simulator/transcript.hpp"
@@ -9,7 +9,7 @@ namespace halfmq::test {
 
 class WorkflowAudit {
  public:
-  // An id starts another workflow only after that long.
+  // `remembered_for` is how long the broker remembers an id. Only after that may the id start another workflow.
   explicit WorkflowAudit(Duration remembered_for) : remembered_for_(remembered_for) {}
 
   void commit_sent(const std::string& id) { commits_sent_.insert(id); }
@@ -17,7 +17,8 @@ class WorkflowAudit {
   void commanded(const wire::Command& command);
   void judged(std::uint64_t serial, bool commit);
 
-  // As the barrier, or the database, would. An action may refuse if it is the first. True unless it is refused.
+  // These apply a command as the barrier or the database would. `refuses` counts only if the step has no row yet.
+  // act() returns false if the step has been refused or undone.
   bool act(const wire::Command& command, bool refuses);
   void finish(std::uint64_t serial, std::uint32_t step, bool commit);
 
@@ -25,7 +26,7 @@ class WorkflowAudit {
   [[nodiscard]] std::vector<std::pair<std::uint64_t, std::uint32_t>> prepared() const;
   [[nodiscard]] std::size_t workflows() const { return runs_.size(); }
 
-  // After all have finished, with every message of the topics "outcomes" and "branches".
+  // Call this after all workflows have finished, with every message of the topics "outcomes" and "branches".
   void require_complete(const std::vector<wire::Delivery>& deliveries) const;
 
  private:

@@ -14,7 +14,7 @@ namespace halfmq::test {
 #define EACH_DIALECT GENERATE(Dialect::sqlite, Dialect::postgresql, Dialect::mysql)
 #define EACH_SERVER GENERATE(Dialect::postgresql, Dialect::mysql)
 
-// An empty database, but for `notes (note VARCHAR PRIMARY KEY)` and `effects (note VARCHAR)`. Dropped afterwards.
+// A new database with only `notes (note VARCHAR PRIMARY KEY)` and `effects (note VARCHAR)`. The destructor drops it.
 class TestDatabase {
  public:
   explicit TestDatabase(Dialect kind);
@@ -22,7 +22,7 @@ class TestDatabase {
   TestDatabase& operator=(const TestDatabase&) = delete;
   ~TestDatabase();
 
-  // The server's HOST:PORT, and the URL with another in its place.
+  // address() is the server's HOST:PORT. url_through() is the database's URL with `proxy` in place of that address.
   [[nodiscard]] std::string address() const;
   [[nodiscard]] std::string url_through(const std::string& proxy) const;
 
@@ -53,7 +53,7 @@ class TestDatabase {
 // Runs a statement on the driver's own handle, as an application would. False if it fails.
 bool run_on_handle(Dialect dialect, SqlConnection& connection, const std::string& text);
 
-// A user's own adapter, which has `watch` run each statement, but for the transactions that raise the generation.
+// A custom adapter that passes each statement to `watch` to run, except in transactions that raise the generation.
 class WatchedDatabase final : public Database {
  public:
   using Watch = std::function<SqlResult(SqlConnection& real, const SqlStatement&)>;
@@ -72,7 +72,7 @@ class WatchedDatabase final : public Database {
 [[nodiscard]] Producer attach(const ConnectionOptions& connection, const std::shared_ptr<Database>& database,
                               const Retention& retention = {});
 
-// So that a slow machine is not taken for a frozen broker.
+// A long prepare timeout, so that a slow machine is not taken for a frozen broker.
 inline constexpr TransactOptions kPatient{.prepare_timeout = kPatience};
 
 // A function that stores `note` and publishes it to "orders".

@@ -42,7 +42,7 @@ class Model {
     return true;
   }
 
-  // Whether it will never be delivered.
+  // Returns true if the message will never be delivered.
   bool cancel(const std::string& body) {
     if (std::erase_if(timers_, [&](const auto& timer) { return timer.second.body == body; }) > 0)
       states_[body] = "CANCELLED";
@@ -67,7 +67,7 @@ class Model {
     message.settled = !blocks_ || message.key.empty();
   }
 
-  // Both return how many dead letters there were.
+  // redrive() and purge() return how many dead letters there were.
   int redrive() {
     return withdraw([](Visible& message) { message = {message.body, message.key}; });
   }

@@ -25,7 +25,7 @@ using harness::wait_until;
 // Deadlines here only end a test that has failed already, so they are long.
 inline constexpr std::chrono::seconds kPatience{60};
 inline constexpr auto kPatientCli = "--timeout=60s";
-// For one that a test waits out, though other calls must meet it.
+// For a deadline that a test waits out, but that its other calls must still meet.
 inline constexpr std::chrono::seconds kBriefPatience{8};
 
 [[nodiscard]] inline Strings eager_checks() { return {"--first-check-after", "20ms", "--check-interval", "20ms"}; }
@@ -59,7 +59,7 @@ struct Finished {
 Finished run(const std::string& program, Strings arguments, Process::Options options = {});
 Finished cli(const BrokerProcess& broker, Strings arguments, const std::string& input = "");
 
-// What other threads have seen.
+// A thread-safe list, in which other threads record what they have seen.
 class Collected {
  public:
   void add(std::string item) {
@@ -70,7 +70,7 @@ class Collected {
     const std::lock_guard lock(mutex_);
     return items_;
   }
-  // Waits for that many.
+  // Waits until there are at least `count` items, and returns them all.
   Strings await(std::size_t count) {
     REQUIRE(wait_until([&] { return get().size() >= count; }));
     return get();

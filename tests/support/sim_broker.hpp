@@ -33,12 +33,12 @@ class SimLink {
 
   void write(std::string_view bytes) { unsent_ += bytes; }
   void drop();
-  // While it is off, what the broker sends stays with the broker.
+  // While reading is off, the broker's output stays in the session's buffer.
   void set_reading(bool reading) {
     reading_ = reading;
     changed_ = true;
   }
-  // As when the broker is told to stop.
+  // Drains the session, as the broker does when it is told to stop.
   void send_away() { session_->drain("the broker is shutting down"); }
   [[nodiscard]] bool closed() const { return !session_ || session_->finished(); }
 
@@ -65,7 +65,7 @@ class SimLink {
   bool reading_ = true;
 };
 
-// One in the native protocol.
+// A connection in the native protocol.
 class SimConnection : public SimLink {
  public:
   explicit SimConnection(SimBroker& broker) : SimLink(broker) { reopen(); }
@@ -76,7 +76,7 @@ class SimConnection : public SimLink {
 
   // Runs the broker until it is idle, and returns the answer.
   wire::Response call(const wire::Request& request);
-  // Likewise, but returns "ok" or the refusal as "CODE: reason".
+  // Like call(), but returns "ok", or the refusal as "CODE: reason".
   std::string attempt(const wire::Request& request);
 
   // Opens a new connection in place of this one, and forgets what came through the old one.
@@ -94,12 +94,13 @@ class SimConnection : public SimLink {
   std::uint64_t last_call_ = 0;
 };
 
+// A whole broker on the test's thread. The test decides when it runs, how time passes and when it crashes.
 class SimBroker final : private broker::Host {
  public:
-  // With these, a few messages fill a segment, cause a checkpoint and fall out of every cache.
+  // Options with which a few messages fill a segment, cause a checkpoint and fall out of every cache.
   [[nodiscard]] static broker::EngineOptions cramped();
 
-  // With this, nothing expires.
+  // Options with which no message expires.
   [[nodiscard]] static broker::EngineOptions retentive() {
     return {.core = {.retention = {.messages = std::chrono::years(10)}}};
   }
@@ -113,14 +114,14 @@ class SimBroker final : private broker::Host {
   void step(std::size_t choice);
   void move_clock(Duration time) { now_ += time; }
 
-  // Each cuts every connection. The first keeps what the page cache had, as when only the process is killed.
+  // Each of these cuts every connection. kill_and_restart() keeps unsynced data, as the page cache would.
   void kill_and_restart();
   void lose_power_and_restart(std::mt19937* luck = nullptr);
   void stop_and_restart();
-  // The replica stays as it is, with any write that is under way.
+  // Replaces only the leader. The replica stays as it is, with any write that is under way.
   void replace_leader();
-  // One of the ways in which a leader finds its state: replayed after a checkpoint, read from a checkpoint, replayed
-  // from the whole log, or in memory.
+  // Restarts so that the leader's state is replayed after a checkpoint (power_loss), read from a checkpoint (clean),
+  // replayed from the whole log (index_lost), or kept in memory (new_leader).
   void restart(Restart how);
 
   // The bodies in a topic, oldest first, as a new group gets them.
@@ -131,7 +132,7 @@ class SimBroker final : private broker::Host {
   // The wall clock.
   [[nodiscard]] broker::Time now() const { return now_; }
   [[nodiscard]] Duration elapsed() const override { return now_.time_since_epoch() - clock_error_; }
-  // Sets the clock, while no time passes.
+  // Makes the wall clock jump, while no time passes.
   void step_clock(Duration by) {
     now_ += by;
     clock_error_ += by;

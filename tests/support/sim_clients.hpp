@@ -47,7 +47,8 @@ class SimOperator : public SimConnection {
   // The message's state, and then each group's standing: "VISIBLE stock:RETRYING".
   [[nodiscard]] std::string where_is(broker::MessageId id);
 
-  // These take all of the group's, or one message's. The last two return the count, or the refusal.
+  // These act on all of the group's dead letters, or on that of message `id`. redrive() and purge() return the count,
+  // or the refusal.
   [[nodiscard]] std::vector<wire::DeadLetters::DeadLetter> dead_letters(const std::string& group);
   std::string redrive(const std::string& group, std::optional<broker::MessageId> id = {});
   std::string purge(const std::string& group, std::optional<broker::MessageId> id = {});
@@ -75,7 +76,7 @@ class SimProducer : public SimConnection {
   TxnId prepare(const std::string& topic, const std::string& body) { return prepare_all({{topic, body}}); }
   TxnId prepare_all(const std::vector<Outgoing>& messages);
 
-  // From here on its prepares carry that id.
+  // Claims the id, which the producer's later prepares carry.
   std::string claim(const std::string& transactional_id);
 
   std::string commit(TxnId id) { return attempt(verdict(id, wire::COMMITTED)); }
@@ -115,9 +116,9 @@ class SimConsumer : public SimConnection {
   void leave();
   void heartbeat();
 
-  // The bodies that have come since the last call. It goes on holding them, and the next calls name them by body.
+  // Returns the bodies that have come since the last call. The consumer holds them, and later calls name them by body.
   Strings take();
-  // Returns those that the broker did not accept.
+  // Returns the bodies whose acknowledgement the broker did not accept.
   Strings ack(const Strings& bodies);
   std::string fail(const std::string& body) { return attempt(fail_request(taken_.at(body))); }
   [[nodiscard]] wire::Request fail_request(const wire::Delivery& delivery) const;

@@ -34,7 +34,7 @@ class SimDisk final : public storage::Directory, public storage::Index {
   void heal() { changes_left_.reset(); }
   void count_change();
 
-  // Becomes what the other holds.
+  // Replaces this disk's files and index rows with those of `other`.
   void take_over(const SimDisk& other) {
     std::tie(files_, durable_files_, rows_) = std::tie(other.files_, other.durable_files_, other.rows_);
   }
@@ -44,7 +44,7 @@ class SimDisk final : public storage::Directory, public storage::Index {
   [[nodiscard]] const std::string& contents(const std::string& name) const { return files_.at(name)->cached; }
   void overwrite(const std::string& name, const std::string& bytes) { *files_.at(name) = {bytes, bytes}; }
   void flip_bit(const std::string& name, std::size_t offset);
-  // Behind the broker's back, and durably.
+  // Removes a file durably, without the broker knowing.
   void lose(const std::string& name);
   [[nodiscard]] std::uint64_t used_bytes() const;
   [[nodiscard]] std::map<std::string, std::string>& rows() { return rows_; }

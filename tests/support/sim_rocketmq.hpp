@@ -1,4 +1,4 @@
-// A RocketMQ client of a SimBroker. It has its own reading of the wire format, apart from the broker's.
+// A RocketMQ client of a SimBroker. It encodes and decodes the wire format independently of the broker's code.
 #pragma once
 
 #include <map>
@@ -27,7 +27,7 @@ struct WireFrame {
   [[nodiscard]] std::int64_t number(const std::string& name) const { return std::stoll(fields.at(name)); }
   [[nodiscard]] std::vector<WireRecord> records() const;
   [[nodiscard]] Strings bodies() const;
-  // The one in a send's reply, or in a check.
+  // The message's address in a send's reply, or in a check.
   [[nodiscard]] std::int64_t address() const;
 };
 
@@ -56,7 +56,7 @@ struct WireRole {
   std::string style = "CONSUME_PASSIVELY";
   std::string model = "CLUSTERING";
   std::string start = "CONSUME_FROM_LAST_OFFSET";
-  std::int64_t version = 1;  // Of the subscription.
+  std::int64_t version = 1;  // The subscription's version.
 };
 
 [[nodiscard]] std::string big_endian(std::uint64_t value, std::size_t bytes);
@@ -78,7 +78,7 @@ class SimRocketMq final : public SimLink {
   [[nodiscard]] Named send_fields(const Named& properties, const Named& more = {}) const;
   WireFrame send(const std::string& body, const Named& properties = {}, const Named& more = {});
   void send_all(const Strings& bodies);
-  // Returns its address.
+  // Sends a half message, and returns its address.
   std::int64_t half(const std::string& body, const std::string& id, const Named& more = {});
   int end(std::int64_t address, const std::string& id, Ending ending, bool checked = false);
 
@@ -88,24 +88,24 @@ class SimRocketMq final : public SimLink {
   void join(const WireRole& role = {});
   [[nodiscard]] Named pull_fields(std::int64_t offset, const Named& more = {}) const;
   WireFrame pull(std::int64_t offset, const Named& more = {}) { return call(11, pull_fields(offset, more)); }
-  // One that may be parked.
+  // Posts a pull that the broker may park as a long poll.
   int post_pull(std::int64_t offset, const Named& more = {});
   std::int64_t offset(const std::string& topic = "orders");
   int commit(std::int64_t offset, const std::string& topic = "orders");
   // Commits as Java's consumers do, with no answer.
   void report(std::int64_t offset, int queue = 0);
-  // Whether it is given the lock. Code 42 gives it up instead.
+  // Asks for the queue's lock, and returns whether it was granted. Code 42 releases the lock instead.
   bool lock(int code = 41);
   [[nodiscard]] static Named send_back_fields(const WireRecord& record, int level = 1, int retries = 16);
   int send_back(const WireRecord& record, int level = 1, int retries = 16) {
     return call(36, send_back_fields(record, level, retries)).code;
   }
-  // What the retry queue has, from the group's offset in it.
+  // Pulls from the retry queue, at the group's offset in it.
   WireFrame pull_retries() { return pull(offset(kRetries), {{"topic", kRetries}}); }
 
   // The broker's requests with that code, since the last call.
   std::vector<WireFrame> take_requests(int code);
-  // The same, but the broker does not run first.
+  // Like take_requests(), but the broker does not run first.
   std::vector<WireFrame> take_arrived_requests(int code);
 
  private:

@@ -43,7 +43,7 @@ class SimParticipant : public SimConnection {
   SimParticipant(SimBroker& broker, std::string service, Duration lease = 1h);
   void reconnect();
 
-  // The commands that have come since the last call, each as "ID NAME STATE". The next calls name them so.
+  // The commands that have come since the last call, each as "ID NAME STATE". Later calls take those names.
   Strings take();
   void report(const std::string& command, wire::Report::Ending ending = wire::Report::DONE,
               const std::string& text = "");

@@ -19,7 +19,7 @@ namespace client {
 class Channel;
 }
 
-// Past either, a topic drops its oldest messages, read or not. Zero means no limit.
+// A topic that exceeds either limit drops its oldest messages, read or not. Zero means no limit.
 struct TopicLimits {
   std::chrono::milliseconds max_age{};
   std::uint64_t max_bytes = 0;
@@ -30,8 +30,8 @@ struct TopicInfo {
   std::vector<std::uint64_t> queue_sizes;
   std::optional<std::uint64_t> open_transactions;  // Only the system topic of half messages has this.
   std::uint64_t pending = 0;                       // Committed messages that are delayed, or wait for an ordering key.
-  std::uint64_t gone = 0;   // Of those that its queues have had: expired, or as dead letters redriven or purged.
-  std::uint64_t bytes = 0;  // What the others count for, with about 200 for each on top of its content.
+  std::uint64_t gone = 0;   // Messages removed from its queues: expired, or redriven or purged as dead letters.
+  std::uint64_t bytes = 0;  // The size of the remaining messages: their content, plus about 200 bytes each.
   TopicLimits limits;
 };
 
@@ -42,31 +42,32 @@ struct RetryPolicy {
   std::chrono::milliseconds max_delay{};
 };
 
-// Of which messages only one is out at a time.
+// Messages that share an ordering key, or those that share a queue, are delivered one at a time.
 enum class Order : std::uint8_t { by_key, by_queue };
 
-// What is not set keeps its value, or in a new group gets its default.
+// A setting that is left out keeps its value. In a new group, it gets its default.
 struct GroupSettings {
   RetryPolicy retry;
-  std::optional<Order> order;              // By key.
-  std::optional<bool> dead_letter_blocks;  // True: what is ordered after one waits until it is redriven or purged.
-  std::optional<bool> paused;              // A paused group gets no further deliveries.
+  std::optional<Order> order;  // The default is by_key.
+  // If true, a dead letter holds up the messages that are ordered after it until it is redriven or purged.
+  std::optional<bool> dead_letter_blocks;
+  std::optional<bool> paused;  // A paused group gets no further deliveries.
 };
 
 struct SeekOptions {
-  std::string topic;   // Else all of the group's.
+  std::string topic;   // If empty, all of the group's topics.
   bool force = false;  // Allows a rewind to messages that are older than the consumers' dedup retention.
 };
 
 struct PeekOptions {
   std::uint64_t last = 10;
-  std::optional<Timestamp> from;  // If set, all messages from then on instead.
+  std::optional<Timestamp> from;  // If set, shows all messages from this time on, and `last` is ignored.
 };
 
 struct GroupInfo {
   struct Subscription {
     std::string topic;
-    std::uint64_t backlog = 0;  // Not settled. Includes the next three.
+    std::uint64_t backlog = 0;  // Unsettled messages, including those in the next three counts.
     std::uint64_t in_flight = 0;
     std::uint64_t retrying = 0;
     std::uint64_t blocking = 0;  // Dead letters that hold up others.
@@ -76,31 +77,32 @@ struct GroupInfo {
   };
 
   std::string name;
-  GroupSettings settings;  // All are set.
+  GroupSettings settings;  // Every field has a value.
   std::vector<Subscription> subscriptions;
   std::string dead_letter_topic;
   std::uint64_t dead_letters = 0;
 };
 
-// An application's database, at one place. Its copies have the same identity.
+// An application's database, as seen at one place (a server or a file). Copies of a database share its identity.
 struct DatabaseInfo {
   enum class Standing : std::uint8_t {
     original,
-    behind,  // It is a copy, or has gone back. Its clients are refused until it is adopted.
-    ahead,   // The broker has gone back. Its clients are refused until the broker is resumed.
+    behind,  // A copy, or restored to an earlier state. Its clients are refused until it is adopted.
+    ahead,   // The broker was restored to an earlier state. Clients are refused until it is resumed.
   };
 
   std::string identity;
   std::string place;
   Standing standing = Standing::original;
-  std::optional<Timestamp> as_of;  // It has all that was committed before then.
-  std::string ticket;              // Of one that is behind.
-  // Those that are bound to its identity.
+  std::optional<Timestamp> as_of;  // The database has everything that was committed before this time.
+  std::string ticket;              // Set if the database is behind. Pass it to adopt_database().
+  // The consumer groups and the services that are bound to this identity.
   std::vector<std::string> groups;
   std::vector<std::string> services;
 };
 
-// What an operator can see and do. Thread-safe; every call blocks.
+// The operator's client: inspects and manages topics, groups, transactions, workflows and databases. Thread-safe; every
+// call blocks.
 class Admin {
  public:
   static Result<Admin> connect(ConnectionOptions options = {});
@@ -114,20 +116,20 @@ class Admin {
   Status pause(const std::string& group) { return update_group(group, {.paused = true}); }
   Status resume(const std::string& group) { return update_group(group, {.paused = false}); }
 
-  // A skip settles the messages from before `to`; a rewind has those from then on delivered again. Both return how many
-  // that were. Connected consumers follow at once. After a rewind, their acknowledgements of earlier deliveries are
-  // refused.
+  // skip() settles the messages from before `to`. rewind() redelivers the messages from `to` on. Each returns the
+  // number of messages affected. Connected consumers follow at once. After a rewind, their acknowledgements of earlier
+  // deliveries are refused.
   Result<std::uint64_t> skip(const std::string& group, Timestamp to, const SeekOptions& options = {});
   Result<std::uint64_t> rewind(const std::string& group, Timestamp to, const SeekOptions& options = {});
 
-  // Changes which tags the group takes from a topic that it reads; none means all. Consumers must then have that
-  // filter.
+  // Changes which tags the group takes from a topic that it reads. An empty list means all tags. Consumers must then
+  // subscribe with the same filter.
   Status set_filter(const std::string& group, const std::string& topic, const std::vector<std::string>& tags);
 
   // Forgets the group's progress in a topic that it reads no more.
   Status leave_topic(const std::string& group, const std::string& topic);
 
-  // Both are refused while consumers are connected. Deleting a topic deletes its messages, read or not; deleting a
+  // Deletion is refused while consumers are connected. Deleting a topic deletes its messages, read or not; deleting a
   // group forgets its progress and leaves its dead letters.
   Status delete_topic(const std::string& name);
   Status delete_group(const std::string& name);
@@ -139,7 +141,7 @@ class Admin {
   Result<TransactionInfo> transaction(const TransactionId& id);
   Result<std::vector<TransactionInfo>> open_transactions();
 
-  // An operator's verdict. It is as firm as the producer's own.
+  // Decides a transaction by hand. The verdict is as final as the producer's own.
   Status commit(const TransactionId& id);
   Status roll_back(const TransactionId& id);
 
@@ -147,11 +149,11 @@ class Admin {
   Result<std::vector<MessageId>> find(const std::string& key);
   Result<MessageTrace> trace(const MessageId& id);
 
-  // Shows `visit` some of the messages that a topic holds now, oldest first. It makes no group and settles nothing.
+  // Shows `visit` some of the messages that a topic holds now, oldest first. It creates no group and settles nothing.
   Status peek(const std::string& topic, const PeekOptions& options,
               const std::function<void(const ReceivedMessage&)>& visit);
 
-  // As Producer::cancel().
+  // Withdraws a delayed message, as Producer::cancel() does.
   Status cancel(const MessageId& id);
 
   struct Handled {
@@ -159,28 +161,29 @@ class Admin {
     std::uint64_t stranded = 0;  // Not redriven, because the group no longer reads their topic or their tag.
   };
 
-  // Each takes the group's dead letters, oldest first, or only that of one message. A redriven message goes to that
-  // group alone, under its own topic and id, and starts again at its first attempt.
+  // These act on all of the group's dead letters, oldest first, or only on that of message `id`. A redriven message
+  // goes to that group alone, under its own topic and id, and starts again at its first attempt.
   Result<std::vector<DeadLetter>> dead_letters(const std::string& group, const std::optional<MessageId>& id = {});
   Result<Handled> redrive(const std::string& group, const std::optional<MessageId>& id = {});
   Result<Handled> purge(const std::string& group, const std::optional<MessageId>& id = {});
 
   Result<WorkflowInfo> workflow(const std::string& id);
-  // Oldest first, without inputs and results.
+  // Lists the unfinished workflows, oldest first, without their inputs and results.
   Result<std::vector<WorkflowInfo>> open_workflows(bool only_stuck = false);
-  // Gives out its commands again, now.
+  // Sends the workflow's outstanding commands again, without waiting for the retry delay.
   Status retry_workflow(const std::string& id);
-  // Records that a person has confirmed or undone that index of its steps. The workflow goes on from there.
+  // Records that a person has confirmed or undone a step by hand. `step` is an index into WorkflowInfo::steps. The
+  // workflow goes on from there.
   Status resolve_step(const std::string& id, std::size_t step);
-  // Rolls it back, unless it has been committed.
+  // Rolls the workflow back, unless it has been committed.
   Status abort_workflow(const std::string& id, std::string_view reason);
 
   Result<std::vector<DatabaseInfo>> databases();
-  // Makes a database that is behind the original. Every other with its identity is behind from then on.
+  // Accepts a database that is behind as the original. Every other copy with its identity is behind from then on.
   Status adopt_database(const std::string& ticket);
-  // The group or service will be bound to the database of its next client.
+  // Unbinds a group or a service from its database. It will be bound to the database of its next client.
   Status unbind(const std::string& name);
-  // Accepts that the broker has gone back. Returns how many databases had shown that.
+  // Accepts that the broker was restored to an earlier state. Returns how many databases were ahead of it.
   Result<std::uint64_t> resume_broker();
 
  private:

@@ -8,11 +8,11 @@
 
 namespace halfmq {
 
-// What every client needs. Each has its own connections and network threads, and reconnects by itself.
+// How a client reaches the broker. Each client has its own connections and network threads, and reconnects by itself.
 struct ConnectionOptions {
   std::string server = "127.0.0.1:7650";
 
-  // For a broker that has users.
+  // Needed only if the broker has users.
   std::string user;
   std::string password;
 
@@ -27,11 +27,13 @@ struct ConnectionOptions {
   // The deadline of a call, reconnects and resends included.
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
 
-  // With this much awaiting an answer, a blocking send waits for room and an asynchronous one fails with queue_full.
+  // Limits on the calls that await an answer. At either limit, a blocking send waits for room, and an asynchronous one
+  // fails with queue_full.
   std::size_t max_pending_calls = 16'384;
   std::size_t max_pending_bytes = std::size_t{64} << 20U;
 
-  // Told of lost connections and other trouble that no call returns. Called from the client's threads, maybe at once.
+  // Receives a line for each lost connection, and for other trouble that no call returns. The client's threads may call
+  // it concurrently.
   std::function<void(std::string_view)> log;
 };
 

@@ -17,12 +17,13 @@ namespace halfmq {
 
 enum class Dialect : std::uint8_t { sqlite, postgresql, mysql };
 
-// The tables that the SDKs need. They create them on first use; this is for teams that manage their own schema.
+// The statements that create the SDKs' tables. The SDKs run them on first use; this function is for teams that manage
+// their own schema.
 [[nodiscard]] std::vector<std::string> schema_of(Dialect dialect);
-// What brings tables of version 1 up to that. The SDKs do this too, if they have the right.
+// The statements that upgrade tables of schema version 1. The SDKs run them too, if they have the privilege.
 [[nodiscard]] std::vector<std::string> schema_upgrade_of(Dialect dialect);
 
-// How long the SDKs' rows last at least. They are deleted in the background, and never while the broker needs them.
+// The minimum lifetime of the SDKs' rows. They are deleted in the background, and never while the broker needs them.
 struct Retention {
   std::chrono::milliseconds markers = std::chrono::hours(1);
   std::chrono::milliseconds requests = std::chrono::days(7);
@@ -40,7 +41,7 @@ struct SqlResult {
   std::vector<std::vector<std::optional<std::string>>> rows;  // Numbers in decimal, bytes as they are.
   std::uint64_t changed = 0;                                  // The rows that it affected, as the driver counts them.
 
-  // A cell. Both throw SqlError if it is missing or NULL, and the second if it is no whole number.
+  // These return one cell, and throw SqlError if it is missing or NULL. number() also throws if it is not an integer.
   [[nodiscard]] const std::string& text(std::size_t row = 0, std::size_t column = 0) const;
   [[nodiscard]] std::int64_t number(std::size_t row = 0, std::size_t column = 0) const;
 };
@@ -50,7 +51,8 @@ class SqlError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// One session, used by one thread at a time. Its commits must be durable, and it must never reconnect by itself.
+// One database session, used by one thread at a time. Its commits must be durable, and it must never reconnect by
+// itself.
 class SqlConnection : public detail::Queries<SqlConnection> {
  public:
   virtual ~SqlConnection() = default;
@@ -58,10 +60,11 @@ class SqlConnection : public detail::Queries<SqlConnection> {
   // Throws SqlError.
   virtual SqlResult run(const SqlStatement& statement) = 0;
 
-  // Stops at the first that fails, and otherwise returns a result for each. Override it to save round trips.
+  // Runs the statements in order, and returns a result for each. Throws at the first that fails. Override it to save
+  // round trips.
   virtual std::vector<SqlResult> run_all(std::span<const SqlStatement> statements);
 
-  // Whether a statement has met a deadlock or a serialization failure since guard(true), also one that the
+  // Whether a statement has met a deadlock or a serialization failure since guard(true), including a statement that the
   // application ran on the driver's own handle. If so, the SDK runs the transaction again.
   [[nodiscard]] virtual bool met_conflict() = 0;
 
@@ -73,22 +76,22 @@ class SqlConnection : public detail::Queries<SqlConnection> {
   // committed something. Optional.
   [[nodiscard]] virtual bool may_have_committed() { return false; }
 
-  // On from before the SDK's BEGIN until after its COMMIT or ROLLBACK. If an error ends the transaction meanwhile and
-  // the application carries on, its later statements should not commit one by one; nor should its COMMIT on the
-  // driver's own handle. Optional.
+  // The SDK turns the guard on before its BEGIN, and off after its COMMIT or ROLLBACK. While it is on, an adapter
+  // should keep the application from committing: by a COMMIT on the driver's own handle, or by statements that
+  // auto-commit after an error has ended the transaction. Optional.
   virtual void guard(bool /*on*/) {}
 
-  // A connection that is lost, or in an unknown state, must not be lent again.
+  // Marks a connection that is lost, or in an unknown state. Database::acquire() must not lend it again.
   void discard() { discarded_ = true; }
   [[nodiscard]] bool discarded() const { return discarded_; }
 
-  // For a simple statement of the application's: query("UPDATE stock SET count = ? WHERE item = ?", 5, item), with up
-  // to 64 values. Inside the SDK's transaction, it refuses one that would end that transaction.
+  // Runs a simple statement with up to 64 values: query("UPDATE stock SET count = ? WHERE item = ?", 5, item). Inside
+  // the SDK's transaction, it refuses a statement that would end that transaction.
   using Queries::query;
-  // The same, with any number of values.
+  // Like query(), with any number of values.
   SqlResult query_with(std::string text, std::vector<SqlArgument> values);
 
-  // The SDK calls this while the transaction is its own to end.
+  // The SDK turns this on while only the SDK may end the transaction.
   void keep_transaction(bool on) { keeps_transaction_ = on; }
 
  protected:
@@ -103,12 +106,13 @@ class SqlConnection : public detail::Queries<SqlConnection> {
 // A source of connections to one database. Thread-safe.
 class Database {
  public:
-  // What the application's functions are given. An adapter names its own class here.
+  // The connection type that the application's functions receive. An adapter names its own class here.
   using Connection = SqlConnection;
 
   enum class Purpose : std::uint8_t {
     work,
-    // For checks and clean-up. It must not wait for a work connection, and should give up on a lock after a second.
+    // For checks and clean-up. Acquiring one must not wait for a work connection, and its statements should give up on
+    // a lock after a second.
     background,
   };
 

@@ -15,7 +15,7 @@ namespace halfmq {
 namespace client {
 class DeliverySource;
 
-// Names a delivery to the broker.
+// Identifies a delivery to the broker.
 struct Receipt {
   std::uint64_t group_id = 0;
   std::uint64_t address = 0;
@@ -28,7 +28,7 @@ struct Receipt {
 struct Failure {
   std::string topic;
   std::uint32_t attempts = 0;
-  std::string error;  // The last one, up to 1 KiB of it.
+  std::string error;  // The last attempt's error, cut to 1 KiB.
 };
 
 // A message can arrive more than once: for instance, after a crash between handling it and acknowledging it.
@@ -53,13 +53,13 @@ class Delivery {
 
   [[nodiscard]] const ReceivedMessage& message() const { return message_; }
 
-  // Has the message's trace say "duplicate" after ack() or ack_async().
+  // Makes the message's trace say "duplicate" after ack() or ack_async().
   void mark_duplicate() { receipt_.is_duplicate = true; }
 
   // Success means that the group will not get the message again.
   Status ack();
 
-  // Returns at once, and shares a request with other acknowledgements. Receiver::flush() reports what came of them.
+  // Returns at once, and shares a request with other acknowledgements. Receiver::flush() reports any failure.
   void ack_async();
 
   // Returns at once. The broker retries the message with back-off, or makes it a dead letter after the last attempt.
@@ -71,7 +71,7 @@ class Delivery {
  private:
   friend class Batch;
 
-  std::shared_ptr<client::DeliverySource> source_;  // Null once it is settled.
+  std::shared_ptr<client::DeliverySource> source_;  // Null once the delivery is settled.
   client::Receipt receipt_;
   ReceivedMessage message_;
 };

@@ -24,13 +24,13 @@ struct Message {
   std::string topic;  // Created on first use. Up to 127 of: ASCII letters, digits and . _ - : % |
   std::string body;   // Any bytes, up to 4 MiB.
 
-  // UTF-8 text, up to 64 KiB together.
+  // These four fields hold UTF-8 text, up to 64 KiB together.
   std::string tag;
-  std::vector<std::string> keys;  // For looking it up.
+  std::vector<std::string> keys;  // For looking the message up with Admin::find().
   std::string ordering_key;       // Messages of a topic that share one are handled one at a time, in order.
   std::map<std::string, std::string> properties;
 
-  // At most one of these, and up to 366 days ahead. A delay counts from the commit, on the broker's clock.
+  // Set at most one of these, up to 366 days ahead. A delay counts from the commit, on the broker's clock.
   std::chrono::milliseconds delay{};
   std::optional<Timestamp> deliver_at;
 
@@ -39,7 +39,7 @@ struct Message {
 
 // Names a half transaction, or a plain send. No two are alike, even after a broker's data has been wiped.
 struct TransactionId {
-  std::uint64_t instance = 0;  // The producer's, from the broker.
+  std::uint64_t instance = 0;  // The producer's instance id, which the broker assigns.
   std::uint64_t sequence = 0;
 
   // Reads what to_string() wrote.

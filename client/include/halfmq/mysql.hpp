@@ -16,7 +16,7 @@ class MySql final : public PooledDatabase {
  public:
   class Connection : public SqlConnection {
    public:
-    // The MYSQL.
+    // The driver's own handle, a MYSQL*.
     [[nodiscard]] virtual st_mysql* handle() = 0;
   };
 

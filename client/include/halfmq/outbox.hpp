@@ -29,13 +29,13 @@ class Outbox {
   std::vector<Message> messages_;
 };
 
-// SQLite has one writer at a time, and ignores this.
+// The isolation level of a transaction. SQLite has one writer at a time, and ignores it.
 enum class Isolation : std::uint8_t { database_default, read_committed, repeatable_read, serializable };
 
 struct TransactOptions {
   Isolation isolation = Isolation::database_default;
 
-  // How often the function may run, if it meets a deadlock or a serialization failure.
+  // The most times that the function is run. It runs again after a deadlock or a serialization failure.
   std::uint32_t max_attempts = 10;
 
   // How long to wait for the broker before rolling back. The transaction's locks are held meanwhile.

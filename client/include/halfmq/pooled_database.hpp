@@ -10,15 +10,15 @@
 namespace halfmq {
 
 struct DatabaseOptions {
-  // Run on each new connection: "PRAGMA foreign_keys = ON", "SET search_path = shop".
+  // Statements to run on each new connection: "PRAGMA foreign_keys = ON", "SET search_path = shop".
   std::vector<std::string> setup;
 
-  // Refuses a server that is set to confirm commits before they are on disk. After its crash, messages would exist
-  // whose rows do not.
+  // Refuses a server that is set to confirm commits before they are on disk. If such a server crashed, it could lose
+  // rows whose messages have been delivered.
   bool require_durable_server = true;
 };
 
-// What the ready-made adapters share: opens connections as threads need them, and keeps them for reuse.
+// The base of the ready-made adapters. It opens connections as threads need them, and keeps them for reuse.
 class PooledDatabase : public Database {
  public:
   [[nodiscard]] std::shared_ptr<SqlConnection> acquire(Purpose purpose) final;

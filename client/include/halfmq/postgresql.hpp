@@ -15,7 +15,7 @@ class PostgreSql final : public PooledDatabase {
  public:
   class Connection : public SqlConnection {
    public:
-    // The PGconn.
+    // The driver's own handle, a PGconn*.
     [[nodiscard]] virtual pg_conn* handle() = 0;
   };
 

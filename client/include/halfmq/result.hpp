@@ -21,9 +21,9 @@ enum class ErrorCode : std::uint8_t {
   closed,           // The client has been closed.
   timed_out,        // No message arrived in time.
   invalid,          // The request can never succeed as it is.
-  too_large,        // It is past a stated limit.
+  too_large,        // The request exceeds a stated limit.
   not_found,
-  conflict,     // It contradicts an earlier verdict, or what exists; or a database's deadlocks would not end.
+  conflict,     // The request contradicts an earlier verdict or what exists, or a transaction kept deadlocking.
   forgotten,    // The broker has no record of that transaction's producer. This does not mean "rolled back".
   lease_lost,   // The message has been taken back, and is or will be delivered again.
   fenced,       // A newer producer has claimed this one's transactional id. It can store nothing more.
@@ -37,7 +37,7 @@ enum class ErrorCode : std::uint8_t {
 struct Error {
   ErrorCode code = ErrorCode::invalid;
   std::string message;
-  // Of a producer's call whose outcome is unknown: the id to ask about.
+  // Set if a producer's call has an unknown outcome. Pass it to Producer::outcome().
   std::optional<TransactionId> transaction;
 
   [[nodiscard]] bool refused() const { return code != ErrorCode::outcome_unknown; }

@@ -11,7 +11,7 @@
 
 namespace halfmq {
 
-// A value that is not text.
+// A binary value, as opposed to text.
 struct Bytes {
   std::string data;
 };
@@ -25,7 +25,7 @@ class SqlArgument {
     requires(!std::same_as<Value, long>)
   SqlArgument(Value value) : value_(convert(std::move(value))) {}
 
-  // C++ cannot tell the macro NULL from 0L, so neither compiles. Any other long comes here.
+  // C++ cannot tell the macro NULL from 0L, so neither compiles. Any other long uses this overload.
   template <class = void>
   SqlArgument(long long number) : value_(std::int64_t{number}) {}
   // NOLINTEND(google-explicit-constructor)
@@ -58,7 +58,8 @@ namespace detail {
 template <std::size_t>
 using ArgumentAt = SqlArgument;
 
-// Gives a connection query(text, value...) once for each count of values. A template would take NULL for a number.
+// Gives a connection one query(text, value...) overload for each count of values. A variadic template would deduce NULL
+// as a number.
 template <class Connection, class Places>
 struct Query;
 template <class Connection, std::size_t... place>

@@ -16,10 +16,10 @@ enum class MessageState : std::uint8_t {
   half,
   discarded,  // Its transaction was rolled back.
   delayed,
-  waiting,  // For an earlier transaction that shares an ordering key.
+  waiting,  // Waits for an earlier transaction that shares an ordering key.
   visible,
   cancelled,
-  deleted,  // With its topic.
+  deleted,  // Its topic was deleted.
   expired,
 };
 
@@ -30,11 +30,11 @@ enum class Standing : std::uint8_t {
   retrying,
   dead_letter,
   acknowledged,
-  skipped,    // By an operator, or because the group started later.
+  skipped,    // An operator skipped it, or the group started after it.
   filtered,   // The group's filter does not take its tag.
-  purged,     // As a dead letter.
-  settled,    // Acknowledged or filtered: the group's filter has changed since it became visible.
-  duplicate,  // Acknowledged unhandled, since another message had its dedup key.
+  purged,     // It became a dead letter, and was purged.
+  settled,    // Acknowledged or filtered. A later change of the group's filter hides which.
+  duplicate,  // Acknowledged without being handled, because another message had its dedup key.
 };
 
 [[nodiscard]] std::string_view to_string(MessageState state);
@@ -44,7 +44,7 @@ struct MessageTrace {
   struct Group {
     std::string name;
     Standing standing = Standing::backlog;
-    std::uint32_t failed_attempts = 0;  // Until it is settled.
+    std::uint32_t failed_attempts = 0;  // Known only until the message is settled.
     std::optional<Timestamp> retry_at;
   };
 
@@ -52,8 +52,8 @@ struct MessageTrace {
   TransactionInfo transaction;
   MessageState state = MessageState::half;
   std::optional<Message> message;       // None once it is discarded or has expired.
-  std::optional<Timestamp> visible_at;  // Of a delayed message: when it is due.
-  std::vector<Group> groups;            // Those that read its topic.
+  std::optional<Timestamp> visible_at;  // For a delayed message, this is when it is due.
+  std::vector<Group> groups;            // The groups that read its topic.
 };
 
 struct DeadLetter {

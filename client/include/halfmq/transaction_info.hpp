@@ -13,7 +13,7 @@ namespace halfmq {
 
 enum class TransactionState : std::uint8_t {
   prepared = 1,
-  presumed_rolled_back,  // A checker said so. A late commit still wins; no other outcome ever changes.
+  presumed_rolled_back,  // A checker answered roll_back. A late commit still wins; no other outcome ever changes.
   committed,
   rolled_back,
 };
@@ -33,7 +33,7 @@ struct TransactionInfo {
   std::optional<Timestamp> decided_at;
   DecidedBy decided_by = DecidedBy::nobody;
 
-  // Empty once the outcome is final.
+  // These fields are empty once the outcome is final.
   std::string group;
   std::string checker;
   std::vector<std::string> topics;

@@ -30,7 +30,7 @@ enum class StepState : std::uint8_t {
 [[nodiscard]] std::string_view to_string(WorkflowState state);
 [[nodiscard]] std::string_view to_string(StepState state);
 
-// A step of a saga, or a branch.
+// A step of a saga, or a branch of a TCC transaction or a two-phase commit.
 struct StepInfo {
   std::string service;  // Empty for a branch of messages.
   std::string name;
@@ -39,8 +39,8 @@ struct StepInfo {
   std::string result;
   StepState state = StepState::waiting;
   std::optional<Timestamp> since;
-  std::uint32_t failures = 0;  // In this state.
-  std::string error;           // Of the last of those, or the reason for a refusal.
+  std::uint32_t failures = 0;  // Failed attempts since the step entered this state.
+  std::string error;           // The last failure's error, or the reason for a refusal.
   std::optional<Timestamp> retry_at;
   bool resolved_by_hand = false;
 };
@@ -53,9 +53,9 @@ struct WorkflowInfo {
   std::string input;
   std::vector<StepInfo> steps;
 
-  DecidedBy decided_by = DecidedBy::nobody;  // The producer is the initiator.
-  std::string reason;                        // For a rollback.
-  // Both are indexes of `steps`: the one that caused the rollback, and one that needs a person's attention.
+  DecidedBy decided_by = DecidedBy::nobody;  // `producer` stands for the initiator.
+  std::string reason;                        // Why the workflow was rolled back.
+  // Indexes into `steps`: the step that caused the rollback, and a step that needs a person's attention.
   std::optional<std::size_t> failed_step;
   std::optional<std::size_t> stuck_step;
 

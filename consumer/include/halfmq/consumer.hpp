@@ -13,8 +13,8 @@
 namespace halfmq {
 
 struct DedupOptions {
-  // Messages of a topic that have the same key take effect once for the group. It has 1 to 1,024 bytes. By default, a
-  // message is known by its id and by its dedup ids.
+  // Returns a message's dedup key, of 1 to 1,024 bytes. Messages of a topic that have the same key take effect once for
+  // the group. By default, a message is identified by its id and by its dedup ids.
   std::function<std::string(const ReceivedMessage&)> key;
 
   // Up to this many messages that are waiting share one database transaction, and so one sync. Each has a savepoint,
@@ -24,7 +24,7 @@ struct DedupOptions {
   TransactOptions transact;
   Retention retention;
 
-  // Has a key count once across all of the group's topics.
+  // If true, a key takes effect once across all of the group's topics, rather than once in each.
   bool across_topics = false;
 };
 

@@ -18,9 +18,9 @@ namespace client {
 class Subscriber;
 }
 
-// A topic to read: "orders", or {"orders", {"paid", "refunded"}} for only the messages with one of those tags.
-// The group passes over the others for good, so a consumer with another filter than the group's first is refused, until
-// Admin::set_filter() changes it.
+// A topic to read: "orders", or {"orders", {"paid", "refunded"}} for only the messages with one of those tags. The
+// group skips the other messages for good, so its first consumer fixes the filter. A consumer with another filter is
+// refused until Admin::set_filter() changes the group's.
 struct Source {
   Source(const char* name) : topic(name) {}                       // NOLINT(google-explicit-constructor)
   Source(std::string name, std::vector<std::string> filter = {})  // NOLINT(google-explicit-constructor)
@@ -33,7 +33,7 @@ struct Source {
 struct ConsumerOptions {
   ConnectionOptions connection;
 
-  // The members of a group share the topics' messages. Both are created on first use.
+  // The members of a group share the topics' messages. The group and the topics are created on first use.
   std::string group;
   std::vector<Source> topics;
 
@@ -41,14 +41,15 @@ struct ConsumerOptions {
   // unsettled ones are charged a failed attempt.
   std::uint32_t concurrency = 1;
 
-  // How many messages it may hold, counting those that wait here. Zero asks for 32 times the concurrency.
+  // How many unsettled messages the consumer may hold, prefetched ones included. Zero means 32 times the concurrency.
   std::uint32_t credit = 0;
 
-  // If the broker hears nothing for this long, they go to other members. The lease is renewed in the background.
+  // If the broker hears nothing from the consumer for this long, its messages go to other members. The lease is renewed
+  // in the background.
   std::chrono::milliseconds lease = std::chrono::seconds(30);
 
-  // This consumer gets every message, whatever the group's other members get. Its place lasts until it is closed, or
-  // has been away for an hour.
+  // This consumer gets every message, whatever the group's other members get. Its position is kept until it is closed,
+  // or has been away for an hour.
   bool broadcast = false;
 
   // Where to begin in a topic that the group has not read before: kOldest, kNewest or a time.
@@ -68,15 +69,15 @@ class Receiver {
   // When the time is up, fails with timed_out, or with unavailable if the broker is out of reach.
   Result<Delivery> receive(std::chrono::milliseconds timeout);
 
-  // Has receive() fail with closed from now on, in every thread. Deliveries can still be settled.
+  // Makes receive() fail with closed from now on, in every thread. Deliveries can still be settled.
   void stop_receiving();
 
   // Waits, up to the connection's timeout, until the broker has answered every acknowledgement so far.
   // Fails with lease_lost if it has refused one since the last call.
   Status flush();
 
-  // Flushes and leaves the group, which gets back what is unsettled at no cost in attempts. The destructor does this
-  // too.
+  // Flushes and leaves the group. Unsettled messages go back to the group, and no attempt is counted. The destructor
+  // does this too.
   Status close();
 
  private:

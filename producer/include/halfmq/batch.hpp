@@ -16,8 +16,8 @@ class Sender;
 
 // Sends and acknowledgements that take effect together, or not at all.
 //
-// They gather here, and commit() makes one request of them, so the broker holds nothing open and no consumer waits.
-// After a commit or a rollback the batch is empty, and can be used again. One thread uses it at a time.
+// The batch collects them in memory and commit() sends one request, so the broker holds nothing open and no consumer
+// waits. After a commit or a rollback the batch is empty, and can be used again. One thread uses it at a time.
 class Batch {
  public:
   using Callback = std::function<void(Result<TransactionId>)>;
@@ -26,16 +26,18 @@ class Batch {
   Batch& operator=(Batch&& other) noexcept;
   ~Batch();  // Rolls back.
 
-  // The nth message gets the index n in its id. If one is past a limit, nothing more is kept, and the commit fails.
+  // The nth message gets the index n in its id. Once the batch exceeds a limit, it drops further messages, and the
+  // commit fails.
   void send(Message message);
 
-  // The commit fails with lease_lost if the delivery's consumer no longer holds it, so that its output is stored once.
-  // If the commit fails, the message goes back to its group; as a failed attempt only if the batch itself is at fault.
+  // Adds an acknowledgement. The commit fails with lease_lost if the consumer no longer holds the delivery, so the
+  // output for a message is stored once. If the commit fails, the message goes back to its group. That counts as a
+  // failed attempt only if the batch itself was invalid, too large or forbidden.
   void acknowledge(Delivery delivery);
 
-  // Success means that all of it is on disk. An empty batch succeeds at once, with an id that names nothing.
+  // Success means that the whole batch is on disk. An empty batch succeeds at once, with an id that names nothing.
   Result<TransactionId> commit();
-  // As Producer::send_async(). It refuses an empty batch.
+  // Follows the rules of Producer::send_async(). It refuses an empty batch.
   Status commit_async(Callback done);
 
   // Drops the messages. Each delivery counts as failed.

@@ -29,29 +29,29 @@ struct ProducerOptions {
   // Processes that can answer for each other's transactions share a group, and a database or the name of a checker.
   std::string group;
 
-  // Those that transact() will use. Their checker is built in.
+  // The databases that transact() will use. Each has a built-in checker.
   std::vector<std::shared_ptr<Database>> databases;
   Retention retention;
 
-  // For prepare() and execute().
+  // The checkers, by name, for prepare() and execute().
   std::map<std::string, Checker> checkers;
 
-  // Connecting with one fences every earlier producer that has the same: their sends, batches and prepares fail with
-  // `fenced` from then on. Their verdicts on half transactions still count.
+  // Connecting with a transactional id fences every earlier producer with the same id: their sends, batches and
+  // prepares fail with `fenced` from then on. Their verdicts on half transactions still count.
   std::string transactional_id;
 };
 
 struct SendOptions {
-  std::optional<std::chrono::milliseconds> timeout;  // Else the connection's.
+  std::optional<std::chrono::milliseconds> timeout;  // By default, the connection's timeout.
 };
 
 struct TransactionOptions {
   std::string checker;  // May be left out if the producer has just one, or one named "default".
-  std::optional<std::chrono::milliseconds> first_check_after;  // Else the broker's setting.
-  std::optional<std::chrono::milliseconds> timeout;            // For the prepare. Else the connection's.
+  std::optional<std::chrono::milliseconds> first_check_after;  // By default, the broker's setting.
+  std::optional<std::chrono::milliseconds> timeout;            // For the prepare. By default, the connection's.
 };
 
-// Names a call of transact(), so that it can be made again.
+// Identifies a call of transact(), so that the call can be repeated safely.
 struct Request {
   std::string id;  // 1 to 1,024 bytes.
   // What was asked for, such as the request's body, of any length. Only a hash is stored.
@@ -67,7 +67,7 @@ struct Decision {
 template <class T>
 Decision(Verdict, T) -> Decision<T>;
 
-// What came of a hook that ran.
+// The result of Producer::execute(), once the hook has run.
 template <class T = std::monostate>
 struct Execution {
   TransactionId id;
@@ -88,7 +88,7 @@ struct Execution {
 // The calls of one thread reach the broker in order.
 class Producer {
  public:
-  // From here on the producer answers checks, even if it never sends.
+  // Once connected, the producer answers checks, even if it never sends.
   static Result<Producer> connect(ProducerOptions options = {});
 
   Producer(Producer&& other) noexcept;
@@ -104,14 +104,14 @@ class Producer {
   template <class Adapter, class Function>
   auto transact(const std::shared_ptr<Adapter>& database, Function function, const TransactOptions& options = {});
 
-  // The same, but once for each request id in the group. A repeat, concurrent or later, returns the first one's value
-  // and publishes nothing. With another fingerprint it fails with conflict. A call that rolled back leaves no trace,
-  // and can be made again.
+  // Like transact() above, but takes effect once for each request id in the group. A repeat, concurrent or later,
+  // returns the first call's value and publishes nothing. A repeat with another fingerprint fails with conflict. A call
+  // that rolled back leaves no trace, and can be made again.
   template <class Adapter, std::invocable<typename Adapter::Connection&, Outbox&> Function>
   auto transact(const std::shared_ptr<Adapter>& database, const Request& request, Function function,
                 const TransactOptions& options = {});
 
-  // The same for a request whose id says all that it asks for. It returns the value alone.
+  // A shorthand for a request that needs no fingerprint. It returns the value alone, not a Once.
   template <class Adapter, detail::Text Id, std::invocable<typename Adapter::Connection&, Outbox&> Function>
   auto transact(const std::shared_ptr<Adapter>& database, const Id& request_id, Function function,
                 const TransactOptions& options = {});
@@ -125,12 +125,12 @@ class Producer {
   // conflict.
   Status cancel(const MessageId& id);
 
-  // Stores the messages hidden. They become visible together, or never. After an error, do not do the local work: the
-  // producer rolls back whatever may have been stored.
+  // Stores the messages as a half transaction, hidden from consumers. They become visible together, or never. After an
+  // error, do not do the local work: the producer rolls back whatever may have been stored.
   Result<Transaction> prepare(std::vector<Message> messages, const TransactionOptions& options = {});
 
   // Prepares, calls `hook(id)` on this thread to do the local work, and reports its verdict. The hook returns a Verdict
-  // or a Decision. An error means that it did not run. Needs a checker.
+  // or a Decision. An error means that the hook did not run. Needs a checker.
   template <class Hook>
   auto execute(std::vector<Message> messages, Hook hook, const TransactionOptions& options = {});
 
@@ -141,7 +141,7 @@ class Producer {
   Status prepare_async(std::vector<Message> messages, std::function<void(Result<Transaction>)> done,
                        const TransactionOptions& options = {});
 
-  // What became of a transaction or a send, such as one whose outcome was unknown.
+  // Looks up the state of a transaction or a send, such as one whose call failed with outcome_unknown.
   Result<TransactionInfo> outcome(const TransactionId& id);
 
   // Waits, up to the connection's timeout, until every call so far has finished.

@@ -11,20 +11,20 @@
 
 namespace halfmq {
 
-// Encode anything richer as a string.
+// The types that can be stored for a request id. Encode anything richer as a string.
 template <class T>
 concept StorableResult =
     std::is_void_v<T> || std::same_as<T, std::string> || (std::integral<T> && !std::same_as<T, bool>);
 
-// A Status if there is no value.
+// Result<T>, or Status if T is void.
 template <class T>
 using ResultOf = std::conditional_t<std::is_void_v<T>, Status, Result<T>>;
 
-// What came of a request that runs once.
+// The result of a request that takes effect once.
 template <class T = void>
 struct Once {
   T returned;
-  bool is_repeat = false;  // An earlier call has done the work, and returned this.
+  bool is_repeat = false;  // True if an earlier call did the work. `returned` is then that call's value.
 };
 template <>
 struct Once<void> {
@@ -33,7 +33,7 @@ struct Once<void> {
 
 namespace detail {
 
-// Deducing a request id's type leaves braces to mean a Request.
+// A request id's type is deduced, so that a braced argument selects the overload that takes a Request.
 template <class T>
 concept Text = std::convertible_to<const T&, std::string>;
 

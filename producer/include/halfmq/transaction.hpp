@@ -13,7 +13,7 @@ class Sender;
 }
 class Producer;
 
-// Messages that the broker has stored durably and hides. Do the local work, then give the verdict.
+// A half transaction: messages that the broker has stored durably but hides. Do the local work, then give the verdict.
 //
 // Until then, the producer answers checks with "unknown" by itself. Destroying the handle without a verdict leaves the
 // decision to the checker, because the local work may have committed. One thread uses a handle at a time.
@@ -32,7 +32,8 @@ class Transaction {
   Status commit() { return decide(Verdict::commit); }
   Status roll_back() { return decide(Verdict::roll_back); }
 
-  // As Producer::send_async(). They are never refused for lack of room, and the handle need not outlive them.
+  // These follow the rules of Producer::send_async(). They are never refused for lack of room, and the handle need not
+  // outlive them.
   Status commit_async(Callback done) { return decide_async(Verdict::commit, std::move(done)); }
   Status roll_back_async(Callback done) { return decide_async(Verdict::roll_back, std::move(done)); }
 

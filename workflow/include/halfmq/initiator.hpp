@@ -12,14 +12,15 @@
 namespace halfmq {
 
 struct WorkflowOptions {
-  // If it is undecided for this long, it is rolled back. Zero means 10 min for a saga, and 30 s otherwise.
+  // A workflow that is undecided for this long is rolled back. Zero means 10 min for a saga, and 30 s otherwise.
   std::chrono::milliseconds timeout{};
 
-  // For steps that fail. By default, the delay doubles from 100 ms to 30 s. After `max_attempts`, by default 10, the
-  // workflow is listed as stuck, and tried on at the longest delay.
+  // How failed steps are retried. By default, the delay doubles from 100 ms to 30 s. After `max_attempts`, by default
+  // 10, the workflow is listed as stuck, and retries continue at the longest delay.
   RetryPolicy retry;
 
-  // Gets one message when it has finished. Its body is the id, and its tag is "committed" or "rolled_back".
+  // If set, this topic gets one message when the workflow has finished. Its body is the workflow's id, and its tag is
+  // "committed" or "rolled_back".
   std::string outcome_topic;
 };
 
@@ -27,7 +28,7 @@ struct Saga {
   struct Step {
     std::string service;
     std::string name;
-    std::string input;  // If empty, the saga's.
+    std::string input;  // If empty, the step gets the saga's input.
   };
 
   std::string id;     // Up to 127 bytes of UTF-8, such as "order-17".
@@ -38,8 +39,8 @@ struct Saga {
 
 // Starts and decides workflows. Thread-safe.
 //
-// Every call can be repeated, by any process, so that is the cure for outcome_unknown. Starting an id again starts
-// nothing, and gives the first workflow. Once a workflow has started, the broker ends it, with or without this client.
+// Any process can safely repeat any call, so after outcome_unknown, call again. Starting an id again starts nothing,
+// and returns the first workflow. Once a workflow has started, the broker ends it, with or without this client.
 class Initiator {
  public:
   static constexpr std::chrono::minutes kPatience{1};
@@ -53,25 +54,27 @@ class Initiator {
   // they fail with outcome_unknown, and the workflow goes on.
   Result<WorkflowInfo> run(const Saga& saga, std::chrono::milliseconds patience = kPatience);
   Result<WorkflowInfo> wait(const std::string& id, std::chrono::milliseconds patience = kPatience);
-  // If this succeeds, `done` is called once, on the network thread. It must not block, nor hold or destroy the last
+  // If this succeeds, `done` is called once, on the network thread. `done` must not block, nor hold or destroy the last
   // copy of this initiator.
   Status run_async(const Saga& saga, std::function<void(Result<WorkflowInfo>)> done,
                    std::chrono::milliseconds patience = kPatience);
 
-  // As it stands now.
+  // Returns the workflow's current state, without waiting for it to finish.
   Result<WorkflowInfo> show(const std::string& id);
 
-  // Branches then join through Participant::try_branch() or prepare_branch(), in any process that is given the id.
+  // These begin a workflow. Branches then join it through Participant::try_branch() or prepare_branch(), in any process
+  // that is given the id.
   Status begin_tcc(const std::string& id, const WorkflowOptions& options = {});
   Status begin_two_phase(const std::string& id, const WorkflowOptions& options = {});
 
-  // Joins either with a branch of messages, which are delivered if and only if it commits. `branch` names them.
+  // Adds a branch of messages, named `branch`, to a TCC transaction or a two-phase commit. The messages are delivered
+  // if and only if the workflow commits.
   Status publish(const std::string& id, const std::string& branch, std::vector<Message> messages);
 
-  // Both return once the decision is durable; the broker then carries it to the branches.
-  // A commit fails with rolled_back if that was decided first, or if a branch that has joined has not succeeded.
+  // commit() and roll_back() return once the decision is durable; the broker then carries it to the branches. A commit
+  // fails with rolled_back if that was decided first, or if a branch that has joined has not succeeded.
   Status commit(const std::string& id);
-  // Also for a saga. Fails with conflict if the workflow has been committed.
+  // Also works on a saga. Fails with conflict if the workflow has been committed.
   Status roll_back(const std::string& id, std::string_view reason = "");
 
  private:

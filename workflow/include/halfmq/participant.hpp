@@ -14,10 +14,10 @@ namespace halfmq {
 struct ParticipantOptions {
   ConnectionOptions connection;
 
-  // Any number of processes can serve one, if they share its database.
+  // The service's name. Any number of processes can serve one service, if they share its database.
   std::string service;
 
-  // Threads for the broker's commands.
+  // How many threads run the broker's commands.
   std::uint32_t concurrency = 4;
   // Up to this many commands that are waiting share one database transaction, and so one sync. Each has a savepoint.
   std::uint32_t batch = 1;
@@ -36,7 +36,7 @@ struct Branch {
   std::string key;    // Needed only to use one step several times in a workflow.
 };
 
-// Does a service's steps in its database, as the broker commands. Thread-safe.
+// Runs a service's steps in its database, as the broker commands. Thread-safe.
 class Participant {
  public:
   template <class Adapter, class For>
@@ -50,17 +50,18 @@ class Participant {
   Participant& operator=(Participant&& other) noexcept;
   ~Participant();
 
-  // Each joins a workflow that has begun, runs the step's action on this thread, and returns its result. A repeat
-  // returns the same; that of a prepare fails instead until the first call has its result.
+  // These join a workflow that has begun, run the step's action on this thread, and return its result. A repeated call
+  // returns the same result, except that a repeated prepare_branch() fails until the first call has its result.
   //
-  // With rolled_back, this action or another has refused, or the workflow was rolled back anyway. After any other
-  // error, call again or roll the workflow back. If it commits, it does so with this branch's success or without the
-  // branch: so commit only once all calls have succeeded.
+  // The error rolled_back means that this action or another has refused, or that the workflow was rolled back for
+  // another reason. After any other error, call again or roll the workflow back. A workflow can commit without a branch
+  // that failed to join, so commit only once all calls have succeeded.
   Result<std::string> try_branch(const Branch& branch);
   Result<std::string> prepare_branch(const Branch& branch);
 
-  // Lets the running commands finish, gives the rest back, and refuses new branches. Checks are answered, and orphans
-  // finished, until it is destroyed. The destructor does this too. Not from a step.
+  // Lets the running commands finish, gives the rest back, and refuses new branches. Until it is destroyed, the
+  // participant still answers checks and finishes orphaned prepared transactions. The destructor closes it too. Must
+  // not be called from a step.
   Status close();
 
  private:

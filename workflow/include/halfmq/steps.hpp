@@ -15,17 +15,17 @@ namespace halfmq {
 
 // What a step's function is told.
 struct Step {
-  std::string workflow;  // Its id.
+  std::string workflow;  // The workflow's id.
   std::string name;
-  std::string key;  // The branch's; in a saga, the step's number.
+  std::string key;  // The branch's key. In a saga, the step's number.
   std::string input;
   std::vector<std::string> earlier;  // In a saga, the results of the steps before this one.
-  std::string result;                // For what follows an action: what that returned.
+  std::string result;                // In a compensation, Confirm or Cancel: what the action returned.
   std::uint32_t attempt = 1;
 };
 
-// Thrown by an action, it says no for good: its work is rolled back, and so is the workflow. Nothing is called to undo
-// the action itself. Any other exception, and this one from any other function, is a technical error.
+// An action throws this to refuse for good: its work is rolled back, and so is the workflow. Nothing is called to undo
+// the action itself. Any other exception, and a Refuse from any other function, is a technical error.
 class Refuse : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -43,9 +43,10 @@ struct StepDefinition {
   Function when_empty;
 };
 
-// Every function is `f(connection, step)` or `f(connection, step, outbox)`, and runs inside a database transaction that
-// also records that it has run. So it takes effect once. It may run again after a rollback, and on any thread; it must
-// not commit or roll back. An action may return a std::string of up to 64 KiB.
+// The steps of one service, to pass to Participant::serve(). Every function is `f(connection, step)` or `f(connection,
+// step, outbox)`, and runs inside a database transaction that also records that it has run. So it takes effect once. It
+// may run again after a rollback, and on any thread; it must not commit or roll back. An action may return a
+// std::string of up to 64 KiB.
 //
 // Name an adapter, as in Steps<PostgreSql>, to be given its own connections.
 template <class Adapter = Database>
@@ -81,8 +82,8 @@ class Steps {
   using Action = Function<true>;
   using Reaction = Function<false>;
 
-  // An undoing whose action never committed is empty, and calls `when_empty` in place of `compensation` or `cancel`.
-  // That is optional, and is for an action with effects outside the database.
+  // If a step is undone although its action never committed, `when_empty` is called in place of `compensation` or
+  // `cancel`. It is optional, and is meant for an action with effects outside the database.
   struct SagaStep {
     Action action;
     Reaction compensation;
@@ -109,7 +110,7 @@ class Steps {
                 step.when_empty.erased});
   }
 
-  // The database itself commits or rolls back what `action` has done. It cannot use the outbox.
+  // The database itself commits or rolls back what `action` has done. The action cannot use the outbox.
   Steps& two_phase(std::string name, const Action& action) {
     return add({WorkflowMode::two_phase, std::move(name), action.erased, {}, {}, {}});
   }
