@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kWorkshop = "repair.tmp";
+constexpr auto kRepairFolder = "repair.tmp";
 // While a repaired log has this file, the index beside it still describes the old log.
 constexpr auto kRepairedMark = ".repaired";
 
@@ -52,7 +52,7 @@ DataDirectory::DataDirectory(const fs::path& path, Access access)
     : path_(path), root_(path, access), log_(claim(root_, path, access), access) {
   if (access == Access::read_only) return;
   if (fs::exists(path / "log" / kRepairedMark)) resumed_repair_ = finish_repair();
-  fs::remove_all(path / kWorkshop);
+  fs::remove_all(path / kRepairFolder);
 }
 
 std::unique_ptr<Index> DataDirectory::open_index(Access access) {
@@ -61,12 +61,12 @@ std::unique_ptr<Index> DataDirectory::open_index(Access access) {
 }
 
 fs::path DataDirectory::begin_repair() {
-  const PosixDirectory target(path_ / kWorkshop / "log");
-  return path_ / kWorkshop;
+  const PosixDirectory target(path_ / kRepairFolder / "log");
+  return path_ / kRepairFolder;
 }
 
 fs::path DataDirectory::commit_repair() {
-  const fs::path fresh = path_ / kWorkshop / "log";
+  const fs::path fresh = path_ / kRepairFolder / "log";
   PosixDirectory target(fresh);
   target.create(kRepairedMark)->sync();
   target.sync();
@@ -80,10 +80,10 @@ fs::path DataDirectory::finish_repair() {
   root_.sync();
   int number = 1;
   while (fs::exists(damaged_folder(path_, number))) ++number;
-  if (fs::exists(path_ / kWorkshop)) {
-    if (fs::exists(index_path())) fs::rename(index_path(), path_ / kWorkshop / "index");
-    PosixDirectory(path_ / kWorkshop).sync();
-    fs::rename(path_ / kWorkshop, damaged_folder(path_, number++));
+  if (fs::exists(path_ / kRepairFolder)) {
+    if (fs::exists(index_path())) fs::rename(index_path(), path_ / kRepairFolder / "index");
+    PosixDirectory(path_ / kRepairFolder).sync();
+    fs::rename(path_ / kRepairFolder, damaged_folder(path_, number++));
   }
   fs::remove_all(index_path());  // It is still here only if somebody has removed the repair's folder.
   root_.sync();

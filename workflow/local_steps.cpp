@@ -31,11 +31,11 @@ wire::Reports LocalSteps::run(std::span<const wire::Command> commands) const {
   if (status) return reports;
 
   // The transaction failed as a whole, and only running the commands one by one shows which is at fault.
-  const bool nobodys_fault = commands.size() == 1 || status.error().code == ErrorCode::unavailable;
+  const bool is_final = commands.size() == 1 || status.error().code == ErrorCode::unavailable;
   reports.Clear();
   for (const wire::Command& command : commands) {
     *reports.add_items() =
-        nobodys_fault ? report_on(command, wire::Report::FAILED, status.error().message) : run({&command, 1}).items(0);
+        is_final ? report_on(command, wire::Report::FAILED, status.error().message) : run({&command, 1}).items(0);
   }
   return reports;
 }

@@ -53,14 +53,14 @@ void Core::react_to(const Effects& effects) {
   }
   epochs_.react_to(effects);
   dispatcher_.react_to(effects);
-  if (!effects.is_steered) return;
+  if (!effects.is_changed_by_operator) return;
   expirer_.look_anew();
   pull_.long_polls.wake_all();
   pull_.retry_queues.look_anew();
 }
 
 void Core::advance(bool is_congested) {
-  journal_.mind_clock();
+  journal_.record_clock_step();
   produce_.check_back.advance();
   workflows_.coordinator.advance();
   if (!is_congested) produce_.releaser.advance();

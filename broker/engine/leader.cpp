@@ -16,7 +16,7 @@ Leader::Leader(Replica& replica, Host& host, const CoreOptions& options)
       core_(*replica.state_, log_.tail(), host, options),
       compactor_(core_.journal_, core_.space_, core_.produce().producer_expiry, log_, host, options.retention),
       written_at_(host.elapsed()) {
-  mind_space();
+  watch_space();
 }
 
 void Leader::write_log() {
@@ -31,7 +31,7 @@ void Leader::write_log() {
 void Leader::advance() {
   // Timers that keep falling due would keep the log from ending.
   if (replica_.stopping()) return;
-  mind_space();
+  watch_space();
   core_.advance(replica_.congested());
   compactor_.advance(!replica_.congested());
 }
@@ -45,7 +45,7 @@ Time Leader::next_deadline() const {
 
 bool Leader::disk_is_stalled() const { return log_.writing() && host_.elapsed() > written_at_ + kLongestWrite; }
 
-void Leader::mind_space() {
+void Leader::watch_space() {
   const Duration uptime = core_.journal().uptime();
   replica_.collect_garbage(uptime);
   core_.space_.measured(log_.segments().empty() ? log_.synced() : log_.segments().front(), log_.free_bytes());

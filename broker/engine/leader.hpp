@@ -25,7 +25,7 @@ class Leader {
   [[nodiscard]] bool disk_is_stalled() const;
 
  private:
-  void mind_space();
+  void watch_space();
 
   Replica& replica_;
   storage::Log& log_;

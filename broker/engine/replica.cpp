@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "broker/core/common/journal.hpp"
 #include "storage/fs/invariant.hpp"
 #include "storage/log/format.hpp"
 

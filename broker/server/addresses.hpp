@@ -31,15 +31,15 @@ namespace halfmq::broker {
 // resolved. Throws if that fails.
 [[nodiscard]] inline rocketmq::HostAddress advertised_address(boost::asio::io_context& loop,
                                                               const wire::Endpoint& advertised) {
-  rocketmq::HostAddress site{.address = wire::to_string(advertised), .port = advertised.port};
+  rocketmq::HostAddress address{.address = wire::to_string(advertised), .port = advertised.port};
   boost::system::error_code error;
   for (const auto& found : boost::asio::ip::tcp::resolver(loop).resolve(advertised.host, "0", error)) {
     if (found.endpoint().address().is_unspecified())
-      throw std::runtime_error(fmt::format("cannot advertise {}: no client can connect to that", site.address));
-    if (site.ipv4 == 0) site.ipv4 = host_address_of(found.endpoint()).ipv4;
+      throw std::runtime_error(fmt::format("cannot advertise {}: no client can connect to that", address.address));
+    if (address.ipv4 == 0) address.ipv4 = host_address_of(found.endpoint()).ipv4;
   }
-  if (error) throw std::runtime_error(fmt::format("cannot advertise {}: {}", site.address, error.message()));
-  return site;
+  if (error) throw std::runtime_error(fmt::format("cannot advertise {}: {}", address.address, error.message()));
+  return address;
 }
 
 }  // namespace halfmq::broker

@@ -102,11 +102,13 @@ Settings::Settings(CLI::App& app) {
       add_endpoint(app, "--listen", server_.listen,
                    "Where to serve the SDKs and the CLI, or off; port 0 picks a free one"),
       add_endpoint(app, "--rocketmq-listen", server_.rocketmq_listen,
-                   "Likewise for RocketMQ clients, as their name server"),
+                   "Where to serve RocketMQ clients, as their name server and broker, or off"),
       add_endpoint(app, "--rocketmq-advertise", server_.rocketmq_advertise,
-                   "Where they reach that port, if it is behind NAT or in a container"),
-      add_endpoint(app, "--admin-listen", server_.admin_listen, "Likewise for the admin page, its API and the metrics"),
-      app.add_option("--admin-hosts", server_.admin_hosts, "Names that it answers to, besides localhost and addresses")
+                   "Where RocketMQ clients reach this broker, if it is behind NAT or in a container"),
+      add_endpoint(app, "--admin-listen", server_.admin_listen,
+                   "Where to serve the admin page, its API and the metrics, or off"),
+      app.add_option("--admin-hosts", server_.admin_hosts,
+                     "Host names that the admin page answers to, besides localhost and addresses")
           ->delimiter(',')
           ->allow_extra_args(false)
           ->type_name("NAME,..."),
@@ -114,7 +116,7 @@ Settings::Settings(CLI::App& app) {
           ->type_name("FILE"),
       app.add_option("--tls-cert", tls_cert_, "A certificate chain in PEM; with it, every client must use TLS")
           ->type_name("FILE"),
-      app.add_option("--tls-key", tls_key_, "Its private key")->type_name("FILE"),
+      app.add_option("--tls-key", tls_key_, "The certificate's private key")->type_name("FILE"),
       app.add_flag("--allow-anonymous", server_.allow_anonymous, "Allow listening beyond loopback without users"),
       app.add_flag("--allow-plaintext", server_.allow_plaintext,
                    "Allow clients without TLS, where they would be refused"),

@@ -55,7 +55,7 @@ void State::move_offset(const record::OffsetMoved& moved) {
 }
 
 void State::handle_letters(const record::LettersHandled& handled) {
-  effects_.is_steered = true;
+  effects_.is_changed_by_operator = true;
   const Group* group = groups_.find(GroupId{handled.group_id()});
   for (const auto& letter : handled.letters()) {
     const Address address{letter.address()};
@@ -85,7 +85,7 @@ void State::subscribe(const record::Subscribed& subscribed) {
 }
 
 void State::seek(const record::Sought& sought) {
-  effects_.is_steered = true;
+  effects_.is_changed_by_operator = true;
   for (const std::uint64_t number : sought.addresses()) {
     const Address address{number};
     Progress& progress = progress_at(GroupId{sought.group_id()}, address);

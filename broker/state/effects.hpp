@@ -23,7 +23,7 @@ struct Effects {
   // The topics that have new messages. A topic may be listed more than once.
   boost::container::small_vector<TopicId, 2> grown_topics;
   // An operator has configured, moved or redriven a group, or limited a topic.
-  bool is_steered = false;
+  bool is_changed_by_operator = false;
   // Messages of this group have been reopened or unblocked, or its settings have changed.
   std::optional<GroupId> reopened_group;
   // The log's start has moved forward, so messages that are still needed may have new positions.

@@ -80,7 +80,7 @@ void State::apply_by_kind(const record::Record& record, Time time, Payload paylo
     case record::Record::kTrimmed:
       return trim(record.trimmed());
     case record::Record::kTopicLimited:
-      effects_.is_steered = true;
+      effects_.is_changed_by_operator = true;
       return topics_.limit(record.topic_limited());
     case record::Record::kProducerRegistered:
       last_issued_id_ = record.producer_registered().instance();
@@ -96,10 +96,10 @@ void State::apply_by_kind(const record::Record& record, Time time, Payload paylo
     case record::Record::kTopicDeleted:
       return delete_topic(record.topic_deleted().name());
     case record::Record::kGroupCreated:
-      last_issued_id_ = record.group_created().id();
+      last_issued_id_ = std::max(last_issued_id_, record.group_created().id());
       return groups_.add(record.group_created(), topics_);
     case record::Record::kGroupConfigured:
-      effects_.is_steered = true;
+      effects_.is_changed_by_operator = true;
       effects_.reopened_group = GroupId{record.group_configured().id()};
       return groups_.configure(GroupId{record.group_configured().id()}, record.group_configured().settings());
     case record::Record::kDatabaseChanged:

@@ -26,13 +26,13 @@ std::optional<Position> parse_segment_name(std::string_view name) {
   return Position{base};
 }
 
-void sign_segment(SegmentHeader header, std::span<char> bytes) {
+void stamp_segment(SegmentHeader header, std::span<char> bytes) {
   store(header, bytes);
   header.checksum = segment_checksum({bytes.data(), bytes.size()});
   store(header, bytes);
 }
 
-void sign_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes) {
+void stamp_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes) {
   store(header, bytes);
   header.checksum = batch_checksum({bytes.data(), bytes.size()}, salt);
   store(header, bytes);

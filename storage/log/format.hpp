@@ -71,8 +71,8 @@ void store(const Layout& layout, std::span<char> bytes) {
 [[nodiscard]] std::optional<Position> parse_segment_name(std::string_view name);
 
 // Each writes `header`, with its checksum, at the front of `bytes`. A batch's bytes end with its padding.
-void sign_segment(SegmentHeader header, std::span<char> bytes);
-void sign_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes);
+void stamp_segment(SegmentHeader header, std::span<char> bytes);
+void stamp_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes);
 
 // Each returns the header at the front of `bytes`, if all that it covers is intact and belongs at `position`.
 [[nodiscard]] std::optional<SegmentHeader> verify_segment(std::string_view bytes, Position position);

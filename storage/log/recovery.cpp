@@ -11,9 +11,11 @@ namespace halfmq::storage {
 namespace {
 
 // One segment, walked batch by batch.
-class SegmentScan {
+class SegmentReplay {
  public:
-  SegmentScan(Directory& directory, Position base) : reader_(directory, base), base_(base) { reader_.require_header(); }
+  SegmentReplay(Directory& directory, Position base) : reader_(directory, base), base_(base) {
+    reader_.require_header();
+  }
 
   [[nodiscard]] const SegmentHeader& header() const { return reader_.header(); }
   [[nodiscard]] Position position() const { return position_; }
@@ -84,7 +86,7 @@ class SegmentScan {
 std::optional<std::uint64_t> read_log_id(Directory& directory) {
   const auto bases = list_segments(directory);
   if (bases.empty()) return std::nullopt;
-  return SegmentScan(directory, bases.front()).header().log_id;
+  return SegmentReplay(directory, bases.front()).header().log_id;
 }
 
 RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisitor& visitor,
@@ -100,12 +102,12 @@ RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisito
                                  directory.path_of(""), raw(from)));
   }
 
-  log.id = SegmentScan(directory, log.segments.front()).header().log_id;
+  log.id = SegmentReplay(directory, log.segments.front()).header().log_id;
   const auto first = std::prev(std::ranges::upper_bound(log.segments, from));
   for (auto base = log.segments.begin(); base != first; ++base)
-    SegmentScan(directory, *base).require_end(*std::next(base));
+    SegmentReplay(directory, *base).require_end(*std::next(base));
   for (auto base = first; base != log.segments.end(); ++base) {
-    SegmentScan scan(directory, *base);
+    SegmentReplay scan(directory, *base);
     if (scan.header().log_id != log.id) scan.damaged("it belongs to another log");
     if (in_flux_from) scan.require_batches(*in_flux_from, from);
     scan.replay(from, visitor);

@@ -27,12 +27,12 @@ void LogWriter::write(Batch& batch, std::uint32_t salt, std::size_t room) {
     allocated_to_ = zeroed_to_ = 0;
     base_ = batch.position;
     salt_ = salt;
-    sign_segment({.salt = salt_, .log_id = log_id_, .base = raw(base_)}, batch.bytes);
+    stamp_segment({.salt = salt_, .log_id = log_id_, .base = raw(base_)}, batch.bytes);
     skip = sizeof(SegmentHeader);
   }
 
   const std::uint64_t position = raw(batch.position + skip);
-  sign_batch(
+  stamp_batch(
       {.record_bytes = static_cast<std::uint32_t>(batch.record_bytes), .position = position, .durable_to = position},
       salt_, std::span(batch.bytes).subspan(skip));
   file_->append(batch.position - base_, batch.bytes);

@@ -206,12 +206,12 @@ TEST_CASE("what segments restate does not grow as groups times dead letters") {
   sim.pass(2min);
   REQUIRE(kept_in(sim, "orders") == 100);
 
-  const auto restated = [&] { return sim.engine().core().state().snapshot().size(); };
-  const std::size_t before = restated();
+  const auto snapshot_size = [&] { return sim.engine().core().state().snapshot().size(); };
+  const std::size_t before = snapshot_size();
   SimConsumer(sim, {.group = "newest", .start = broker::kNever}).leave();
   SimConsumer(sim, {.group = "idle", .credit = 1}).leave();
   CHECK(SimConsumer(sim, {.group = "oldest"}).drain().size() == 100);
-  CHECK(restated() < before + 600);
+  CHECK(snapshot_size() < before + 600);
 
   sim.restart(EACH_RESTART);
   SimOperator admin(sim);
@@ -220,7 +220,7 @@ TEST_CASE("what segments restate does not grow as groups times dead letters") {
   CHECK(admin.rewind("oldest", {}) == "100");
 }
 
-TEST_CASE("what is restated stays a small share of what is written, however many topics there are") {
+TEST_CASE("the snapshots stay a small share of what is written, however many topics there are") {
   SimBroker sim(brief());
   SimOperator admin(sim);
   for (const std::string& name : numbers(1, 400)) admin.create_topic(name);

@@ -152,7 +152,7 @@ void fuzz_segment(std::string_view input) {
   std::string bytes = broker.disk.contents(name);
   std::string batch = std::string(sizeof(storage::BatchHeader), '\0').append(input);
   batch.resize(storage::padded(batch.size()));
-  storage::sign_batch(
+  storage::stamp_batch(
       {.record_bytes = static_cast<std::uint32_t>(input.size()), .position = bytes.size(), .durable_to = bytes.size()},
       storage::load<storage::SegmentHeader>(bytes).salt, batch);
   bytes += batch;

@@ -178,7 +178,7 @@ TEST_CASE("a body that imitates a later batch does not turn a torn tail into dam
   // Right in position and alignment. Only the salt is beyond a client's knowledge.
   const std::uint64_t position = raw(kept.position) + kept.size + sizeof(storage::BatchHeader) + 8;
   std::string forged(sizeof(storage::BatchHeader), '\0');
-  storage::sign_batch({.position = position, .durable_to = position}, 0, forged);
+  storage::stamp_batch({.position = position, .durable_to = position}, 0, forged);
   REQUIRE(raw(log.append("torn" + forged).position) + 4 == position);
   log.damage("torn");
 
@@ -191,7 +191,7 @@ TEST_CASE("a segment of a later format is refused by its number") {
   log.append("one");
   const std::string name = log.disk.segments().front();
   std::string bytes = log.disk.contents(name);
-  storage::sign_segment({.version = 7}, bytes);
+  storage::stamp_segment({.version = 7}, bytes);
   log.disk.overwrite(name, bytes);
   CHECK_THROWS_WITH(log.reopen(), Mentions("has format 7"));
 }

@@ -32,7 +32,7 @@ Journal::Journal(State& state, storage::LogTail& tail, Host& host, Reaction reac
 // The two clocks are not read at the same instant, so a small difference does not count as a jump.
 bool Journal::has_stepped(Duration skew) const { return std::chrono::abs(skew - state_.clock_skew()) > Duration{100}; }
 
-void Journal::mind_clock() {
+void Journal::record_clock_step() {
   if (!has_stepped(host_.now() - host_.wall_time())) return;
   record::Record record;
   record.mutable_clock_stepped();
@@ -80,12 +80,12 @@ void Journal::open_segment() {
 void Journal::begin_segment_if_due() {
   if (!tail_.at_new_segment()) return;
   // The snapshot is already encoded, and only a replay needs it decoded.
-  const std::string restated = state_.snapshot();
+  const std::string encoded = state_.snapshot();
   record::Record record;
-  record.mutable_snapshot()->set_encoded_bytes(restated.size());
+  record.mutable_snapshot()->set_encoded_bytes(encoded.size());
   append_and_apply(
       record, 0, [](std::uint8_t*) {},
-      wire::field_head(record::Record::kSnapshotFieldNumber, restated.size()) + restated);
+      wire::field_head(record::Record::kSnapshotFieldNumber, encoded.size()) + encoded);
   tail_.set_snapshot_bytes(state_.snapshot_bytes());
 }
 

@@ -36,7 +36,7 @@ class Journal {
   // Ends the current segment. The next one begins at once, unless a batch is being filled.
   void open_segment();
   // If the wall clock has jumped, records that, so that a restart does not shift due times.
-  void mind_clock();
+  void record_clock_step();
 
   // How many records have been written since the broker started.
   [[nodiscard]] std::uint64_t records() const { return records_; }

@@ -234,9 +234,9 @@ void Dispatcher::require_no_members(const Group& group) const {
       fmt::format("group {} has consumers that use HalfMQ's SDK; stop them first, or use another group", group.name));
 }
 
-Registration Dispatcher::seat_puller(const Group& group, TopicId topic) {
+Registration Dispatcher::add_puller(const Group& group, TopicId topic) {
   require_no_members(group);
-  return pullers_.seat(group, topic);
+  return pullers_.add(group, topic);
 }
 
 std::size_t Dispatcher::consumers(const Group& group, TopicId topic) const {

@@ -69,7 +69,7 @@ class Dispatcher {
   // A group has members or pull consumers, never both: a committed offset would settle messages that a member holds.
   // Both calls throw a Refusal if the group has members or belongs to a broadcast consumer.
   void require_no_members(const Group& group) const;
-  [[nodiscard]] Registration seat_puller(const Group& group, TopicId topic);
+  [[nodiscard]] Registration add_puller(const Group& group, TopicId topic);
   [[nodiscard]] const Pullers& pullers() const { return pullers_; }
 
   // These cover both members and pull consumers.

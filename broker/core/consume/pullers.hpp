@@ -17,27 +17,29 @@ class Pullers {
   // The topic under which a consumer is registered when it reads the group's retry queue.
   static constexpr TopicId kNoTopic{};
 
-  [[nodiscard]] Registration seat(const Group& group, TopicId topic) {
-    return {nullptr, [this, seat = seats_.emplace(group.name, topic)](void*) { seats_.erase(seat); }};
+  [[nodiscard]] Registration add(const Group& group, TopicId topic) {
+    return {nullptr, [this, entry = entries_.emplace(group.name, topic)](void*) { entries_.erase(entry); }};
   }
 
-  [[nodiscard]] std::size_t count(const Group& group, TopicId topic) const { return seats_.count({group.name, topic}); }
+  [[nodiscard]] std::size_t count(const Group& group, TopicId topic) const {
+    return entries_.count({group.name, topic});
+  }
 
   [[nodiscard]] bool any_in(const Group& group) const {
-    const auto seat = seats_.lower_bound({group.name, kNoTopic});
-    return seat != seats_.end() && seat->first == group.name;
+    const auto entry = entries_.lower_bound({group.name, kNoTopic});
+    return entry != entries_.end() && entry->first == group.name;
   }
 
   // The name of a group that reads the topic, or null.
   [[nodiscard]] const std::string* any_reader_of(TopicId topic) const {
-    const auto seat = std::ranges::find(seats_, topic, &Seat::second);
-    return seat == seats_.end() ? nullptr : &seat->first;
+    const auto entry = std::ranges::find(entries_, topic, &Entry::second);
+    return entry == entries_.end() ? nullptr : &entry->first;
   }
 
  private:
-  using Seat = std::pair<std::string, TopicId>;
+  using Entry = std::pair<std::string, TopicId>;
 
-  std::multiset<Seat> seats_;
+  std::multiset<Entry> entries_;
 };
 
 }  // namespace halfmq::broker

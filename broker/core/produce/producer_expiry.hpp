@@ -19,7 +19,7 @@ class ProducerExpiry {
 
   // An instance is kept while it is connected, however long it has been idle.
   [[nodiscard]] Registration keep_alive(InstanceId instance) {
-    return {nullptr, [this, seat = connected_.insert(instance)](void*) { connected_.erase(seat); }};
+    return {nullptr, [this, entry = connected_.insert(instance)](void*) { connected_.erase(entry); }};
   }
 
   void advance() {

@@ -13,7 +13,7 @@ Cursor::Cursor(PullFace& core, const Group& group, const Topic& topic)
     : core_(core),
       group_(group),
       topic_(topic),
-      seat_(core.dispatcher.seat_puller(group, topic.id())),
+      registration_(core.dispatcher.add_puller(group, topic.id())),
       epoch_(core.epochs.of(group, topic.id())) {
   const bool is_new = group.progress_in(topic.id()) == nullptr;
   progress_ = &core.offsets.follow(group, topic, nullptr);

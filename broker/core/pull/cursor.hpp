@@ -57,7 +57,7 @@ class Cursor {
   PullFace& core_;
   const Group& group_;
   const Topic& topic_;
-  Registration seat_;
+  Registration registration_;
   OffsetEpoch& epoch_;
   const Progress* progress_ = nullptr;
   std::optional<std::string> filter_;

@@ -19,7 +19,7 @@ Pulled Puller::read(const Topic& topic, const Queue& queue, Address from, const 
   const record::Terms filter = terms.filter != nullptr ? *terms.filter : record::Terms();
   record::Terms wanted = filter;
   Offsets::Reading reading{&topic, &filter, &wanted};
-  if (terms.keeps_offsets) {
+  if (terms.broker_keeps_offsets) {
     Cursor& own = cursor(topic);
     if (terms.filter != nullptr) {
       wanted = core_.filters.of_group(own.group(), own.progress(), filter);

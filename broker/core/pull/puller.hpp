@@ -31,7 +31,7 @@ class Puller {
   struct Terms {
     const record::Terms* filter = nullptr;  // Null if the consumer has not said which tags it wants.
     // Whether the broker keeps the offsets. If not, the consumer keeps its own, and its group is left alone.
-    bool keeps_offsets = false;
+    bool broker_keeps_offsets = false;
   };
 
   // A consumer's own rules for the messages that it fails.

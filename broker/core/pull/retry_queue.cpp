@@ -13,7 +13,7 @@ constexpr std::uint64_t kOffsetsPerMillisecond = 1024;
 RetryQueue::RetryQueue(PullFace& core, const Group& group)
     : core_(core),
       group_(group),
-      seat_(core.dispatcher.seat_puller(group, Pullers::kNoTopic)),
+      registration_(core.dispatcher.add_puller(group, Pullers::kNoTopic)),
       begin_(to_millis(core.host.now().time_since_epoch()) * kOffsetsPerMillisecond) {}
 
 void RetryQueue::refresh(Time now) {

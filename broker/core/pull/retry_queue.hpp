@@ -44,7 +44,7 @@ class RetryQueue {
 
   PullFace& core_;
   const Group& group_;
-  Registration seat_;
+  Registration registration_;
   bool must_look_anew_ = true;
   std::set<std::pair<Time, Address>> waiting_;
   std::uint64_t begin_;

@@ -19,8 +19,8 @@ class Waiters {
   Waiters(const WorkflowQueries& queries, const Host& host) : queries_(queries), host_(host) {}
 
   void add(Waiter& waiter, std::uint64_t call, Serial serial, Duration patience) {
-    const Seat seat{serial, ++seated_};
-    waits_.emplace_hint(waits_.end(), seat, Wait{&waiter, call, timers_.start(host_.now() + patience, seat)});
+    const Entry entry{serial, ++added_};
+    waits_.emplace_hint(waits_.end(), entry, Wait{&waiter, call, timers_.start(host_.now() + patience, entry)});
   }
 
   void remove(const Waiter& waiter) {
@@ -36,10 +36,10 @@ class Waiters {
 
   void advance() {
     for (int done = 0; done < kDuePerTurn; ++done) {
-      const auto seat = timers_.due(host_.now());
-      if (!seat) break;
-      const auto wait = waits_.extract(*seat);
-      wire::Workflow workflow = queries_.describe(seat->first);
+      const auto entry = timers_.due(host_.now());
+      if (!entry) break;
+      const auto wait = waits_.extract(*entry);
+      wire::Workflow workflow = queries_.describe(entry->first);
       drop_inputs(workflow);
       wait.mapped().waiter->answer(wait.mapped().call, workflow);
     }
@@ -47,19 +47,19 @@ class Waiters {
   [[nodiscard]] Time next_deadline() const { return timers_.next(); }
 
  private:
-  using Seat = std::pair<Serial, std::uint64_t>;
+  using Entry = std::pair<Serial, std::uint64_t>;
 
   struct Wait {
     Waiter* waiter;
     std::uint64_t call;
-    Timers<Seat>::Timer timer;
+    Timers<Entry>::Timer timer;
   };
 
   const WorkflowQueries& queries_;
   const Host& host_;
-  Timers<Seat> timers_;
-  std::map<Seat, Wait> waits_;
-  std::uint64_t seated_ = 0;
+  Timers<Entry> timers_;
+  std::map<Entry, Wait> waits_;
+  std::uint64_t added_ = 0;
 };
 
 }  // namespace halfmq::broker

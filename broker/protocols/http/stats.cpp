@@ -51,7 +51,7 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   add("space_short", core.produce().space.is_short(), "1 if the disk or the quota is running out.");
   add("space_full", core.produce().space.is_full(), "1 if new messages are refused for lack of space.");
   add("syncs_total", log.sync_times().count(), "Batches that were written and synced.");
-  add("sync_wait_seconds_total", log.sync_times().seconds, "The time that they took.");
+  add("sync_wait_seconds_total", log.sync_times().seconds, "The time that writes and syncs of the log have taken.");
   return figures;
 }
 

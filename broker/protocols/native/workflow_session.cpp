@@ -27,7 +27,7 @@ bool WorkflowSession::take(wire::Request& request) {
   if (is_full()) std::ignore = catch_up();
   if (is_full()) return false;
   wire::WorkflowCall& call = *request.mutable_workflow();
-  core_.state.workflows().is_loading(call.id());
+  core_.state.workflows().is_loading(call.id());  // This starts the load, so that queued calls load side by side.
   const std::size_t bytes = call.ByteSizeLong();
   queued_.set(queued_.bytes() + bytes);
   queue_.push_back({request.call(), bytes, std::move(call)});

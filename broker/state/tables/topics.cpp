@@ -188,9 +188,9 @@ void encode_topic(const Topic& topic, record::Snapshot& snapshot) {
   topic.gone.copy_to(*encoded.mutable_gone());
   topic.origins.copy_to(*encoded.mutable_origins());
   for (const Queue& queue : topic.queues) {
-    auto& restated_queue = *encoded.add_queues();
-    restated_queue.set_number(raw(queue.number));
-    restated_queue.set_size(queue.size);
+    auto& encoded_queue = *encoded.add_queues();
+    encoded_queue.set_number(raw(queue.number));
+    encoded_queue.set_size(queue.size);
   }
 }
 

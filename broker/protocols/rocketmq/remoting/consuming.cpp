@@ -166,7 +166,7 @@ void Consuming::tell_of_move(const std::string& group, const QueueName& queue) {
 
 void Consuming::withhold(const std::string& group, Address address) {
   const Topic* topic = core_.state.topics().owner_of(address);
-  if (topic != nullptr && keeps_offsets(group, *topic)) puller(group).withhold(*topic, address);
+  if (topic != nullptr && broker_keeps_offsets(group, *topic)) puller(group).withhold(*topic, address);
 }
 
 Response Consuming::lock_queues(const Request& request) {
@@ -196,7 +196,7 @@ const Role* Consuming::role_in(const std::string& group) const {
   return role ? &*role : nullptr;
 }
 
-bool Consuming::keeps_offsets(const std::string& group, const Topic& topic) const {
+bool Consuming::broker_keeps_offsets(const std::string& group, const Topic& topic) const {
   if (const Role* role = role_in(group)) return !role->broadcasts() && group != kToolsGroup;
   const Group* known = core_.state.groups().find(group);
   return known != nullptr && known->progress.contains(topic.id());

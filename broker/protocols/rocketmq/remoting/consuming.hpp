@@ -37,7 +37,7 @@ class Consuming {
   // Null until a heartbeat on this connection has named the group.
   [[nodiscard]] const Role* role_in(const std::string& group) const;
   // Whether the broker keeps the group's offsets in that topic, as far as it can tell.
-  [[nodiscard]] bool keeps_offsets(const std::string& group, const Topic& topic) const;
+  [[nodiscard]] bool broker_keeps_offsets(const std::string& group, const Topic& topic) const;
 
   [[nodiscard]] Puller& puller(const std::string& group) { return part_in(group).puller; }
 

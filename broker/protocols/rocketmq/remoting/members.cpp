@@ -27,9 +27,9 @@ bool outdoes(const Role& wide, const Role& narrow) {
 bool Members::may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const {
   bool has_backlog = false;
   const auto is_behind = [](const auto& in) { return in.second.backlog() > 0; };
-  for (auto [seat, end] = processes_.equal_range(process_of(client)); seat != end; ++seat) {
-    if (seat->second.role->topics.contains(topic)) return false;
-    const Group* group = groups.find(*seat->second.group);
+  for (auto [entry, end] = processes_.equal_range(process_of(client)); entry != end; ++entry) {
+    if (entry->second.role->topics.contains(topic)) return false;
+    const Group* group = groups.find(*entry->second.group);
     has_backlog = has_backlog || (group != nullptr && std::ranges::any_of(group->progress, is_behind));
   }
   return has_backlog && !client.empty();

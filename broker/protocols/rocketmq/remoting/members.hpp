@@ -30,7 +30,7 @@ class Members {
   [[nodiscard]] Registration join(const std::string& name, Member member) {
     const auto group = groups_.try_emplace(name).first;
     const auto joined = group->second.insert(group->second.end(), std::move(member));
-    const auto process = processes_.emplace(process_of(joined->client), Seat{&group->first, &joined->role});
+    const auto process = processes_.emplace(process_of(joined->client), Entry{&group->first, &joined->role});
     tell(group->second);
     return {nullptr, [this, group, joined, process](void*) {
               processes_.erase(process);
@@ -53,7 +53,7 @@ class Members {
   [[nodiscard]] bool may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const;
 
  private:
-  struct Seat {
+  struct Entry {
     const std::string* group = nullptr;
     const Role* role = nullptr;
   };
@@ -64,7 +64,7 @@ class Members {
   }
 
   std::map<std::string, std::list<Member>> groups_;
-  std::multimap<std::string, Seat, std::less<>> processes_;
+  std::multimap<std::string, Entry, std::less<>> processes_;
 };
 
 }  // namespace halfmq::broker::rocketmq

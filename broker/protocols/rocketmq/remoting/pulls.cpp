@@ -117,8 +117,8 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
   // After a reconnect, older clients take half a minute to say who they are. A group that has been served before is
   // served meanwhile, unfiltered, since clients filter tags again.
   const Subscription* subscription = subscription_of(pull);
-  const bool keeps_offsets = consuming_.keeps_offsets(pull.group, topic);
-  if (subscription == nullptr && !keeps_offsets)
+  const bool broker_keeps_offsets = consuming_.broker_keeps_offsets(pull.group, topic);
+  if (subscription == nullptr && !broker_keeps_offsets)
     throw RemotingError(Status::no_subscription, "the client has sent no heartbeat yet");
   if (subscription != nullptr && !subscription->by_tag)
     throw RemotingError(Status::bad_subscription, "HalfMQ does not support SQL92 filters");
@@ -126,8 +126,8 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
 
   // A group whose offsets the broker does not keep leaves no trace on the connection.
   std::optional<Puller> passer_by;
-  Puller& puller = keeps_offsets ? consuming_.puller(pull.group) : passer_by.emplace(core_, pull.group);
-  if (keeps_offsets) {
+  Puller& puller = broker_keeps_offsets ? consuming_.puller(pull.group) : passer_by.emplace(core_, pull.group);
+  if (broker_keeps_offsets) {
     std::ignore = puller.cursor(topic);  // Throws if the group has native consumers.
     consuming_.note_pull(pull.group, pull.queue);
     // A pull consumer's heartbeat may lag behind its filter, so the filter of its pulls counts.
@@ -136,7 +136,7 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
   }
   Scan scan{pull.limits};
   const Pulled pulled = puller.read(topic, queue, address_in(queue, pull.offset),
-                                    {subscription != nullptr ? &filter : nullptr, keeps_offsets}, scan);
+                                    {subscription != nullptr ? &filter : nullptr, broker_keeps_offsets}, scan);
   if (pulled.kind == Pulled::Kind::unknown_filter)
     throw RemotingError(Status::no_subscription, "the client has sent no heartbeat yet");
   Answer answer{response_to(pulled, scan, min_offset(topic, queue), queue.size)};

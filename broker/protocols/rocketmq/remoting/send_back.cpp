@@ -2,6 +2,7 @@
 
 #include "broker/protocols/rocketmq/codec/incoming.hpp"
 #include "broker/protocols/rocketmq/codec/queues.hpp"
+#include "broker/state/message_location.hpp"
 
 namespace halfmq::broker::rocketmq {
 namespace {
