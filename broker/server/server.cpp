@@ -179,6 +179,7 @@ class Server {
   }
 
   void advance() {
+    if (!term_) return;  // The old leader's core still points at sessions that are being destroyed.
     if (draining_ && connections_.empty()) engine_.replica().stop();
     const auto start = std::chrono::steady_clock::now();
     engine_.advance();
@@ -209,6 +210,7 @@ class Server {
   void drain() {
     spdlog::info("shutting down");
     draining_ = true;
+    waiting_.clear();
     for (Listener* listener : {native_.get(), rocketmq_.get(), admin_.get()}) {
       if (listener != nullptr) listener->close();
     }

@@ -10,8 +10,8 @@
 #include <boost/asio/steady_timer.hpp>
 #include <thread>
 
-#include "client/connection/redial.hpp"
 #include "client/connection/convert.hpp"
+#include "client/connection/redial.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
 #include "proto/net/stream.hpp"

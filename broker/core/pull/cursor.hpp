@@ -58,7 +58,7 @@ class Cursor {
   const Group& group_;
   const Topic& topic_;
   Registration registration_;
-  OffsetEpoch& epoch_;
+  OffsetEpoch* epoch_ = nullptr;
   const Progress* progress_ = nullptr;
   std::optional<std::string> filter_;
   std::map<QueueNumber, Place> places_;

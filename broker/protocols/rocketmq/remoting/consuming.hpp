@@ -39,7 +39,10 @@ class Consuming {
   // Whether the broker keeps the group's offsets in that topic, as far as it can tell.
   [[nodiscard]] bool broker_keeps_offsets(const std::string& group, const Topic& topic) const;
 
-  [[nodiscard]] Puller& puller(const std::string& group) { return part_in(group).puller; }
+  [[nodiscard]] Puller& puller(const std::string& group) {
+    // The name is checked before anything is kept under it.
+    return part_in(parts_.contains(group) ? group : core_.catalog.group_to_use(group).name).puller;
+  }
 
  private:
   // The connection's part in one group.
