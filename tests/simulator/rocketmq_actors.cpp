@@ -6,7 +6,7 @@ namespace {
 enum : std::uint8_t {
   kSend = 10,
   kPull = 11,
-  kReadOffset = 14,
+  kAskOffset = 14,
   kStoreOffset = 15,
   kHeartbeat = 34,
   kSendBack = 36,
@@ -143,7 +143,7 @@ bool RocketConsumerActor::work_on(Held& held) {
 void RocketConsumerActor::ask(QueueReader& queue) {
   Named fields{{"consumerGroup", kRocketGroup}, {"topic", queue.topic}, {"queueId", "0"}};
   if (!queue.next) {
-    if (!queue.request) queue.request = client_.post(kReadOffset, fields);
+    if (!queue.request) queue.request = client_.post(kAskOffset, fields);
     return;
   }
   fields["commitOffset"] = std::to_string(queue.held.empty() ? *queue.next : queue.held.begin()->first);
