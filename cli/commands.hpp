@@ -80,6 +80,10 @@ void adopt_database(const Globals& globals, const std::string& ticket, bool forc
 void unbind_database(const Globals& globals, const std::string& name, bool force);
 void resume_broker(const Globals& globals, bool force);
 
+void show_cluster(const Globals& globals);
+// An empty `peer` lets the leader choose.
+void transfer_leadership(const Globals& globals, const std::string& peer);
+
 void list_topics(const Globals& globals);
 void show_topic(const Globals& globals, const std::string& name);
 void peek_topic(const Globals& globals, const std::string& name, const PeekOptions& options);

@@ -30,8 +30,9 @@ void define(CLI::App& app, Arguments& args) {
   auto& connection = args.globals.connection;
   connection.log = [](std::string_view line) { std::cerr << "halfmq: " + std::string(line) + "\n"; };
   flags::require_command(*app.fallthrough());
-  flags::from_environment(
-      app.add_option("--server", connection.server, "The broker")->type_name("HOST:PORT")->capture_default_str());
+  flags::from_environment(app.add_option("--server", connection.server, "The broker, or nodes of a cluster")
+                              ->type_name("HOST:PORT,...")
+                              ->capture_default_str());
   flags::from_environment(app.add_flag("--json", args.globals.json, "Print JSON, for scripts"));
   flags::from_environment(app.add_option("--user", connection.user, "Its password comes from HALFMQ_PASSWORD"));
   flags::from_environment(app.add_option("--password-file", args.password_file, "Or from this file's first line")
@@ -43,7 +44,7 @@ void define(CLI::App& app, Arguments& args) {
       flags::add_duration(app, "--timeout", connection.timeout,
                           "How long to wait for an answer; if given, also for a connection, which otherwise gets 2s"));
   app.parse_complete_callback([&args, &connection, timeout] {
-    if (!wire::parse_endpoint(connection.server))
+    if (wire::parse_endpoints(connection.server).empty())
       throw flags::BadUsage("the server " + wire::in_quotes(connection.server) + " is not HOST:PORT");
     connection.password = read_password(args.password_file);
     if (!connection.user.empty() && connection.password.empty())

@@ -134,6 +134,11 @@ void define_operating(CLI::App& app, Arguments& args) {
   define_group(add_noun(app, "group", "Consumer groups"), args);
   define_dead_letter(add_noun(app, "dead-letter", "Messages that a group has given up on"), args);
   define_workflow(add_noun(app, "workflow", "Sagas, TCC transactions and two-phase commits"), args);
+  CLI::App& cluster = add_noun(app, "cluster", "The nodes of a cluster");
+  add_command(cluster, "status", {}, "Show each node's role and lag", [&] { show_cluster(args.globals); });
+  add_command(cluster, "transfer", {}, "Have another node lead", [&] {
+    transfer_leadership(args.globals, args.name);
+  }).add_option("PEER", args.name, "Its address in --peers; by default the follower that is furthest along");
   define_database(add_noun(app, "database", "The applications' databases"), args);
   add_force(add_command(app, "resume", {}, "Go on after the broker's data has been restored",
                         [&] { resume_broker(args.globals, args.force); }),

@@ -1,5 +1,6 @@
 #include "proto/endpoint.hpp"
 
+#include <boost/algorithm/string.hpp>
 #include <charconv>
 
 namespace halfmq::wire {
@@ -20,6 +21,18 @@ std::optional<Endpoint> parse_endpoint(std::string_view text) {
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), port);
   if (host.empty() || error != std::errc{} || end != digits.end()) return std::nullopt;
   return Endpoint{std::string(host), port};
+}
+
+std::vector<Endpoint> parse_endpoints(std::string_view text) {
+  std::vector<std::string> items;
+  boost::split(items, text, [](char next) { return next == ','; });
+  std::vector<Endpoint> endpoints;
+  for (const std::string& item : items) {
+    auto endpoint = parse_endpoint(boost::trim_copy(item));
+    if (!endpoint) return {};
+    endpoints.push_back(std::move(*endpoint));
+  }
+  return endpoints;
 }
 
 std::string to_string(const Endpoint& endpoint) {

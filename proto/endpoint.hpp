@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace halfmq::wire {
 
@@ -11,10 +12,15 @@ namespace halfmq::wire {
 struct Endpoint {
   std::string host;
   std::uint16_t port = 0;
+
+  friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
 
 // Reads HOST:PORT, with an IPv6 address in brackets. Does not resolve the host.
 [[nodiscard]] std::optional<Endpoint> parse_endpoint(std::string_view text);
+
+// Reads one or more of them, with commas and any blanks in between. Empty if one is wrong.
+[[nodiscard]] std::vector<Endpoint> parse_endpoints(std::string_view text);
 
 [[nodiscard]] std::string to_string(const Endpoint& endpoint);
 

@@ -92,7 +92,7 @@ std::span<char> FrameReader::space(bool read_ahead) {
   } else if (end_ == capacity_) {
     wanted = std::min(2 * capacity_, kBusyBufferBytes);
   }
-  wanted = std::max({wanted, kIdleBytes, std::min(needed(), sizeof(Length) + kMaxFrameBytes), unread + 1});
+  wanted = std::max({wanted, kIdleBytes, std::min(needed(), sizeof(Length) + max_frame_bytes_), unread + 1});
   if (wanted != capacity_) {
     auto buffer = std::make_unique_for_overwrite<char[]>(wanted);  // NOLINT(modernize-avoid-c-arrays)
     std::copy_n(buffer_.get() + begin_, unread, buffer.get());

@@ -41,6 +41,10 @@ class FrameReader {
  public:
   static constexpr std::size_t kIdleBytes = 4 * kKiB;
 
+  FrameReader() = default;
+  // For frames that can be longer than kMaxFrameBytes.
+  explicit FrameReader(std::size_t max_frame_bytes) : max_frame_bytes_(max_frame_bytes) {}
+
   // Where to put the next bytes; never empty. Invalidates earlier views. pop() stays allowed while a read fills it.
   // Without `read_ahead`, the buffer is no larger than needed().
   [[nodiscard]] std::span<char> space(bool read_ahead = true);
@@ -59,6 +63,7 @@ class FrameReader {
  private:
   // Not initialised, so that a frame takes memory only as its bytes arrive.
   std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays)
+  std::size_t max_frame_bytes_ = kMaxFrameBytes;
   std::size_t capacity_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

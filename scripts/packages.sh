@@ -61,3 +61,11 @@ unpack_packages() {
   for archive in "$1"/*.deb; do dpkg-deb --extract "$archive" "$1/unpacked"; done
   mv "$1/unpacked/usr" "$1/" # Last, so that an interrupted run is repeated.
 }
+
+# The broker's consensus library is in Rust. Debian 12's plain cargo is too old for it, and has a newer one beside it.
+require_rust() {
+  local version
+  version=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
+  if printf '1.78\n%s\n' "$version" | sort --version-sort --check=quiet; then return; fi
+  if grep -q '^12' /etc/debian_version 2>/dev/null; then require_packages cargo-web; else require_packages cargo; fi
+}

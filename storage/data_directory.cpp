@@ -20,27 +20,26 @@ constexpr auto kRepairedMark = ".repaired";
 
 fs::path damaged_folder(const fs::path& path, int number) { return path / fmt::format("damaged-{}", number); }
 
+std::string format_name(std::uint32_t format) { return fmt::format("halfmq {}", format); }
+
 // Locks the directory and checks its format, before anything else in it is touched. Returns the log's path.
 std::filesystem::path claim(PosixDirectory& root, const fs::path& path, Access access) {
   if (!root.try_lock()) {
     throw std::runtime_error(fmt::format("the data directory {} is in use by another broker", path.string()));
   }
 
-  const std::string ours = fmt::format("halfmq {}", kFormatVersion);
+  const std::string ours = format_name(kFormatVersion);
   if (std::filesystem::exists(path / "FORMAT")) {
     std::string found = root.open("FORMAT")->read(0, 64);
     found = found.substr(0, found.find_first_of("\r\n"));
-    if (found != ours) {
+    if (found != ours && found != format_name(1)) {
       throw std::runtime_error(
           fmt::format("the data directory {} has format '{}'; this broker reads '{}'", path.string(), found, ours));
     }
     if (!fs::exists(path / "log") && fs::exists(path / "index"))
       throw LogDamaged(fmt::format("{} is missing", (path / "log").string()));
   } else if (access == Access::read_write) {
-    const auto file = root.create("FORMAT.new");
-    file->write(0, ours + "\n");
-    file->sync();
-    root.rename("FORMAT.new", "FORMAT");
+    replace_file(root, "FORMAT", ours + "\n");
   }
   if (access == Access::read_write) root.sync();
   return path / "log";
@@ -55,6 +54,11 @@ DataDirectory::DataDirectory(const fs::path& path, Access access)
   fs::remove_all(path / kRepairFolder);
 }
 
+void DataDirectory::upgrade() {
+  const std::string ours = format_name(kFormatVersion);
+  if (!root_.open("FORMAT")->read(0, 64).starts_with(ours)) replace_file(root_, "FORMAT", ours + "\n");
+}
+
 std::unique_ptr<Index> DataDirectory::open_index(Access access) {
   if (access == Access::read_write) return open_leveldb_index(index_path());
   return read_leveldb_index(fs::exists(path_ / "log" / kRepairedMark) ? "" : index_path());
@@ -66,6 +70,7 @@ fs::path DataDirectory::begin_repair() {
 }
 
 fs::path DataDirectory::commit_repair() {
+  upgrade();
   const fs::path fresh = path_ / kRepairFolder / "log";
   PosixDirectory target(fresh);
   target.create(kRepairedMark)->sync();

@@ -14,6 +14,9 @@ class DataDirectory {
   // is missing, and finishes a repair that was interrupted after its new log was in place.
   explicit DataDirectory(const std::filesystem::path& path, Access access = Access::read_write);
 
+  // Marks the directory as being of the present format, which older brokers refuse. Call it before the first write.
+  void upgrade();
+
   [[nodiscard]] Directory& log() { return log_; }
   [[nodiscard]] std::string index_path() const { return root_.path_of("index"); }
   // A read-only index shows what is on disk, or is empty if a repair has replaced the log that it describes.

@@ -47,7 +47,8 @@ class Caller {
     std::string address;
     bool encrypted = false;
     bool needs_encryption = false;
-    std::string source;  // The key under which the host's failed sign-ins are counted.
+    std::string source;       // The key under which the host's failed sign-ins are counted.
+    bool is_relayed = false;  // It comes through another node of the cluster.
   };
 
   Caller() = default;

@@ -18,6 +18,8 @@ struct CoreOptions {
   Retention retention;
   SpaceLimits space;
   WorkflowLimits workflows;
+  // For how long a new leader lets producers reconnect before it takes any of them for gone.
+  Duration return_time{};
 };
 
 // Owns the parts that apply the rules, and passes the effects of each record on to them.

@@ -9,7 +9,7 @@ SharedBody Bodies::want(const storage::Extent& extent) {
   }
   auto body = std::make_shared<Body>(pool_);
   body->charge.set(extent.size);
-  if (const auto cached = log_.tail().find(extent)) {
+  if (const auto cached = log_->tail().find(extent)) {
     body->content.bytes = *cached;
     body->ready = true;
   } else {
@@ -26,18 +26,18 @@ SharedBody Bodies::want(const storage::Extent& extent) {
 
 void Bodies::read_wanted() {
   if (wanted_.empty()) return;
-  log_.read(std::exchange(wanted_, {}),
-            [this, bodies = std::exchange(unread_, {})](std::vector<storage::Content> contents) {
-              for (std::size_t index = 0; index < bodies.size(); ++index) {
-                Body& body = *bodies[index];
-                body.content = std::move(contents[index]);
-                body.ready = true;
-                if (body.content.damage.empty()) continue;
-                log_.count_damage();
-                host_.warn(body.content.damage + ", and is withheld");
-              }
-              arrived_();
-            });
+  log_->read(std::exchange(wanted_, {}),
+             [this, bodies = std::exchange(unread_, {})](std::vector<storage::Content> contents) {
+               for (std::size_t index = 0; index < bodies.size(); ++index) {
+                 Body& body = *bodies[index];
+                 body.content = std::move(contents[index]);
+                 body.ready = true;
+                 if (body.content.damage.empty()) continue;
+                 log_->count_damage();
+                 host_.warn(body.content.damage + ", and is withheld");
+               }
+               arrived_();
+             });
 }
 
 }  // namespace halfmq::broker

@@ -29,12 +29,18 @@ class Bodies {
   static constexpr std::size_t kWorthSharing = std::size_t{32} << 10U;
 
   // `arrived` is called whenever a read completes and makes bodies ready.
-  Bodies(storage::Log& log, Pool& pool, Host& host, std::function<void()> arrived)
-      : log_(log), pool_(pool), host_(host), arrived_(std::move(arrived)) {}
+  Bodies(Pool& pool, Host& host, std::function<void()> arrived)
+      : pool_(pool), host_(host), arrived_(std::move(arrived)) {}
+
+  // Call it for each new leader. What the last one has read may have been cut from the log since.
+  void read_from(storage::Log& log) {
+    log_ = &log;
+    shared_.clear();
+  }
 
   // The bytes, if they are small enough to copy and still in memory. Valid until the log next changes.
   [[nodiscard]] std::optional<std::string_view> find_small(const storage::Extent& extent) const {
-    return extent.size < kWorthSharing ? log_.tail().find(extent) : std::nullopt;
+    return extent.size < kWorthSharing ? log_->tail().find(extent) : std::nullopt;
   }
   // The result is ready at once, or after a later read_wanted(). Damage is logged.
   [[nodiscard]] SharedBody want(const storage::Extent& extent);
@@ -42,7 +48,7 @@ class Bodies {
   void read_wanted();
 
  private:
-  storage::Log& log_;
+  storage::Log* log_ = nullptr;
   Pool& pool_;
   Host& host_;
   std::function<void()> arrived_;

@@ -66,17 +66,15 @@ void Compactor::advance(bool may_write) {
 void Compactor::read_stretch() {
   const storage::Position base = state_.log_start();
   const storage::Position limit = log_.closed_segment_after(base).value_or(base);
-  next_ = std::max(next_, base + sizeof(storage::SegmentHeader));
+  next_ = std::max(next_, base);
   stretch_ = std::make_shared<Stretch>();
-  const auto job = [stretch = stretch_, base, from = next_, limit](storage::Directory& directory) {
+  const auto job = [stretch = stretch_, from = next_, limit](storage::Directory& directory) {
     const auto note = [&](storage::Position position, std::string_view bytes) { stretch->scan.add(position, bytes); };
     try {
-      storage::SegmentReader reader(directory, base);
-      for (stretch->end = from; stretch->end < std::min(limit, from + kStretchBytes);) {
-        const auto batch = reader.batch_at(stretch->end);
-        if (!batch) reader.damaged(stretch->end, "a batch does not verify");
-        stretch->end = reader.visit(*batch, note);
-      }
+      storage::read_batches(directory, from, std::min(limit, from + kStretchBytes), [&](const storage::Batch& batch) {
+        for_each_record(batch, note);
+        stretch->end = batch.end();
+      });
     } catch (const storage::LogDamaged& damage) {
       stretch->damage = damage.what();
     }

@@ -5,51 +5,69 @@ namespace {
 
 // Long enough that a mark seldom stands in the way of the next request.
 constexpr Duration kIdleBeforeMark{200};
-constexpr Duration kLongestWrite = std::chrono::seconds(10);
 
 }  // namespace
 
-Leader::Leader(Replica& replica, Host& host, const CoreOptions& options)
-    : replica_(replica),
-      log_(replica.log()),
+Leader::Leader(Node& node, Host& host, const CoreOptions& options)
+    : node_(node),
+      replica_(node.replica()),
+      log_(replica_.log()),
       host_(host),
-      core_(*replica.state_, log_.tail(), host, options),
+      gate_(log_.tail()),
+      core_(replica_.state_to_write(), log_.tail(), host, options),
       compactor_(core_.journal_, core_.space_, core_.produce().producer_expiry, log_, host, options.retention),
-      written_at_(host.elapsed()) {
+      mark_at_(host.now() + kIdleBeforeMark) {
+  gate_.set_alone(node_.status().is_alone);
   watch_space();
 }
 
-void Leader::write_log() {
-  if (log_.writing() || log_.marked()) return;
-  const Time now = host_.now();
-  if (log_.tail().unsealed_bytes() == 0 && now < mark_at_ && !replica_.stopping()) return;
-  replica_.write_batch();
-  written_at_ = host_.elapsed();
-  mark_at_ = now + kIdleBeforeMark;
+void Leader::propose() {
+  if (is_all_committed() && propose_batch()) return;
+  Consensus& consensus = node_.consensus();
+  if (gate_.is_awaited() && log_.tail().unsealed_bytes() == 0 && consensus.confirmed_round() >= question_)
+    gate_.end_round(question_ = consensus.ask_quorum());
+}
+
+bool Leader::propose_batch() {
+  const auto change = is_winding_down_ ? std::nullopt : node_.next_member_change();
+  if (change) {
+    record::Record record;
+    *record.mutable_members_changed() = change->members;
+    core_.journal_.write(record);
+  }
+  const bool has_records = log_.tail().unsealed_bytes() > 0;
+  if (!has_records && (log_.marked() || (host_.now() < mark_at_ && !is_winding_down_))) return false;
+  if (!node_.consensus().propose(change ? change->kind : raft::Change::none, change ? change->id : 0)) return false;
+  mark_at_ = host_.now() + kIdleBeforeMark;
+  if (has_records || gate_.is_awaited()) gate_.end_round();
+  return true;
+}
+
+void Leader::open_gate() {
+  gate_.set_alone(node_.status().is_alone);
+  gate_.open(replica_.committed().last.index, node_.consensus().confirmed_round());
 }
 
 void Leader::advance() {
-  // Timers that keep falling due would keep the log from ending.
-  if (replica_.stopping()) return;
+  if (is_winding_down_) return;
   watch_space();
   core_.advance(replica_.congested());
   compactor_.advance(!replica_.congested());
 }
 
 Time Leader::next_deadline() const {
-  const Time mark = log_.writing() || log_.marked() ? kNever : mark_at_;
-  if (replica_.stopping()) return mark;
+  if (is_winding_down_) return kNever;
+  const Time mark = !is_all_committed() || log_.marked() ? kNever : mark_at_;
   const Time measure = core_.space_.is_short() ? core_.journal().time_of(measure_at_) : kNever;
   return std::min({mark, measure, core_.next_deadline(replica_.congested()), compactor_.next_deadline()});
 }
 
-bool Leader::disk_is_stalled() const { return log_.writing() && host_.elapsed() > written_at_ + kLongestWrite; }
-
 void Leader::watch_space() {
   const Duration uptime = core_.journal().uptime();
-  replica_.collect_garbage(uptime);
-  core_.space_.measured(log_.segments().empty() ? log_.synced() : log_.segments().front(), log_.free_bytes());
-  // Another process may free disk space, and with no writes under way nothing else would notice.
+  // A follower that is catching up can start again from a copy, which is better than refusing messages.
+  replica_.collect_garbage(uptime, core_.space_.is_short() ? std::nullopt : node_.fetched_from());
+  core_.space_.measured(log_.segments().empty() ? log_.synced() : log_.segments().front(), node_.free_bytes());
+  // Another program may free some space, and while nothing is written, no write would notice.
   if (core_.space_.is_short() && uptime >= measure_at_) {
     measure_at_ = uptime + std::chrono::seconds(1);
     log_.measure();

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "broker/core/core.hpp"
+#include "broker/engine/bodies.hpp"
+#include "broker/engine/commit_gate.hpp"
 #include "broker/engine/compactor.hpp"
-#include "broker/engine/replica.hpp"
+#include "broker/raft/node.hpp"
 
 namespace halfmq::broker {
 
@@ -10,31 +12,41 @@ namespace halfmq::broker {
 // replica's state, and can be dropped between any two turns of the event loop. Sessions must be dropped before it.
 class Leader {
  public:
-  Leader(Replica& replica, Host& host, const CoreOptions& options);
+  // The node must lead, and its replica must be current.
+  Leader(Node& node, Host& host, const CoreOptions& options);
 
   [[nodiscard]] Core& core() { return core_; }
+  [[nodiscard]] CommitGate& gate() { return gate_; }
 
-  // Starts writing the open batch, unless a write is under way. A log that has been quiet for a moment gets a mark; see
-  // storage::Log::marked().
-  void write_log();
+  // Proposes the open batch, once the last one is committed. A log that has been quiet for a moment gets a mark; see
+  // storage::Log::marked(). With no batch to wait for, held frames wait for a question to the voters.
+  void propose();
+  void open_gate();
   // Lets the core and the compactor act.
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
-  // Whether a write has been under way for so long that clients are timing out.
-  [[nodiscard]] bool disk_is_stalled() const;
+  // A leader that is winding down starts no work of its own, since timers that keep falling due would keep the log from
+  // ever ending. It is quiet once the log ends with a mark, all of it is committed, and no frame is held.
+  void wind_down(bool is_winding_down) { is_winding_down_ = is_winding_down; }
+  [[nodiscard]] bool is_quiet() const { return log_.marked() && is_all_committed() && gate_.is_clear(); }
 
  private:
+  [[nodiscard]] bool is_all_committed() const { return replica_.committed().position == log_.tail().sealed_end(); }
+  [[nodiscard]] bool propose_batch();
   void watch_space();
 
+  Node& node_;
   Replica& replica_;
   storage::Log& log_;
   Host& host_;
+  CommitGate gate_;
   Core core_;
   Compactor compactor_;
   Time mark_at_;
-  Duration written_at_;    // When the last write began, by Host::elapsed().
   Duration measure_at_{};  // The uptime at which to measure the free space again.
+  std::uint64_t question_ = 0;
+  bool is_winding_down_ = false;
 };
 
 }  // namespace halfmq::broker

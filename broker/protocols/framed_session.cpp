@@ -65,8 +65,8 @@ void FramedSession::poll() {
 
   if ((std::exchange(awaits_memory_, false) || request_waits_ || more_waits) && !std::exchange(awaits_progress_, true))
     engine_.on_progress(waker(&FramedSession::awaits_progress_));
-  if (const auto position = output_.awaited(); position && !std::exchange(awaits_commit_, true))
-    engine_.gate().wait_for(*position, waker(&FramedSession::awaits_commit_));
+  if (const auto round = output_.awaited(); round && !std::exchange(awaits_commit_, true))
+    engine_.gate().wait_for(*round, waker(&FramedSession::awaits_commit_));
 }
 
 std::function<void()> FramedSession::waker(bool FramedSession::* flag) {

@@ -42,7 +42,7 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
       : engine_(engine),
         caller_(std::move(caller)),
         changed_(std::move(changed)),
-        output_(engine.replica(), engine.budget().output),
+        output_(engine.gate(), engine.budget().output),
         input_charge_(engine.budget().input) {}
 
   [[nodiscard]] Caller& mutable_caller() { return caller_; }

@@ -12,7 +12,7 @@ constexpr std::size_t kBytesPerWrite = wire::kMiB;
 }  // namespace
 
 HeldOutput::Chunk& HeldOutput::open_chunk() {
-  const storage::Position barrier = replica_.log().tail().barrier();
+  const CommitGate::Round barrier = gate_.barrier();
   if (held_.empty() || held_.back().barrier != barrier || held_.back().body || held_.back().size() >= kChunkBytes) {
     held_.push_back({barrier, std::exchange(spent_, {})});
     charge_.set(charge_.bytes() + held_.back().frames.capacity());
@@ -34,7 +34,7 @@ void HeldOutput::add_unheld(std::string frame) {
   charge_.set(charge_.bytes() + released_.back().frames.capacity());
 }
 
-std::optional<storage::Position> HeldOutput::awaited() const {
+std::optional<CommitGate::Round> HeldOutput::awaited() const {
   const auto first = std::ranges::partition_point(held_, [this](const Chunk& chunk) { return is_committed(chunk); });
   return first != held_.end() ? std::optional(first->barrier) : std::nullopt;
 }

@@ -5,15 +5,15 @@
 #include <vector>
 
 #include "broker/engine/bodies.hpp"
-#include "broker/engine/replica.hpp"
+#include "broker/engine/commit_gate.hpp"
 
 namespace halfmq::broker {
 
-// The frames for one client. Each is held until all that was in the log when it was added is durable, so a client never
-// learns of anything that a crash could undo. The frames count against the pool until they are sent.
+// The frames for one client. Each is held until the commit gate lets it pass. The frames count against the pool until
+// they are sent.
 class HeldOutput {
  public:
-  HeldOutput(const Replica& replica, const Pool& pool) : replica_(replica), charge_(pool) {}
+  HeldOutput(CommitGate& gate, const Pool& pool) : gate_(gate), charge_(pool) {}
 
   // `append` adds a frame, or a part of one, to the string that it is given.
   template <class Append>
@@ -37,15 +37,15 @@ class HeldOutput {
   [[nodiscard]] bool has_committed() const {
     return !released_.empty() || (!held_.empty() && is_committed(held_.front()));
   }
-  // The position that the next held frame waits for, if there is one.
-  [[nodiscard]] std::optional<storage::Position> awaited() const;
+  // The round that the next held frame waits for, if there is one.
+  [[nodiscard]] std::optional<CommitGate::Round> awaited() const;
   [[nodiscard]] bool empty() const { return held_.empty() && released_.empty(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:
-  // Encoded frames, then possibly part of a shared body. Held until the log is committed up to `barrier`.
+  // Encoded frames, then possibly part of a shared body. Held until the round `barrier` has passed.
   struct Chunk {
-    storage::Position barrier;
+    CommitGate::Round barrier;
     std::string frames;
     SharedBody body;
     std::string_view shared;
@@ -53,11 +53,11 @@ class HeldOutput {
     [[nodiscard]] std::size_t size() const { return frames.size() + shared.size(); }
   };
 
-  [[nodiscard]] bool is_committed(const Chunk& chunk) const { return chunk.barrier <= replica_.committed(); }
+  [[nodiscard]] bool is_committed(const Chunk& chunk) const { return gate_.has_passed(chunk.barrier); }
   [[nodiscard]] Chunk& open_chunk();
   void release();
 
-  const Replica& replica_;
+  CommitGate& gate_;
   std::deque<Chunk> held_;
   std::deque<Chunk> released_;  // These no longer change, since a write may be reading them.
   std::size_t sent_of_first_ = 0;

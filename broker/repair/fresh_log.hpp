@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/core/common/journal.hpp"
-#include "broker/engine/checkpoint.hpp"
+#include "broker/replica/checkpoint.hpp"
 #include "proto/framing.hpp"
 #include "storage/log/log.hpp"
 
@@ -13,9 +13,8 @@ class FreshLog {
   FreshLog(storage::Directory& directory, Host& host, std::uint64_t id, storage::Position start,
            std::string_view snapshot)
       : host_(host),
-        begun_{.end = start, .id = id},
-        tail_(begun_, storage::LogOptions{}.segment_bytes),
-        writer_(directory, begun_),
+        tail_({start, {}}, std::nullopt, storage::LogOptions{}.segment_bytes),
+        writer_(directory, id),
         journal_(opened(state_, snapshot, start), tail_, host) {
     journal_.open_segment();
   }
@@ -41,14 +40,15 @@ class FreshLog {
     record::Snapshot& snapshot = *record.mutable_snapshot();
     wire::decode(encoded, snapshot);
     snapshot.clear_trims();
+    snapshot.clear_members();  // Positions have moved, so the log no longer fits its cluster's.
     snapshot.add_trims()->set_start(raw(start));
     state.apply(record, {});
     return state;
   }
 
   void flush() {
-    storage::Batch& batch = tail_.seal();
-    writer_.write(batch, static_cast<std::uint32_t>(host_.random()));
+    const storage::Batch batch = tail_.seal({});
+    writer_.write({&batch, 1}, static_cast<std::uint32_t>(host_.random()));
     tail_.trim(batch.end(), 0);
     // The state serves only to write each segment's snapshot, so its rows are discarded.
     std::ignore = take_checkpoint(state_, {});
@@ -57,7 +57,6 @@ class FreshLog {
   }
 
   Host& host_;
-  storage::RecoveredLog begun_;
   State state_;
   storage::LogTail tail_;
   storage::LogWriter writer_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "broker/core/common/journal.hpp"
+#include "broker/replica/node_file.hpp"
 
 namespace halfmq::broker {
 namespace {
@@ -36,6 +37,7 @@ Findings verify(Disk disk) {
   for (auto& [number, topic] : topics) findings.topics.push_back(std::move(topic));
 
   storage::Survey& survey = findings.survey;
+  start = std::max(start, storage::Position{read_node_file(disk.log).copied_from()});
   if (!survey.segments.empty() && survey.segments.front() > start) {
     survey.damage.insert(survey.damage.begin(),
                          {survey.segments.front(), disk.log.path_of(storage::segment_name(start)) + " is missing"});

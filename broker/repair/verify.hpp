@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/engine/recovery.hpp"
+#include "broker/replica/recovery.hpp"
 #include "storage/log/survey.hpp"
 
 namespace halfmq::broker {

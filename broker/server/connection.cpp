@@ -4,8 +4,6 @@
 
 #include <boost/asio/post.hpp>
 
-#include "proto/endpoint.hpp"
-
 namespace halfmq::broker {
 namespace {
 
@@ -13,42 +11,23 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 
 constexpr std::chrono::seconds kLinger{1};
-constexpr std::chrono::seconds kHandshakeTime{30};
 
 }  // namespace
 
-Connection::Connection(asio::ip::tcp::socket socket, std::shared_ptr<void> term, Callbacks callbacks)
+Connection::Connection(std::shared_ptr<net::Stream> stream, std::string early, std::shared_ptr<void> term,
+                       Callbacks callbacks)
     : term_(std::move(term)),
-      stream_(std::move(socket)),
+      stream_(std::move(stream)),
+      early_(std::move(early)),
       timer_(socket_.get_executor()),
-      callbacks_(std::move(callbacks)) {
-  error_code gone;  // The first read will say so too.
-  const auto peer = socket_.remote_endpoint(gone);
-  peer_ = wire::to_string({peer.address().to_string(), peer.port()});
-  std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), gone);
-}
+      callbacks_(std::move(callbacks)) {}
 
-void Connection::start(const net::Tls& tls, const Open& open) {
-  if (!tls) return begin(open);
-  timer_.expires_after(kHandshakeTime);
-  timer_.async_wait([self = shared_from_this()](error_code cancelled) {
-    if (!cancelled && !self->session_) self->close();
-  });
-  stream_.accept(tls, [self = shared_from_this(), open](error_code error, std::size_t) {
-    if (!self->socket_.is_open()) return;
-    if (error && self->stream_.is_encrypted())
-      spdlog::warn("the TLS handshake with {} failed: {}", self->peer_, error.message());
-    error ? self->close() : self->begin(open);
-  });
-}
-
-void Connection::begin(const Open& open) {
-  session_ = open(stream_, [this] { pump_soon(); });
+void Connection::start(const Open& open) {
+  session_ = open([this] { pump_soon(); });
+  peer_ = session_->caller().origin().address;
   await_sign_in();
   read();
 }
-
-void Connection::drain() { session_ ? session_->drain("the broker is shutting down") : close(); }
 
 void Connection::cut() {
   error_code ignored;
@@ -59,13 +38,13 @@ void Connection::cut() {
 void Connection::close() {
   if (!socket_.is_open()) return;
   cut();
-  if (session_) session_->disconnected();
+  session_->disconnected();
   callbacks_.closed(shared_from_this());
   callbacks_.needs_advance();
 }
 
 void Connection::close_if_hoarding() {
-  if (!session_ || !session_->is_hoarding()) return;
+  if (!session_->is_hoarding()) return;
   spdlog::warn("closing the connection of {}: it has stalled while it holds memory that others wait for", peer_);
   close();
 }
@@ -93,24 +72,30 @@ void Connection::pump() {
 
 void Connection::read() {
   reading_ = true;
-  stream_.read_some(session_->input_space(), [self = shared_from_this()](error_code error, std::size_t bytes) {
+  auto then = [self = shared_from_this()](error_code error, std::size_t bytes) {
     self->reading_ = false;
-    if (error) return self->close();
+    if (error || !self->socket_.is_open()) return self->close();
     if (self->hanging_up_) return self->discard_input();
     self->heard_ = true;
     self->session_->received(bytes);
     self->pump();
-  });
+  };
+  const std::span<char> space = session_->input_space();
+  if (early_.empty()) return stream_->read_some(space, std::move(then));
+  const std::size_t bytes = early_.copy(space.data(), space.size());
+  early_.erase(0, bytes);
+  asio::post(socket_.get_executor(), [then, bytes] { then({}, bytes); });
 }
 
 void Connection::write() {
   writing_ = true;
   std::vector<asio::const_buffer> buffers;
   for (const std::string_view part : session_->next_output()) buffers.push_back(asio::buffer(part));
-  stream_.write(buffers, [self = shared_from_this()](error_code error, std::size_t bytes) {
+  stream_->write(buffers, [self = shared_from_this()](error_code error, std::size_t bytes) {
     self->writing_ = false;
     self->session_->sent(bytes);
-    error ? self->close() : self->pump();
+    if (error) return self->close();
+    self->pump();
   });
 }
 

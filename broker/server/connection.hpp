@@ -21,19 +21,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::function<void(std::chrono::steady_clock::duration)> turn_ended;
   };
 
-  // `term` keeps the current leader alive, and is released only after the session has been destroyed.
-  Connection(boost::asio::ip::tcp::socket socket, std::shared_ptr<void> term, Callbacks callbacks);
+  using Open = std::function<std::shared_ptr<Protocol>(Protocol::Changed)>;
 
-  // Creates the session. Called after the TLS handshake, if there is one.
-  using Open = std::function<std::shared_ptr<Protocol>(net::Stream&, Protocol::Changed)>;
-  // `tls` may be null.
-  void start(const net::Tls& tls, const Open& open);
+  // `early` is what has been read from the stream already. `term` keeps the current leader alive, and is released only
+  // after the session has been destroyed.
+  Connection(std::shared_ptr<net::Stream> stream, std::string early, std::shared_ptr<void> term, Callbacks callbacks);
+  void start(const Open& open);
 
-  // Null until the handshake has ended.
-  [[nodiscard]] const Caller* caller() const { return session_ ? &session_->caller() : nullptr; }
+  [[nodiscard]] const Caller& caller() const { return session_->caller(); }
 
   // Sends the replies that the client is owed, then closes.
-  void drain();
+  void drain(const std::string& reason) { session_->drain(reason); }
   void close();
   // Closes the socket without telling the core, since its leader is about to go. Held replies are never sent.
   void cut();
@@ -43,7 +41,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void abandon() { session_.reset(); }
 
  private:
-  void begin(const Open& open);
   void pump_soon();
   void pump();
   void read();
@@ -54,8 +51,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void watch_for_silence();
 
   std::shared_ptr<void> term_;
-  net::Stream stream_;
-  boost::asio::ip::tcp::socket& socket_ = stream_.socket();
+  std::shared_ptr<net::Stream> stream_;
+  boost::asio::ip::tcp::socket& socket_ = stream_->socket();
+  std::string early_;
   boost::asio::steady_timer timer_;
   Callbacks callbacks_;
   std::string peer_;

@@ -3,18 +3,14 @@
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <csignal>
-#include <set>
 
-#include "broker/protocols/http/session.hpp"
-#include "broker/protocols/native/session.hpp"
-#include "broker/protocols/rocketmq/remoting/session.hpp"
 #include "broker/server/addresses.hpp"
-#include "broker/server/connection.hpp"
 #include "broker/server/listener.hpp"
+#include "broker/server/peer_network.hpp"
+#include "broker/server/sessions.hpp"
 #include "broker/server/system_host.hpp"
 #include "broker/server/thread_worker.hpp"
 #include "storage/data_directory.hpp"
@@ -27,6 +23,7 @@ using asio::ip::tcp;
 using boost::system::error_code;
 
 constexpr std::chrono::seconds kDrainTime{3};
+constexpr std::size_t kMaxPeerConnections = 64;
 
 // The wall clock can be stepped while a timer runs, so no sleep is longer than this.
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
@@ -47,38 +44,47 @@ std::unique_ptr<Listener> listen(asio::io_context& loop, const std::string& flag
   return address ? std::make_unique<Listener>(loop, flag, *address) : nullptr;
 }
 
-// The lifetime of one leader. Each connection holds a reference, and `on_end` runs when the last is dropped.
-struct Term {
-  Term() = default;
-  Term(const Term&) = delete;
-  Term& operator=(const Term&) = delete;
-  ~Term() {
-    if (on_end) on_end();
-  }
+void describe(const rocketmq::HostAddress& address, peer::Client::Address& out) {
+  out.set_text(address.address);
+  out.set_ipv4(address.ipv4);
+  out.set_port(address.port);
+}
 
-  std::function<void()> on_end;
-};
+// A node that listens on all interfaces is taken to serve clients on the host that its peers know it by.
+EngineOptions with_client_address(EngineOptions options, const Listener* native) {
+  const auto own = wire::parse_endpoint(options.cluster.address);
+  if (native == nullptr) return options;
+  wire::Endpoint endpoint = native->endpoint();
+  if (own && asio::ip::make_address(endpoint.host).is_unspecified()) endpoint.host = own->host;
+  options.cluster.client_address = wire::to_string(endpoint);
+  return options;
+}
 
 // The event loop, with the engine and the connections on it.
 class Server {
  public:
   Server(const ServerOptions& options, const ServerHooks& hooks, Disk disk)
-      : options_(options),
-        hooks_(hooks),
+      : hooks_(hooks),
         native_(listen(loop_, "--listen", options.listen)),
         rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen)),
         admin_(listen(loop_, "--admin-listen", options.admin_listen)),
+        peer_(listen(loop_, "--peer-listen", options.peer_listen)),
         advertised_(options.rocketmq_advertise ? std::optional(advertised_address(loop_, *options.rocketmq_advertise))
                                                : std::nullopt),
-        engine_(disk, {writer_, reader_, upkeep_}, host_, options.engine) {}
+        network_(loop_, options.peer_tls, peer_callbacks()),
+        engine_(disk, {writer_, reader_, upkeep_}, host_, with_client_address(options.engine, native_.get()),
+                &network_),
+        sessions_(loop_, engine_, options, [this] { advance_soon(); }),
+        lobby_(loop_, engine_, options.tls, options.peer_tls,
+               {[this](Arrival arrival) { sessions_.serve(std::move(arrival)); },
+                [this](const peer::Client& client) { return sessions_.caller_for(client); }}) {}
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server() {
     for (ThreadWorker* worker : {&writer_, &reader_, &upkeep_}) worker->stop();
-    for (const auto& connection : connections_) connection->abandon();
   }
 
-  // Puts the ports that were picked into `options`, and returns the addresses as text for the "ready" line.
+  // Puts the ports that were picked into `options`, and returns the addresses as text for the log.
   std::string addresses(ServerOptions& options) const {
     std::string text;
     if (native_) text += "on " + wire::to_string(options.listen.emplace(native_->endpoint())) + ", ";
@@ -88,85 +94,64 @@ class Server {
     if (admin_)
       text += fmt::format("admin page on {}://{}, ", options.tls ? "https" : "http",
                           wire::to_string(options.admin_listen.emplace(admin_->endpoint())));
+    if (peer_) text += "for peers on " + wire::to_string(peer_->endpoint()) + ", ";
     return text;
   }
 
   [[nodiscard]] ServerControl control() {
-    return {[this] { asio::post(loop_, [this] { drain(); }); }, [this] { asio::post(loop_, [this] { step_down(); }); }};
+    return {[this] { asio::post(loop_, [this] { drain(); }); },
+            [this] { asio::post(loop_, [this] { sessions_.drop_leader(); }); }};
   }
 
   void run() {
     signals_.async_wait([this](error_code, int) { drain(); });
-    accept(native_.get(), [this](net::Stream& stream, Protocol::Changed changed) {
-      return std::make_shared<Session>(engine_, caller_at(stream, "native"), std::move(changed));
-    });
-    accept(rocketmq_.get(), [this](net::Stream& stream, const Protocol::Changed& changed) {
-      error_code gone;  // The first read will say so too.
-      return std::make_shared<rocketmq::Session>(
-          engine_, *gateway_, caller_at(stream, "RocketMQ"),
-          advertised_.value_or(host_address_of(stream.socket().local_endpoint(gone))),
-          host_address_of(stream.socket().remote_endpoint(gone)), changed);
-    });
-    accept(admin_.get(), [this](net::Stream& stream, Protocol::Changed changed) {
-      return http::open_http_session(engine_, router_, caller_at(stream, "HTTP"), std::move(changed));
-    });
+    const auto has_room = [this] { return sessions_.size() + lobby_.sockets() < max_connections_; };
+    for (const auto& [listener, protocol] : {std::pair{native_.get(), peer::Client::NATIVE},
+                                             {rocketmq_.get(), peer::Client::ROCKETMQ},
+                                             {admin_.get(), peer::Client::HTTP}}) {
+      if (listener != nullptr) listener->start({has_room, std::bind_front(&Server::admit, this, protocol)});
+    }
+    // Clients that have used up the open files must not keep the peers out.
+    if (peer_) {
+      peer_->start({[this] { return network_.connections() < kMaxPeerConnections; },
+                    [this](tcp::socket socket) { network_.accept(std::move(socket)); }});
+    }
     advance();
     const auto work = asio::make_work_guard(loop_);
     loop_.run();
   }
 
  private:
-  [[nodiscard]] Caller caller_at(net::Stream& stream, const std::string& protocol) {
+  void admit(peer::Client::Protocol protocol, tcp::socket socket) {
     error_code gone;  // The first read will say so too.
-    const tcp::endpoint peer = stream.socket().remote_endpoint(gone);
-    return {options_.users ? &*options_.users : nullptr,
-            {protocol, host_address_of(peer).address, stream.is_encrypted(), options_.tls && !options_.allow_plaintext,
-             source_of(peer)},
-            engine_.log().id(),
-            &guesses_};
+    std::ignore = socket.set_option(tcp::no_delay(true), gone);
+    const tcp::endpoint remote = socket.remote_endpoint(gone);
+    peer::Client client;
+    client.set_protocol(protocol);
+    client.set_source(source_of(remote));
+    describe(host_address_of(remote), *client.mutable_client());
+    describe(advertised_.value_or(host_address_of(socket.local_endpoint(gone))), *client.mutable_broker());
+    lobby_.admit(std::move(socket), std::move(client));
   }
 
-  [[nodiscard]] std::vector<const Caller*> clients() const {
-    std::vector<const Caller*> callers;
-    for (const auto& connection : connections_) {
-      if (const Caller* caller = connection->caller()) callers.push_back(caller);
-    }
-    return callers;
+  [[nodiscard]] PeerNetwork::Callbacks peer_callbacks() {
+    return {[this](PeerFrame frame) {
+              engine_.node().receive(std::move(frame));
+              advance_soon();
+            },
+            [this](const std::string& address) { engine_.node().lost(address); },
+            [this](const peer::Frame& frame, const auto& stream) { take_tunnel(frame, stream); }};
   }
 
-  void accept(Listener* listener, Connection::Open open) {
-    if (listener == nullptr) return;
-    const auto accepted = [this, open = std::move(open)](tcp::socket socket) {
-      if (term_) return start_connection(std::move(socket), open);
-      waiting_.emplace_back(std::move(socket), open);
+  void take_tunnel(const peer::Frame& frame, const std::shared_ptr<net::Stream>& stream) {
+    const auto can_serve = [this] {
+      return !draining_ && engine_.stage() == Engine::Stage::serving && sessions_.size() < max_connections_;
     };
-    listener->start({[this] { return connections_.size() + waiting_.size() < max_connections_; }, accepted});
-  }
-
-  void start_connection(tcp::socket socket, const Connection::Open& open) {
-    const auto connection = std::make_shared<Connection>(
-        std::move(socket), term_,
-        Connection::Callbacks{[this] { advance_soon(); }, [this](const auto& closed) { connections_.erase(closed); },
-                              [this](auto took) { engine_.note_turn(took); }});
-    connections_.insert(connection);
-    connection->start(options_.tls, open);
-  }
-
-  // A session lives until its last read or write has been cancelled, and only then can its leader go.
-  void step_down() {
-    if (!term_ || draining_) return;
-    for (const auto& connection : std::exchange(connections_, {})) connection->cut();
-    term_->on_end = [this] { asio::post(loop_, [this] { lead(); }); };
-    term_.reset();
-  }
-
-  void lead() {
-    gateway_.reset();
-    engine_.replace_leader();
-    gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core());
-    term_ = std::make_shared<Term>();
-    for (auto& [socket, open] : std::exchange(waiting_, {})) start_connection(std::move(socket), open);
-    advance_soon();
+    if (!can_serve() || !engine_.node().accepts(frame)) return;
+    stream->write({asio::buffer("+", 1)},
+                  [this, can_serve, stream, client = frame.tunnel()](error_code error, std::size_t) {
+                    if (!error && can_serve()) sessions_.serve({stream, client, ""});
+                  });
   }
 
   // Posted behind the handlers that are ready, so that one batch takes the requests of all of them.
@@ -179,77 +164,84 @@ class Server {
   }
 
   void advance() {
-    if (!term_) return;  // The old leader's core still points at sessions that are being destroyed.
-    if (draining_ && connections_.empty()) engine_.replica().stop();
+    sessions_.follow_stage();
+    if (sessions_.is_dropping_leader()) return;
+    if (draining_ && sessions_.size() == 0) engine_.stop();
     const auto start = std::chrono::steady_clock::now();
     engine_.advance();
     engine_.note_turn(std::chrono::steady_clock::now() - start);
-    if (engine_.replica().stopped()) return loop_.stop();
+    if (engine_.stopped()) return loop_.stop();
+    sessions_.follow_stage();
+    lobby_.follow_leader();
     const bool was_idle = std::exchange(idle_, engine_.log().marked());
     if (idle_ && !was_idle && hooks_.became_idle) hooks_.became_idle();
+    set_alarm(std::min(engine_.next_deadline(), close_hoarders()));
+  }
 
-    const Time deadline = std::min(engine_.next_deadline(), close_hoarders());
-    if (deadline >= alarm_at_) return;
-    alarm_at_ = deadline;
-    alarm_.expires_after(std::clamp(deadline - host_.now(), Duration::zero(), kLongestSleep));
+  // A new leader sets the broker's clock, so the alarm goes by the elapsed time.
+  void set_alarm(Time deadline) {
+    if (deadline == kNever) return;
+    const Duration sleep = std::clamp(deadline - host_.now(), Duration::zero(), kLongestSleep);
+    if (host_.elapsed() + sleep >= alarm_at_) return;
+    alarm_at_ = host_.elapsed() + sleep;
+    alarm_.expires_after(sleep);
     alarm_.async_wait([this](error_code cancelled) {
       if (cancelled) return;
-      alarm_at_ = kNever;
+      alarm_at_ = kForever;
       advance_soon();
     });
   }
 
-  // While anybody waits for memory, closes the stalled connections once a second. Returns the time of the next check.
+  // Closes the connections that hoard memory, once a second while anybody waits for it. Returns the next check's time.
   Time close_hoarders() {
     if (!engine_.budget().has_waiters()) return kNever;
-    if (host_.now() < next_hoarding_check_) return next_hoarding_check_;
-    for (const auto& connection : std::set(connections_)) connection->close_if_hoarding();
-    return next_hoarding_check_ = host_.now() + std::chrono::seconds(1);
+    if (host_.elapsed() >= next_hoarding_check_) {
+      next_hoarding_check_ = host_.elapsed() + std::chrono::seconds(1);
+      sessions_.close_hoarders();
+    }
+    return host_.now() + (next_hoarding_check_ - host_.elapsed());
   }
 
   void drain() {
     spdlog::info("shutting down");
     draining_ = true;
-    waiting_.clear();
     for (Listener* listener : {native_.get(), rocketmq_.get(), admin_.get()}) {
       if (listener != nullptr) listener->close();
     }
-    for (const auto& connection : std::set(connections_)) connection->drain();
+    lobby_.close();
+    sessions_.drain("the broker is shutting down");
+    engine_.node().begin_to_stop();
+    engine_.resign();
     drain_timer_.expires_after(kDrainTime);
-    drain_timer_.async_wait([this](error_code) {
-      for (const auto& connection : std::set(connections_)) connection->close();
-    });
+    drain_timer_.async_wait([this](error_code) { sessions_.close(); });
     advance_soon();
   }
 
-  const ServerOptions& options_;
   const ServerHooks& hooks_;
   asio::io_context loop_{1};
   asio::signal_set signals_{loop_, SIGTERM, SIGINT};
   std::unique_ptr<Listener> native_;
   std::unique_ptr<Listener> rocketmq_;
   std::unique_ptr<Listener> admin_;
+  std::unique_ptr<Listener> peer_;
   std::optional<rocketmq::HostAddress> advertised_;
   asio::steady_timer drain_timer_{loop_};
   asio::steady_timer alarm_{loop_};
-  Time alarm_at_ = kNever;
-  Time next_hoarding_check_;
+  Duration alarm_at_ = kForever;
+  Duration next_hoarding_check_{};
   bool advance_posted_ = false;
   bool idle_ = false;
   bool draining_ = false;
   std::size_t max_connections_ = claim_connection_limit();
 
   SystemHost host_;
-  Guesses guesses_{host_};
   ThreadWorker writer_{loop_, [this] { advance(); }};
   ThreadWorker reader_{loop_, [this] { advance_soon(); }};
   ThreadWorker upkeep_{loop_, [this] { advance_soon(); }};
+  PeerNetwork network_;
   Engine engine_;
-  std::unique_ptr<rocketmq::Gateway> gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core());
-  std::shared_ptr<Term> term_ = std::make_shared<Term>();  // Null while there is no leader to take connections.
-  std::vector<std::pair<tcp::socket, Connection::Open>> waiting_;
-  http::Router router_{engine_, options_.admin_hosts, [this] { return clients(); }};
-  std::set<std::shared_ptr<Connection>> connections_;
+  Sessions sessions_;
+  Lobby lobby_;
 };
 
 }  // namespace
@@ -262,6 +254,7 @@ void serve(const ServerOptions& options, const ServerHooks& hooks) {
   auto current = options;
   const auto run = [&] {
     Server server(current, hooks, disk);
+    directory.upgrade();
     spdlog::info("halfmq-broker {} ready {}data in {}", HALFMQ_VERSION, server.addresses(current),
                  wire::printable(std::filesystem::absolute(options.data_dir).string()));
     if (hooks.ready) hooks.ready(current, server.control());

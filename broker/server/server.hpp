@@ -17,6 +17,8 @@ struct ServerOptions {
   std::optional<wire::Endpoint> rocketmq_listen = wire::Endpoint{"127.0.0.1", 9876};
   std::optional<wire::Endpoint> rocketmq_advertise;  // If unset, a client is told the address that it connected to.
   std::optional<wire::Endpoint> admin_listen = wire::Endpoint{"127.0.0.1", 7651};
+  std::optional<wire::Endpoint> peer_listen;  // Set if the broker has peers.
+  net::Tls peer_tls;
   std::vector<std::string> admin_hosts;
   std::optional<Users> users;
   net::Tls tls;

@@ -70,11 +70,12 @@ void require_sound_listeners(const ServerOptions& options) {
   std::map<std::string, std::string> taken;
   for (const auto& [flag, address] : {std::pair{"--listen", options.listen},
                                       {"--rocketmq-listen", options.rocketmq_listen},
-                                      {"--admin-listen", options.admin_listen}}) {
+                                      {"--admin-listen", options.admin_listen},
+                                      {"--peer-listen", options.peer_listen}}) {
     if (!address) continue;
     const auto [first, is_free] = taken.emplace(wire::to_string(*address), flag);
     require(is_free || address->port == 0, flag, "has the same address as " + first->second);
-    if (is_loopback(flag, *address)) continue;
+    if (std::string_view(flag) == "--peer-listen" || is_loopback(flag, *address)) continue;
     const std::string refusal = "will not listen on " + wire::to_string(*address) + ": ";
     if (!options.users && !options.allow_anonymous) {
       throw flags::BadUsage(refusal +
@@ -112,6 +113,14 @@ Settings::Settings(CLI::App& app) {
           ->delimiter(',')
           ->allow_extra_args(false)
           ->type_name("NAME,..."),
+      app.add_option("--peers", peers_.all, "Every node of the cluster, this one included; the same list on each")
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->type_name("HOST:PORT,..."),
+      add_endpoint(app, "--peer-listen", server_.peer_listen, "Where to serve the other nodes"),
+      add_endpoint(app, "--peer-advertise", peers_.own, "This node's entry in --peers, if it is behind NAT or a proxy"),
+      app.add_option("--peer-key-file", peers_.key_file, "A secret that all nodes share; needed beyond loopback")
+          ->type_name("FILE"),
       app.add_option("--users-file", users_file_, "Users, passwords and rights; with it, every client must sign in")
           ->type_name("FILE"),
       app.add_option("--tls-cert", tls_cert_, "A certificate chain in PEM; with it, every client must use TLS")
@@ -197,6 +206,7 @@ ServerOptions Settings::resolve() {
   fit_to_space(server_.engine, volume_of(server_.data_dir), min_free_->count() > 0);
   if (!users_file_.empty()) server_.users = read_users(users_file_);
   if (!tls_cert_.empty()) server_.tls = read_tls(tls_cert_, tls_key_);
+  resolve_peers(peers_, server_);
   require_sound_listeners(server_);
   return server_;
 }
@@ -228,6 +238,9 @@ std::vector<std::string> Settings::warnings() const {
                                  "HALFMQ_PASSWORD", "HALFMQ_PASSWORD_FILE", "HALFMQ_TLS",  "HALFMQ_TLS_CA"};
   for (const CLI::Option* option : options_) known.push_back(option->get_envname());
   std::vector<std::string> warnings;
+  if (server_.users && server_.peer_listen && !server_.peer_tls)
+    warnings.emplace_back(
+        "without --peer-key-file, any program on this machine can join the cluster and read all its data");
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view assignment(*entry);
     const std::string name(assignment.substr(0, assignment.find('=')));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/server/server.hpp"
+#include "broker/settings/peer_settings.hpp"
 #include "cli/flags/flags.hpp"
 
 namespace halfmq::broker {
@@ -32,6 +33,7 @@ class Settings {
   std::string users_file_;
   std::string tls_cert_;
   std::string tls_key_;
+  PeerSettings peers_;
   std::set<const CLI::Option*> from_file_;
 };
 

@@ -31,12 +31,17 @@ void require_private(const std::string& path) {
     throw flags::BadUsage(fmt::format("{0} holds a secret, and is open to every user; run: chmod o-rw {0}", path));
 }
 
-toml::table read_toml(const std::string& path, bool has_secrets) {
+std::string read_text(const std::string& path, bool has_secrets) {
   std::ifstream file(path, std::ios::binary);
   if (!file || fs::is_directory(path)) throw flags::BadUsage("cannot read the file " + path);
   if (has_secrets) require_private(path);
+  const std::string text = as_utf8({std::istreambuf_iterator<char>(file), {}});
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+toml::table read_toml(const std::string& path, bool has_secrets) {
   try {
-    return toml::parse(as_utf8({std::istreambuf_iterator<char>(file), {}}));
+    return toml::parse(read_text(path, has_secrets));
   } catch (const toml::parse_error& error) {
     throw flags::BadUsage(fmt::format("{}:{}: {} (the file is TOML, in UTF-8; text and durations go in quotes)", path,
                                       error.source().begin.line,

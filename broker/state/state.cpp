@@ -108,6 +108,9 @@ void State::apply_by_kind(const record::Record& record, Time time, Payload paylo
       return databases_.forget(record.database_forgotten());
     case record::Record::kBound:
       return databases_.bind(record.bound());
+    case record::Record::kMembersChanged:
+      members_ = record.members_changed();
+      return;
     case record::Record::kGroupDeleted:
       return delete_group(GroupId{record.group_deleted().id()});
     case record::Record::KIND_NOT_SET:
@@ -147,6 +150,7 @@ std::string State::snapshot() const {
     claim.set_transactional_id(transactional_id);
     claim.set_instance(raw(owner));
   }
+  *snapshot.mutable_members() = members_;
   workflows_.add_to_snapshot(snapshot);
   databases_.add_to_snapshot(snapshot);
 
@@ -165,6 +169,7 @@ void State::restore(const record::Snapshot& snapshot) {
   latest_time_ = time_at(snapshot.latest_time());
   snapshot_bytes_ = snapshot.ByteSizeLong();
   trims_.assign(snapshot.trims().begin(), snapshot.trims().end());
+  members_ = snapshot.members();
   topics_.restore(snapshot);
   for (const auto& group : snapshot.groups()) groups_.add(group, topics_);
   catch_up(snapshot);

@@ -46,6 +46,11 @@ class State {
   [[nodiscard]] const Workflows& workflows() const { return workflows_; }
   [[nodiscard]] const Databases& databases() const { return databases_; }
   [[nodiscard]] const Claims& claims() const { return claims_; }
+  [[nodiscard]] const record::Members& members() const { return members_; }
+  // No client has ever stored or set up anything.
+  [[nodiscard]] bool is_blank() const {
+    return last_issued_id_ == 0 && topics_.all().empty() && databases_.all().empty();
+  }
   [[nodiscard]] std::uint64_t halves_stored() const { return halves_stored_; }
   // The shared producer instance whose sequences are derived from the addresses of its half messages. It serves
   // RocketMQ clients, which do not number their transactions. Zero until it is first needed.
@@ -150,6 +155,7 @@ class State {
   Workflows workflows_;
   Databases databases_;
   Claims claims_;
+  record::Members members_;
   std::uint64_t halves_stored_ = 0;
   std::uint64_t last_issued_id_ = 0;
   InstanceId addressed_instance_{};

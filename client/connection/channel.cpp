@@ -19,14 +19,14 @@ Error closed_error() { return {ErrorCode::closed, "the client has been closed"};
 Channel::Channel(ConnectionOptions options, Events events, std::chrono::milliseconds heartbeat_interval)
     : options_(std::move(options)),
       events_(std::move(events)),
-      server_(wire::parse_endpoint(options_.server)),
-      link_(*this, server_.value_or(wire::Endpoint{}), heartbeat_interval) {}
+      servers_(wire::parse_endpoints(options_.server)),
+      link_(*this, servers_, heartbeat_interval) {}
 
 Status Channel::open() {
-  if (!server_)
+  if (servers_.empty())
     return Error{ErrorCode::invalid, "the server " + wire::in_quotes(options_.server) + " is not HOST:PORT"};
   try {
-    link_.start(options_.tls || !options_.tls_ca.empty() ? std::optional(options_.tls_ca) : std::nullopt);
+    link_.start(options_);
   } catch (const std::runtime_error& error) {
     return Error{ErrorCode::invalid, error.what()};
   }

@@ -112,7 +112,7 @@ class Channel final : private Link::Owner {
   ProcessOwner owner_;
   ConnectionOptions options_;
   Events events_;
-  std::optional<wire::Endpoint> server_;
+  std::vector<wire::Endpoint> servers_;
   std::atomic<std::uint64_t> next_call_ = Link::kFirstFreeCall;
 
   std::mutex mutex_;

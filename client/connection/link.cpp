@@ -1,9 +1,6 @@
 #include "client/connection/link.hpp"
 
-#include <fcntl.h>
-
 #include <atomic>
-#include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -11,6 +8,7 @@
 #include <thread>
 
 #include "client/connection/convert.hpp"
+#include "client/connection/leader_search.hpp"
 #include "client/connection/redial.hpp"
 #include "proto/framing.hpp"
 #include "proto/limits.hpp"
@@ -26,9 +24,13 @@ using std::chrono::milliseconds;
 
 constexpr std::uint64_t kOwnCall = 1;  // Hello and heartbeats.
 
+constexpr milliseconds kWatchInterval{50};
+
 // One connection. Handlers keep theirs alive, and do nothing once it is no longer the current one.
 struct Dial {
-  explicit Dial(asio::io_context& loop) : stream(tcp::socket(loop)) {}
+  Dial(asio::io_context& loop, Lead found) : lead(std::move(found)), stream(tcp::socket(loop)) {}
+
+  Lead lead;
 
   net::Stream stream;
   tcp::socket& socket = stream.socket();
@@ -42,11 +44,11 @@ struct Dial {
 
 class Link::Impl {
  public:
-  Impl(Owner& owner, wire::Endpoint server, milliseconds heartbeat_interval)
-      : owner_(owner), server_(std::move(server)), heartbeat_interval_(heartbeat_interval) {}
+  Impl(Owner& owner, std::vector<wire::Endpoint> servers, milliseconds heartbeat_interval)
+      : owner_(owner), nodes_(std::move(servers)), heartbeat_interval_(heartbeat_interval) {}
 
-  void start(const std::optional<std::string>& authorities) {
-    if (authorities) tls_ = net::client_tls(*authorities);
+  void start(const ConnectionOptions& options) {
+    tls_ = tls_for(options);
     connect();
     tick();
     thread_ = std::thread([this] { loop_.run(); });
@@ -55,6 +57,7 @@ class Link::Impl {
   void stop() {
     loop_.stop();
     if (thread_.joinable()) thread_.join();
+    search_.reset();
     close();
   }
 
@@ -93,36 +96,70 @@ class Link::Impl {
   auto then(Next next) {
     return [this, attempt = attempt_, next](error_code error, const auto& result) {
       if (attempt != attempt_) return;
-      if (error)
-        return fail(
-            {ErrorCode::unavailable, error == asio::error::eof ? "the connection was closed" : error.message()});
+      if (error) return fail(failure_of(error));
       next(result);
     };
   }
 
   void connect() {
-    attempt_ = std::make_shared<Dial>(loop_);
-    redial_.dialled(Clock::now());
-    resolver_.async_resolve(server_.host, std::to_string(server_.port), then([this](const auto& endpoints) {
-                              asio::async_connect(attempt_->socket, endpoints, then([this](const auto&) { secure(); }));
-                            }));
+    if (nodes_.all().size() == 1) return dial({nodes_.all().front(), 0});
+    search({});
   }
 
-  void secure() {
-    redial_.opened();
-    error_code gone;  // The first read will say so too.
-    std::ignore = attempt_->socket.set_option(tcp::no_delay(true), gone);
-    // A child process that kept the socket would hide this one's death from the broker.
-    ::fcntl(attempt_->socket.native_handle(), F_SETFD, FD_CLOEXEC);
-    if (!tls_) return greet();
-    attempt_->stream.secure(tls_, server_.host, [this, attempt = attempt_](error_code error, std::size_t) {
+  // `doubted` is the present connection's, if there is one.
+  void search(const std::optional<Lead>& doubted) {
+    const auto found = [this](const Lead& lead) {
+      fail({ErrorCode::unavailable, "another node has taken over"});
+      dial(lead);
+    };
+    const auto failed = [this](const Error& cause) {
+      if (!attempt_) owner_.disconnected(cause);
+    };
+    search_ = std::make_unique<LeaderSearch>(loop_, tls_, nodes_, LeaderChoice(nodes_, doubted, Clock::now()),
+                                             LeaderSearch::Callbacks{found, failed});
+  }
+
+  void dial(const Lead& lead) {
+    attempt_ = std::make_shared<Dial>(loop_, lead);
+    search_.reset();
+    redial_.dialled(Clock::now());
+    attempt_->stream.connect(attempt_->lead.node, tls_, [this, attempt = attempt_](error_code error, std::size_t) {
       if (attempt != attempt_) return;
-      if (!error) return greet();
-      const std::string distrust = attempt->stream.distrust();
-      if (!distrust.empty())
-        return fail({ErrorCode::forbidden, "the broker's certificate is not trusted: " + distrust});
-      fail({ErrorCode::unavailable,
-            "the TLS handshake failed (" + error.message() + "); has the broker a certificate?"});
+      if (error) return fail(connect_failure(attempt->stream, error));
+      redial_.opened();
+      greet();
+    });
+    watch_leader();
+  }
+
+  // False if the link has found that it is talking to a follower, and looks for a shorter way.
+  bool welcomed(const wire::Welcome& welcome) {
+    nodes_.learn(welcome);
+    const bool was_found = std::exchange(attempt_->lead.term, welcome.term()) != 0;
+    if (welcome.is_relayed() && !was_found && nodes_.all().size() > 1) {
+      close();
+      search({});
+      return false;
+    }
+    attempt_->greeted = true;
+    redial_.welcomed();
+    watch_leader();
+    owner_.connected(welcome);
+    return true;
+  }
+
+  void watch_leader() {
+    if (nodes_.all().size() == 1 && attempt_->lead.term == 0) return;
+    watch_.expires_after(kWatchInterval);
+    watch_.async_wait([this, attempt = attempt_](error_code cancelled) {
+      if (cancelled || attempt != attempt_) return;
+      const auto now = Clock::now();
+      const bool begins_to_doubt = !search_ && redial_.doubts_leader(now);
+      if (begins_to_doubt) search(attempt->lead);
+      // A call may take long for a good reason, but the answer to a heartbeat does not.
+      if (begins_to_doubt || redial_.needs_ping(now)) attempt->heartbeat_due = true;
+      write();
+      watch_leader();
     });
   }
 
@@ -149,6 +186,7 @@ class Link::Impl {
   }
 
   void send_output() {
+    redial_.sent(Clock::now());
     attempt_->stream.write({asio::buffer(attempt_->output)}, then([this](std::size_t) {
                              attempt_->output.clear();
                              write();
@@ -158,10 +196,12 @@ class Link::Impl {
   void read() {
     attempt_->stream.read_some(attempt_->input.space(), then([this](std::size_t bytes) {
                                  redial_.heard(Clock::now());
+                                 search_.reset();
                                  attempt_->input.filled(bytes);
                                  const auto fault = take_frames();
                                  owner_.caught_up();
                                  if (fault) return fail(*fault);
+                                 if (!attempt_) return;
                                  write();
                                  read();
                                }));
@@ -177,9 +217,7 @@ class Link::Impl {
         return from_wire(wire::Violation{response.refusal().code(), response.refusal().reason()});
       }
       if (response.has_welcome()) {
-        attempt_->greeted = true;
-        redial_.welcomed();
-        owner_.connected(response.welcome());
+        if (!welcomed(response.welcome())) break;
       } else if (response.call() != kOwnCall) {
         owner_.received(std::move(response));
       }
@@ -203,9 +241,12 @@ class Link::Impl {
   void fail(const Error& cause) {
     if (!attempt_) return;
     close();
+    search_.reset();
     owner_.disconnected(cause);
     retry_.expires_after(redial_.failed());
-    retry_.async_wait([this](error_code) { connect(); });
+    retry_.async_wait([this](error_code cancelled) {
+      if (!cancelled && !attempt_ && !search_) connect();
+    });
   }
 
   void close() {
@@ -214,29 +255,30 @@ class Link::Impl {
     if (!attempt) return;
     std::ignore =
         attempt->socket.shutdown(tcp::socket::shutdown_send, ignored);  // A forked child may have it open too.
-    std::ignore = attempt->socket.close(ignored);
+    attempt->stream.close();
   }
 
   Owner& owner_;
-  wire::Endpoint server_;
+  KnownNodes nodes_;
   milliseconds heartbeat_interval_;
   Redial redial_;
   net::Tls tls_;
   asio::io_context loop_{1};
-  tcp::resolver resolver_{loop_};
+  asio::steady_timer watch_{loop_};
   asio::steady_timer retry_{loop_};
   asio::steady_timer ticker_{loop_};
   asio::steady_timer alarm_{loop_};
   std::shared_ptr<Dial> attempt_;
+  std::unique_ptr<LeaderSearch> search_;
   std::atomic<Clock::time_point> alarm_at_ = kNoDeadline;
   std::atomic<bool> send_posted_ = false;
   std::thread thread_;
 };
 
-Link::Link(Owner& owner, wire::Endpoint server, milliseconds heartbeat_interval)
-    : impl_(std::make_unique<Impl>(owner, std::move(server), heartbeat_interval)) {}
+Link::Link(Owner& owner, std::vector<wire::Endpoint> servers, milliseconds heartbeat_interval)
+    : impl_(std::make_unique<Impl>(owner, std::move(servers), heartbeat_interval)) {}
 Link::~Link() { impl_->stop(); }
-void Link::start(const std::optional<std::string>& authorities) { impl_->start(authorities); }
+void Link::start(const ConnectionOptions& options) { impl_->start(options); }
 void Link::stop() { impl_->stop(); }
 void Link::send_soon() { impl_->send_soon(); }
 void Link::set_alarm(Clock::time_point time) { impl_->set_alarm(time); }

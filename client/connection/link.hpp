@@ -5,13 +5,14 @@
 #include <string>
 
 #include "client/connection/call_table.hpp"
+#include "halfmq/connection.hpp"
 #include "proto/endpoint.hpp"
 #include "proto/wire.pb.h"
 
 namespace halfmq::client {
 
 // Keeps a connection to the broker open, on a thread of its own: it connects, says Hello, sends heartbeats and
-// reconnects. The SDKs' only user of Asio.
+// reconnects. In a cluster it finds the leader, and moves when another node takes over.
 class Link {
  public:
   // The link's callbacks. They run on the link's thread.
@@ -34,13 +35,13 @@ class Link {
   // Call numbers from this one up are the owner's.
   static constexpr std::uint64_t kFirstFreeCall = 2;
 
-  Link(Owner& owner, wire::Endpoint server, std::chrono::milliseconds heartbeat_interval);
+  Link(Owner& owner, std::vector<wire::Endpoint> servers, std::chrono::milliseconds heartbeat_interval);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   ~Link();
 
-  // Starts the thread. With `authorities`, the link uses TLS, and this throws if net::client_tls() does.
-  void start(const std::optional<std::string>& authorities);
+  // Starts the thread. Throws if the options' TLS authorities cannot be read.
+  void start(const ConnectionOptions& options);
   // Closes the connection and ends the thread. Must not be called from that thread.
   void stop();
 

@@ -1,5 +1,9 @@
 #include "proto/net/stream.hpp"
 
+#include <fcntl.h>
+#include <openssl/sha.h>
+
+#include <boost/asio/connect.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
 
@@ -28,7 +32,43 @@ void load(const std::string& what, const std::string& file, Load from) {
   }
 }
 
+using SharedKey = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
+
+int key_slot() {
+  static const int slot = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, nullptr);
+  return slot;
+}
+
+// Returns the key's size.
+unsigned copy_key(SSL* session, unsigned char* out) {
+  const auto& key = *static_cast<const SharedKey*>(SSL_CTX_get_ex_data(SSL_get_SSL_CTX(session), key_slot()));
+  return static_cast<unsigned>(std::ranges::copy(key, out).out - out);
+}
+
 }  // namespace
+
+Tls shared_key_tls(std::string_view secret) {
+  struct Keyed {
+    ssl::context context{ssl::context::tlsv13};
+    SharedKey key{};
+  };
+  const auto keyed = std::make_shared<Keyed>();
+  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), keyed->key.data());
+  SSL_CTX* context = keyed->context.native_handle();
+  SSL_CTX_set_ex_data(context, key_slot(), &keyed->key);
+  SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256");  // The key is bound to SHA-256.
+  SSL_CTX_set_num_tickets(context, 0);
+  // No authority is trusted, so a server that offers a certificate in place of the key is refused.
+  keyed->context.set_verify_mode(ssl::verify_peer);
+  SSL_CTX_set_psk_server_callback(
+      context, [](SSL* session, const char*, unsigned char* key, unsigned) { return copy_key(session, key); });
+  SSL_CTX_set_psk_client_callback(
+      context, [](SSL* session, const char*, char* identity, unsigned, unsigned char* key, unsigned) {
+        std::ranges::copy("halfmq", identity);
+        return copy_key(session, key);
+      });
+  return {keyed, &keyed->context};
+}
 
 Tls server_tls(const std::string& certificate_chain, const std::string& key) {
   Tls tls = new_context(ssl::context::tls_server);
@@ -63,6 +103,29 @@ void Stream::accept(const Tls& tls, Done done) {
                           secured_->async_handshake(ssl::stream_base::server,
                                                     [done](error_code failure) { done(failure, 0); });
                         });
+}
+
+void Stream::connect(const wire::Endpoint& server, const Tls& tls, Done done) {
+  const auto connected = [this, host = server.host, tls, done](error_code error, const auto&) {
+    if (error || is_closed_) return done(error ? error : asio::error::operation_aborted, 0);
+    std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), error);  // The first read will report any error.
+    // A child process that kept the socket would hide this one's death from the server.
+    ::fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
+    if (!tls) return done({}, 0);
+    secure(tls, host, done);
+  };
+  const auto resolver = std::make_shared<asio::ip::tcp::resolver>(socket_.get_executor());
+  resolver->async_resolve(server.host, std::to_string(server.port),
+                          [this, resolver, connected, done = std::move(done)](error_code error, const auto& found) {
+                            if (error || is_closed_) return done(error ? error : asio::error::operation_aborted, 0);
+                            asio::async_connect(socket_, found, connected);
+                          });
+}
+
+void Stream::close() {
+  is_closed_ = true;
+  error_code ignored;
+  std::ignore = socket_.close(ignored);
 }
 
 void Stream::secure(const Tls& tls, const std::string& host, Done done) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "proto/endpoint.hpp"
+
 namespace boost::asio::ssl {
 class context;  // NOLINT(readability-identifier-naming): Asio names it.
 }
@@ -20,6 +22,9 @@ using Tls = std::shared_ptr<boost::asio::ssl::context>;
 [[nodiscard]] Tls server_tls(const std::string& certificate_chain, const std::string& key);
 // Trusts the system's authorities if `authorities` is empty.
 [[nodiscard]] Tls client_tls(const std::string& authorities);
+
+// TLS 1.3 between two parties that know the same secret, for either end. It needs no certificate.
+[[nodiscard]] Tls shared_key_tls(std::string_view secret);
 
 // A socket, with or without TLS. One read and one write can be under way at a time, and the stream must outlive them.
 class Stream {
@@ -36,8 +41,11 @@ class Stream {
 
   // For a server: performs the TLS handshake if the client's first byte starts one, and otherwise stays unencrypted.
   void accept(const Tls& tls, Done done);
-  // For a client: performs the TLS handshake. Fails unless the server's certificate is trusted, and is for `host`.
-  void secure(const Tls& tls, const std::string& host, Done done);
+  // For a client. `tls` may be null. With it, this fails unless the server's certificate is trusted, and is for that
+  // host.
+  void connect(const wire::Endpoint& server, const Tls& tls, Done done);
+  // Ends whatever is under way, connect() included.
+  void close();
   // Why the server's certificate was rejected. Empty if it was not.
   [[nodiscard]] std::string distrust() const;
 
@@ -47,9 +55,12 @@ class Stream {
  private:
   struct Secured;
 
+  void secure(const Tls& tls, const std::string& host, Done done);
+
   boost::asio::ip::tcp::socket socket_;
   std::unique_ptr<Secured> secured_;
   char first_byte_ = 0;
+  bool is_closed_ = false;
 };
 
 }  // namespace halfmq::net

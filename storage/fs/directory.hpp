@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,8 +23,8 @@ class File {
 
   // Until sync() returns, power loss may keep any part of these changes, or none.
   virtual void write(std::uint64_t offset, std::string_view bytes) = 0;
-  // Like write(), where the file holds only zeros, if anything, from `offset` on. It may add zeros after `bytes`.
-  virtual void append(std::uint64_t offset, std::string_view bytes) = 0;
+  // Like write(), where the file holds only zeros, if anything, from `offset` on. It may add zeros after the parts.
+  virtual void append(std::uint64_t offset, std::span<const std::string_view> parts) = 0;
   virtual void truncate(std::uint64_t size) = 0;
 
   // Makes later appends cheaper, by allocating or zero-filling space past the last append. A failure is ignored.
@@ -56,5 +57,14 @@ class Directory {
   // How an error message should name the file.
   [[nodiscard]] virtual std::string path_of(const std::string& name) const = 0;
 };
+
+// Durably gives a small file new contents. A crash leaves the old ones or the new.
+inline void replace_file(Directory& directory, const std::string& name, std::string_view contents) {
+  const auto file = directory.create(name + ".new");
+  file->write(0, contents);
+  file->sync();
+  directory.rename(name + ".new", name);
+  directory.sync();
+}
 
 }  // namespace halfmq::storage

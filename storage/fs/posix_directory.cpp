@@ -12,6 +12,7 @@
 #include <cstring>
 #include <span>
 #include <system_error>
+#include <utility>
 
 namespace halfmq::storage {
 namespace {
@@ -59,19 +60,24 @@ class DirectAppender {
     ::fcntl(descriptor_.get(), F_SETFL, O_DIRECT);  // A file system that has no such mode uses the cache.
   }
 
-  void append(File& file, std::uint64_t offset, std::string_view bytes) {
-    std::size_t kept = offset % kBlock;
-    if (offset != end_) file.read(offset - kept, kept).copy(buffer_.data(), kept);
-    end_ = offset + bytes.size();
-    for (std::uint64_t at = offset - kept; !bytes.empty();) {
-      const std::size_t filled = kept + bytes.copy(&buffer_[kept], buffer_.size() - kept);
-      bytes.remove_prefix(filled - kept);
-      std::fill(buffer_.begin() + filled, buffer_.begin() + rounded_up(filled), '\0');
-      write_fully(path_, descriptor_.get(), at, {buffer_.data(), rounded_up(filled)});
-      kept = filled % kBlock;
-      at += filled - kept;
-      std::memmove(buffer_.data(), buffer_.data() + filled - kept, kept);
+  void append(File& file, std::uint64_t offset, std::span<const std::string_view> parts) {
+    std::size_t filled = offset % kBlock;
+    if (offset != end_) file.read(offset - filled, filled).copy(buffer_.data(), filled);
+    std::uint64_t at = offset - filled;
+    for (std::string_view part : parts) {
+      while (!part.empty()) {
+        const std::size_t copied = part.copy(&buffer_[filled], buffer_.size() - filled);
+        part.remove_prefix(copied);
+        filled += copied;
+        if (filled < buffer_.size()) continue;
+        write_fully(path_, descriptor_.get(), at, {buffer_.data(), filled});
+        at += std::exchange(filled, 0);
+      }
     }
+    std::fill(buffer_.begin() + filled, buffer_.begin() + rounded_up(filled), '\0');
+    write_fully(path_, descriptor_.get(), at, {buffer_.data(), rounded_up(filled)});
+    std::memmove(buffer_.data(), buffer_.data() + filled / kBlock * kBlock, filled % kBlock);
+    end_ = at + filled;
   }
 
   void write_zeros(std::uint64_t offset, std::size_t bytes) {
@@ -111,7 +117,9 @@ class PosixFile final : public File {
   }
 
   void write(std::uint64_t offset, std::string_view bytes) override { write_fully(path_, fd(), offset, bytes); }
-  void append(std::uint64_t offset, std::string_view bytes) override { appender().append(*this, offset, bytes); }
+  void append(std::uint64_t offset, std::span<const std::string_view> parts) override {
+    appender().append(*this, offset, parts);
+  }
 
   void make_room(std::uint64_t offset, std::size_t bytes, Room room) override {
     if (room == Room::written) return appender().write_zeros(offset, bytes);

@@ -11,10 +11,6 @@ std::uint32_t segment_checksum(std::string_view bytes) {
   return crc32c(bytes.substr(0, sizeof(SegmentHeader) - sizeof(U32)));
 }
 
-std::uint32_t batch_checksum(std::string_view batch, std::uint32_t salt) {
-  return crc32c(batch.substr(sizeof(U32)), salt);
-}
-
 }  // namespace
 
 std::string segment_name(Position base) { return fmt::format("{:020}.log", raw(base)); }
@@ -32,12 +28,6 @@ void stamp_segment(SegmentHeader header, std::span<char> bytes) {
   store(header, bytes);
 }
 
-void stamp_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes) {
-  store(header, bytes);
-  header.checksum = batch_checksum({bytes.data(), bytes.size()}, salt);
-  store(header, bytes);
-}
-
 std::optional<SegmentHeader> verify_segment(std::string_view bytes, Position position) {
   if (bytes.size() < sizeof(SegmentHeader)) return std::nullopt;
   const auto header = load<SegmentHeader>(bytes);
@@ -45,13 +35,10 @@ std::optional<SegmentHeader> verify_segment(std::string_view bytes, Position pos
   return header;
 }
 
-std::optional<BatchHeader> verify_batch(std::string_view bytes, Position position, std::uint32_t salt) {
-  if (bytes.size() < sizeof(BatchHeader)) return std::nullopt;
-  const auto header = load<BatchHeader>(bytes);
-  const std::size_t size = sizeof header + padded(header.record_bytes);
-  if (header.position != raw(position) || size > bytes.size()) return std::nullopt;
-  if (header.checksum != batch_checksum(bytes.substr(0, size), salt)) return std::nullopt;
-  return header;
+std::uint32_t batch_checksum(std::span<const std::string_view> parts, std::uint32_t salt) {
+  std::uint32_t checksum = crc32c(parts.front().substr(sizeof(U32)), salt);
+  for (const std::string_view part : parts.subspan(1)) checksum = crc32c(part, checksum);
+  return checksum;
 }
 
 }  // namespace halfmq::storage

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <boost/endian/arithmetic.hpp>
+#include <cstddef>
 #include <cstring>
 #include <optional>
 #include <span>
@@ -18,7 +19,7 @@
 
 namespace halfmq::storage {
 
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 inline constexpr std::size_t kBatchAlignment = 8;
 
 using U32 = boost::endian::little_uint32_t;
@@ -40,9 +41,20 @@ struct BatchHeader {
   U32 record_bytes = 0;
   U64 position = 0;    // The position of this header.
   U64 durable_to = 0;  // Everything below this was on disk before the batch was written.
+  // Format 1 ends here. The rest is a RaftEntry.
+  U64 term = 0;
+  U64 index = 0;
+  U64 commit = 0;
+  U64 member = 0;
+  U32 change = 0;
+  U32 reserved = 0;
 };
 
-static_assert(sizeof(SegmentHeader) == 40 && sizeof(BatchHeader) == 24);
+static_assert(sizeof(SegmentHeader) == 40 && sizeof(BatchHeader) == 64);
+
+[[nodiscard]] constexpr std::size_t batch_header_bytes(std::uint32_t format) {
+  return format == 1 ? offsetof(BatchHeader, term) : sizeof(BatchHeader);
+}
 
 // Bytes that were once durable are missing or wrong. The message names the file and the position.
 class LogDamaged : public std::runtime_error {
@@ -50,7 +62,7 @@ class LogDamaged : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Reads a fixed layout from the front of `bytes`, which must be long enough.
+// Reads a fixed layout from the front of `bytes`. Fields that they do not reach keep their defaults.
 template <class Layout>
 [[nodiscard]] Layout load(std::string_view bytes) {
   Layout layout{};
@@ -70,12 +82,20 @@ void store(const Layout& layout, std::span<char> bytes) {
 [[nodiscard]] std::string segment_name(Position base);
 [[nodiscard]] std::optional<Position> parse_segment_name(std::string_view name);
 
-// Each writes `header`, with its checksum, at the front of `bytes`. A batch's bytes end with its padding.
-void stamp_segment(SegmentHeader header, std::span<char> bytes);
-void stamp_batch(BatchHeader header, std::uint32_t salt, std::span<char> bytes);
+[[nodiscard]] inline std::string_view bytes_of(const BatchHeader& header, std::uint32_t format) {
+  return {reinterpret_cast<const char*>(&header), batch_header_bytes(format)};
+}
+[[nodiscard]] inline std::string_view padding_after(std::size_t bytes) {
+  static constexpr std::array<char, kBatchAlignment> kZeros{};
+  return {kZeros.data(), padded(bytes) - bytes};
+}
 
-// Each returns the header at the front of `bytes`, if all that it covers is intact and belongs at `position`.
+// Writes `header`, with its checksum, at the front of `bytes`.
+void stamp_segment(SegmentHeader header, std::span<char> bytes);
+// Returns the header at the front of `bytes`, if it is intact and belongs at `position`.
 [[nodiscard]] std::optional<SegmentHeader> verify_segment(std::string_view bytes, Position position);
-[[nodiscard]] std::optional<BatchHeader> verify_batch(std::string_view bytes, Position position, std::uint32_t salt);
+
+// The parts are a batch's bytes, from its header to its padding.
+[[nodiscard]] std::uint32_t batch_checksum(std::span<const std::string_view> parts, std::uint32_t salt);
 
 }  // namespace halfmq::storage

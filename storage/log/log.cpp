@@ -18,27 +18,58 @@ constexpr std::size_t kRoomsPerSegment = 8;
 
 }  // namespace
 
-Log::Log(Directory& directory, const RecoveredLog& recovered, Workers workers, Random random, LogOptions options)
+Log::Log(Directory& directory, const RecoveredLog& recovered, LogTail::Boundary start, const std::deque<Batch>& recent,
+         Workers workers, Random random, LogOptions options)
     : directory_(directory),
       workers_(workers),
       random_(std::move(random)),
       options_(options),
       id_(recovered.id),
       segments_(recovered.segments.begin(), recovered.segments.end()),
-      tail_(recovered, options.segment_bytes),
-      writer_(directory, recovered),
+      // A segment of an earlier format is never continued.
+      tail_(start,
+            segments_.empty() || recovered.format != kFormatVersion ? std::nullopt : std::optional(segments_.back()),
+            options.segment_bytes),
+      writer_(directory, id_),
       synced_(recovered.end),
+      written_(recovered.end),
       free_bytes_(directory.free_bytes()),
-      marked_(recovered.marked) {}
+      marked_(recovered.marked) {
+  for (const Batch& batch : recent) tail_.add(batch);
+  invariant(tail_.end() == recovered.end, "the tail ends where the recovered log does");
+}
+
+void Log::add(const Batch& batch) {
+  tail_.add(batch);
+  note(batch);
+}
+
+void Log::note(const Batch& added) {
+  if (added.opens_segment) segments_.push_back(added.position);
+  marked_ = added.records->empty();
+  unwritten_.push_back(added);
+  ++changes_;
+}
+
+void Log::cut(Position position) {
+  invariant(!segments_.empty() && segments_.front() < position, "the log's first batch is never cut");
+  while (segments_.back() >= position) segments_.pop_back();
+  tail_.cut(position, segments_.back());
+  std::erase_if(unwritten_, [&](const Batch& batch) { return batch.position >= position; });
+  if (position >= written_) return;
+  cut_at_ = written_ = position;
+  synced_ = std::min(synced_, position);
+  marked_ = false;
+  ++changes_;
+}
 
 void Log::write() {
-  invariant(!writing_ && tail_.sealed_end() == synced_, "one batch is written at a time, right after the last");
-  Batch& batch = tail_.seal();
-  if (batch.opens_segment) segments_.push_back(batch.position);
-  const auto salt = static_cast<std::uint32_t>(batch.opens_segment ? random_() : 0);
+  if (writing_ || changes_synced_ == changes_) return;
+  const bool opens_segment = std::ranges::any_of(unwritten_, &Batch::opens_segment);
+  const auto salt = static_cast<std::uint32_t>(opens_segment ? random_() : 0);
   const std::size_t room =
       free_bytes_ / kAmpleSegments >= options_.segment_bytes ? options_.segment_bytes / kRoomsPerSegment : 0;
-  marked_ = batch.record_bytes == 0;
+  written_ = tail_.sealed_end();
   writing_ = true;
   struct Measured {
     std::chrono::duration<double> took{};
@@ -46,17 +77,18 @@ void Log::write() {
   };
   const auto measured = std::make_shared<Measured>();
   workers_.writer.run(
-      [this, &batch, salt, room, measured] {
+      [this, cut = std::exchange(cut_at_, {}), batches = std::exchange(unwritten_, {}), salt, room, measured] {
         const auto start = std::chrono::steady_clock::now();
-        writer_.write(batch, salt, room);
+        if (cut) writer_.cut(*cut);
+        writer_.write(batches, salt, room);
         *measured = {std::chrono::steady_clock::now() - start, directory_.free_bytes()};
       },
-      [this, end = batch.end(), measured] {
+      [this, changes = changes_, measured] {
         free_bytes_ = measured->free_bytes;
         sync_times_.add(measured->took.count());
         writing_ = false;
-        synced_ = end;
-        tail_.trim(synced_, options_.cache_bytes);
+        synced_ = written_;
+        changes_synced_ = changes;
       });
 }
 

@@ -10,6 +10,7 @@
 
 #include "storage/fs/worker.hpp"
 #include "storage/log/reader.hpp"
+#include "storage/log/recovery.hpp"
 #include "storage/log/sync_times.hpp"
 #include "storage/log/tail.hpp"
 #include "storage/log/writer.hpp"
@@ -21,7 +22,7 @@ struct LogOptions {
   std::size_t cache_bytes = std::size_t{8} << 20U;
 };
 
-// The commit log, with group commit: one batch is written at a time, and the next gathers what arrives meanwhile.
+// The commit log, with group commit: one write is under way at a time, and the next takes all that has come meanwhile.
 //
 // Lives on the event loop and never blocks it. A failed write or sync is thrown there, and nothing is written again.
 // The workers must have stopped before it is destroyed.
@@ -29,7 +30,9 @@ class Log {
  public:
   using Random = std::function<std::uint64_t()>;
 
-  Log(Directory& directory, const RecoveredLog& recovered, Workers workers, Random random, LogOptions options);
+  // The tail begins at `start`. `recent` are the recovered batches from there to the end.
+  Log(Directory& directory, const RecoveredLog& recovered, LogTail::Boundary start, const std::deque<Batch>& recent,
+      Workers workers, Random random, LogOptions options);
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] LogTail& tail() { return tail_; }
@@ -49,8 +52,20 @@ class Log {
   // Whether the last batch is a mark: one without records, which tells recovery that those before it were synced.
   [[nodiscard]] bool marked() const { return marked_ && tail_.unsealed_bytes() == 0; }
 
-  // Starts writing the records appended so far, or a mark if there are none. Requires !writing().
+  // These three change the tail at once, and the disk with the next write().
+  void seal(const RaftEntry& entry) { note(tail_.seal(entry)); }
+  void add(const Batch& batch);
+  // Drops the open batch, and the sealed ones from `position` on, which must still be in the tail.
+  void cut(Position position);
+
+  // Starts writing those changes, unless a write is under way.
   void write();
+  // Each change has a number. A change is durable once changes_synced() has reached it.
+  [[nodiscard]] std::uint64_t changes() const { return changes_; }
+  [[nodiscard]] std::uint64_t changes_synced() const { return changes_synced_; }
+
+  // Lets the oldest batches leave memory, as far as they are synced and below `limit`.
+  void trim(Position limit) { tail_.trim(std::min(limit, synced_), options_.cache_bytes); }
 
   // Reads the extents asynchronously, and passes their contents to `then` in the order given.
   void read(const std::vector<Extent>& extents, std::function<void(std::vector<Content>)> then);
@@ -66,6 +81,7 @@ class Log {
   void in_background(std::function<void(Directory&)> job, std::function<void()> then);
 
  private:
+  void note(const Batch& added);
   Directory& directory_;
   Workers workers_;
   Random random_;
@@ -75,6 +91,11 @@ class Log {
   LogTail tail_;
   LogWriter writer_;
   Position synced_;
+  std::vector<Batch> unwritten_;
+  Position written_;  // The end of what the writer has been given, and still counts.
+  std::optional<Position> cut_at_;
+  std::uint64_t changes_ = 0;
+  std::uint64_t changes_synced_ = 0;
   std::uint64_t free_bytes_;
   std::uint64_t damage_found_ = 0;
   SyncTimes sync_times_;

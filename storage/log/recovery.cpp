@@ -26,14 +26,13 @@ class SegmentReplay {
     position_ = std::max(from, reader_.first_batch());
     if (reader_.end_of_file() < position_) damaged("the file ends before this point, which the index has seen");
 
+    const Position first = position_;
     while (const auto batch = reader_.batch_at(position_)) {
-      if (batch->durable_to == raw(position_)) {
-        unproven_ = position_;
-        // Before the first batch there is only a header, and a segment is never resumed between the two.
-        if (position_ > reader_.first_batch()) visitor.boundary(position_);
-      }
-      marked_ = batch->record_bytes == 0;
-      position_ = reader_.visit(*batch, visitor.record);
+      unproven_ = std::max(batch->durable_to, first);
+      // Before the first batch there is only a header, and a segment is never resumed between the two.
+      visitor(*batch, batch->durable_to == position_ && !batch->opens_segment);
+      marked_ = batch->records->empty();
+      position_ = batch->end();
     }
     // A segment gets its name only once its first batch is durable.
     if (position_ == reader_.first_batch()) damaged("its first batch does not verify");
@@ -44,7 +43,7 @@ class SegmentReplay {
       const auto batch = reader_.batch_at(position_);
       if (!batch)
         damaged("a batch that the index has seen does not verify; a copy of a running broker can be like that");
-      position_ = position_ + sizeof(BatchHeader) + padded(batch->record_bytes);
+      position_ = batch->end();
     }
   }
 
@@ -59,8 +58,8 @@ class SegmentReplay {
     const bool torn = !reader_.is_blank_from(position_);
     if (torn) {
       for (auto later = reader_.find_batch(position_); later;
-           later = reader_.find_batch(Position{later->position + kBatchAlignment})) {
-        if (later->durable_to > raw(position_)) damaged("a batch that had been synced does not verify");
+           later = reader_.find_batch(later->header() + kBatchAlignment)) {
+        if (later->durable_to > position_) damaged("a batch that had been synced does not verify");
       }
       reader_.file().truncate(position_ - base_);
     }
@@ -115,7 +114,7 @@ RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisito
     if (const auto next = std::next(base); next == log.segments.end()) {
       log.had_torn_tail = scan.repair_tail();
       log.end = scan.position();
-      log.salt = scan.header().salt;
+      log.format = scan.header().version;
       log.marked = scan.marked();
     } else if (scan.position() != *next) {
       scan.damaged(

@@ -20,6 +20,22 @@ std::vector<Position> list_segments(Directory& directory) {
   return bases;
 }
 
+void read_batches(Directory& directory, Position from, Position until, const std::function<void(const Batch&)>& visit) {
+  const auto bases = list_segments(directory);
+  for (Position at = from; at < until;) {
+    const auto next = std::ranges::upper_bound(bases, at);
+    if (next == bases.begin())
+      throw LogDamaged(fmt::format("{} lacks the segment with position {}", directory.path_of(""), raw(at)));
+    SegmentReader reader(directory, *std::prev(next));
+    while (at < until && (next == bases.end() || at < *next)) {
+      const auto batch = reader.batch_at(at);
+      if (!batch) reader.damaged(at, "a batch does not verify");
+      visit(*batch);
+      at = batch->end();
+    }
+  }
+}
+
 SegmentReader::SegmentReader(Directory& directory, Position base)
     : path_(directory.path_of(segment_name(base))),
       file_(directory.open(segment_name(base))),
@@ -32,36 +48,35 @@ SegmentReader::SegmentReader(Directory& directory, Position base)
 
 void SegmentReader::require_header() const {
   if (!has_header_) damaged(base_, "its header does not verify");
-  if (header_.version == kFormatVersion) return;
+  if (header_.version <= kFormatVersion) return;
   throw std::runtime_error(
       fmt::format("{} has format {}; this broker reads format {}", path_, header_.version.value(), kFormatVersion));
 }
 
-std::optional<BatchHeader> SegmentReader::batch_at(Position at) {
-  if (end_ < at + sizeof(BatchHeader)) return std::nullopt;
-  const auto claimed = load<BatchHeader>(read(at, sizeof(BatchHeader)));
-  if (claimed.position != raw(at)) return std::nullopt;
-  return verify_batch(read(at, sizeof(BatchHeader) + padded(claimed.record_bytes)), at, header_.salt);
+std::optional<StoredBatch> SegmentReader::batch_at(Position at) {
+  at = std::max(at, first_batch());
+  const std::uint32_t format = header_.version;
+  const std::size_t head = batch_header_bytes(format);
+  if (end_ < at + head) return std::nullopt;
+  const auto header = load<BatchHeader>(read(at, head));
+  const std::size_t size = head + padded(header.record_bytes);
+  if (header.position != raw(at) || end_ < at + size) return std::nullopt;
+  const std::string_view bytes = read(at, size);
+  if (header.checksum != batch_checksum({&bytes, 1}, header_.salt)) return std::nullopt;
+
+  auto records = std::make_shared<const std::string>(bytes.substr(head, header.record_bytes));
+  if (!are_whole_records(*records)) damaged(at, "a record reaches past its batch");
+  const bool is_first = at == first_batch();
+  const RaftEntry entry{{header.index, header.term}, header.commit, header.member, header.change};
+  return StoredBatch{{is_first ? base_ : at, is_first, format, entry, std::move(records)},
+                     Position{header.durable_to.value()}};
 }
 
-std::optional<BatchHeader> SegmentReader::find_batch(Position from) {
+std::optional<StoredBatch> SegmentReader::find_batch(Position from) {
   for (Position at = from; at < end_; at = at + kBatchAlignment) {
-    if (const auto batch = batch_at(at)) return batch;
+    if (auto batch = batch_at(at)) return batch;
   }
   return std::nullopt;
-}
-
-Position SegmentReader::visit(const BatchHeader& batch, const RecordVisitor& visitor) {
-  const Position first = Position{batch.position.value()} + sizeof(BatchHeader);
-  const Position end = first + batch.record_bytes;
-  for (Position at = first; at < end;) {
-    const std::uint32_t length = load<RecordLength>(read(at, sizeof(RecordLength)));
-    at = at + sizeof(RecordLength);
-    if (at + length > end) damaged(at, "a record reaches past its batch");
-    visitor(at, read(at, length));
-    at = at + length;
-  }
-  return first + padded(batch.record_bytes);
 }
 
 bool SegmentReader::is_blank_from(Position from) {

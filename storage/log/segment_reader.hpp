@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "storage/fs/directory.hpp"
-#include "storage/log/format.hpp"
+#include "storage/log/batch.hpp"
 
 namespace halfmq::storage {
 
@@ -18,12 +18,19 @@ namespace halfmq::storage {
 // Called for a record, with the position of its first byte.
 using RecordVisitor = std::function<void(Position, std::string_view)>;
 
+// Visits the batches from `from` on, until one ends at `until` or later. Blocks. Throws LogDamaged.
+void read_batches(Directory& directory, Position from, Position until, const std::function<void(const Batch&)>& visit);
+
+struct StoredBatch : Batch {
+  Position durable_to{};  // Everything below this was on this disk before the batch was written.
+};
+
 // Reads one segment's batches, through a window of bounded size. Its calls block.
 class SegmentReader {
  public:
   SegmentReader(Directory& directory, Position base);
 
-  // Throws LogDamaged unless the segment's header verifies, and std::runtime_error if it has another format version.
+  // Throws LogDamaged unless the segment's header verifies, and std::runtime_error if it has a later format.
   void require_header() const;
   [[nodiscard]] bool has_header() const { return has_header_; }
   [[nodiscard]] const SegmentHeader& header() const { return header_; }
@@ -32,12 +39,10 @@ class SegmentReader {
   [[nodiscard]] Position end_of_file() const { return end_; }
   [[nodiscard]] File& file() { return *file_; }
 
-  // The header of the batch at `at`, or nothing if there is no intact batch there.
-  [[nodiscard]] std::optional<BatchHeader> batch_at(Position at);
-  // The header of the first intact batch from `from` on.
-  [[nodiscard]] std::optional<BatchHeader> find_batch(Position from);
-  // Visits the batch's records, and returns where the next batch begins.
-  Position visit(const BatchHeader& batch, const RecordVisitor& visitor);
+  // The batch at `at`, or nothing if there is no intact batch there. The first is found at the segment's base too.
+  [[nodiscard]] std::optional<StoredBatch> batch_at(Position at);
+  // The first intact batch from `from` on.
+  [[nodiscard]] std::optional<StoredBatch> find_batch(Position from);
 
   [[nodiscard]] bool is_blank_from(Position from);
   // Returns fewer bytes at the end of the file. The view is valid until the next call that reads.

@@ -28,11 +28,12 @@ void survey_segment(Directory& directory, Position base, std::optional<Position>
     auto batch = reader.batch_at(at);
     if (!batch && !reader.is_blank_from(at)) batch = reader.find_batch(at);
     if (!batch) break;
-    if (const Position found{batch->position.value()}; found != at) note(at, found);
-    survey.end = at = reader.visit(*batch, [&](Position position, std::string_view record) {
+    if (batch->header() != at) note(at, batch->header());
+    for_each_record(*batch, [&](Position position, std::string_view record) {
       ++survey.records;
       visitor(position, record);
     });
+    survey.end = at = batch->end();
   }
   // A segment gets its name only once its first batch is durable.
   if (next ? at < *next : at == reader.first_batch())

@@ -1,7 +1,9 @@
 #include "storage/log/writer.hpp"
 
-#include "storage/log/format.hpp"
+#include <algorithm>
+
 #include "storage/log/newest_segment.hpp"
+#include "storage/log/segment_reader.hpp"
 
 namespace halfmq::storage {
 namespace {
@@ -12,40 +14,78 @@ constexpr auto kNewName = "new.tmp";
 
 }  // namespace
 
-LogWriter::LogWriter(Directory& directory, const RecoveredLog& log)
-    : directory_(directory), log_id_(log.id), salt_(log.salt) {
-  if (log.segments.empty()) return;
-  base_ = log.segments.back();
-  file_ = directory_.open(segment_name(base_));
+LogWriter::LogWriter(Directory& directory, std::uint64_t log_id) : directory_(directory), log_id_(log_id) {
+  open_last_segment();
 }
 
-void LogWriter::write(Batch& batch, std::uint32_t salt, std::size_t room) {
-  std::size_t skip = 0;
-  if (batch.opens_segment) {
-    if (file_ && file_->size() > batch.position - base_) file_->truncate(batch.position - base_);  // Unused zeros.
+void LogWriter::open_last_segment() {
+  const auto bases = list_segments(directory_);
+  if (bases.empty()) return;
+  base_ = bases.back();
+  salt_ = SegmentReader(directory_, base_).header().salt;
+  file_ = directory_.open(segment_name(base_));
+  allocated_to_ = zeroed_to_ = 0;
+}
+
+void LogWriter::write(std::span<const Batch> batches, std::uint32_t salt, std::size_t room) {
+  while (!batches.empty()) {
+    if (batches.front().opens_segment) salt_ = salt++;
+    const auto next = std::ranges::find_if(batches.subspan(1), &Batch::opens_segment);
+    write_in_one_segment({batches.begin(), next}, room);
+    batches = {next, batches.end()};
+  }
+}
+
+void LogWriter::write_in_one_segment(std::span<const Batch> batches, std::size_t room) {
+  const Batch& first = batches.front();
+  std::array<char, sizeof(SegmentHeader)> opening{};
+  std::vector<std::string_view> parts;
+  if (first.opens_segment) {
+    if (file_ && file_->size() > first.position - base_) file_->truncate(first.position - base_);  // Unused zeros.
     file_ = directory_.create(kNewName);
     allocated_to_ = zeroed_to_ = 0;
-    base_ = batch.position;
-    salt_ = salt;
-    stamp_segment({.salt = salt_, .log_id = log_id_, .base = raw(base_)}, batch.bytes);
-    skip = sizeof(SegmentHeader);
+    base_ = first.position;
+    stamp_segment({.version = first.format, .salt = salt_, .log_id = log_id_, .base = raw(base_)}, opening);
+    parts.emplace_back(opening.data(), opening.size());
   }
 
-  const std::uint64_t position = raw(batch.position + skip);
-  stamp_batch(
-      {.record_bytes = static_cast<std::uint32_t>(batch.record_bytes), .position = position, .durable_to = position},
-      salt_, std::span(batch.bytes).subspan(skip));
-  file_->append(batch.position - base_, batch.bytes);
-  if (room > 0) make_room(batch.end() - base_, batch.bytes.size(), room);
+  std::vector<BatchHeader> headers;
+  headers.reserve(batches.size());
+  for (const Batch& batch : batches) {
+    const std::string_view records = *batch.records;
+    const auto& [id, commit, member, change] = batch.entry;
+    BatchHeader& header =
+        headers.emplace_back(BatchHeader{0, static_cast<std::uint32_t>(records.size()), raw(batch.header()),
+                                         raw(first.header()), id.term, id.index, commit, member, change});
+    const std::array own{bytes_of(header, batch.format), records, padding_after(records.size())};
+    header.checksum = batch_checksum(own, salt_);
+    parts.insert(parts.end(), own.begin(), own.end());
+  }
+  file_->append(first.position - base_, parts);
+  if (room > 0) make_room(batches.back().end() - base_, batches.back().end() - first.position, room);
   file_->sync();
 
   // The name comes last, so that a crash never leaves a segment without its header and first batch.
-  if (batch.opens_segment) {
+  if (first.opens_segment) {
     directory_.rename(kNewName, segment_name(base_));
     directory_.sync();
     note_newest_segment(directory_, base_);
     file_ = directory_.open(segment_name(base_));  // So that later errors give this name.
   }
+}
+
+// The positions and the salt are about to be used again, so each step is synced: an old batch that came back after a
+// crash would verify.
+void LogWriter::cut(Position position) {
+  auto bases = list_segments(directory_);
+  if (bases.back() >= position) note_newest_segment(directory_, *std::prev(std::ranges::lower_bound(bases, position)));
+  for (; bases.back() >= position; bases.pop_back()) {
+    directory_.remove(segment_name(bases.back()));
+    directory_.sync();
+  }
+  open_last_segment();
+  file_->truncate(position - base_);
+  file_->sync();
 }
 
 // A sync over blocks that have been written before takes half as long, because it leaves the file system's journal

@@ -2,32 +2,40 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "storage/fs/directory.hpp"
-#include "storage/log/recovery.hpp"
-#include "storage/log/tail.hpp"
+#include "storage/log/batch.hpp"
 
 namespace halfmq::storage {
 
-// Puts batches on disk. Its calls block, and one thread makes them at a time.
+// Puts batches on disk. Its calls block, and only one thread may make them at a time. After a failure it must not be
+// used again.
 class LogWriter {
  public:
-  LogWriter(Directory& directory, const RecoveredLog& log);
+  // Goes on with the directory's last segment, if it has one.
+  LogWriter(Directory& directory, std::uint64_t log_id);
 
-  // Checksums, writes and syncs the next batch. After a failure the writer must not be used again. `salt` is used if
-  // the batch opens a segment. Up to `room` bytes may be preallocated past the batch.
-  void write(Batch& batch, std::uint32_t salt, std::size_t room = 0);
+  // Writes and syncs the batches, which follow the last. `salt` is a random number for the segments that they open.
+  // A file may grow by up to `room` bytes beyond them.
+  void write(std::span<const Batch> batches, std::uint32_t salt, std::size_t room = 0);
+
+  // Durably erases the log from the batch at `position` on. That must not be the log's first.
+  void cut(Position position);
 
  private:
+  void open_last_segment();
+  // Only the first of the batches may open a segment.
+  void write_in_one_segment(std::span<const Batch> batches, std::size_t room);
   void make_room(std::uint64_t end, std::size_t batch_bytes, std::size_t room);
 
   Directory& directory_;
   std::uint64_t log_id_;
   std::unique_ptr<File> file_;
   Position base_{};
-  std::uint32_t salt_;
+  std::uint32_t salt_ = 0;
   std::size_t usual_batch_bytes_ = 0;
-  // Offsets in the file.
+  // The file offsets up to which make_room() has allocated blocks and written zeros.
   std::uint64_t allocated_to_ = 0;
   std::uint64_t zeroed_to_ = 0;
 };

@@ -105,7 +105,7 @@ TEST_CASE("thousands of timers that end together keep their order, with most of 
 TEST_CASE("a broker that is stopping leaves the timers that fall due to its next start") {
   SimBroker broker;
   SimProducer(broker).send_batch({delayed("due", 1s)});
-  broker.engine().replica().stop();
+  broker.engine().stop();
   broker.settle();
   const auto end = broker.engine().log().synced();
   broker.pass(2s);

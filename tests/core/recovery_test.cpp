@@ -96,23 +96,20 @@ TEST_CASE("a restart replays only what follows the checkpoint") {
   CHECK(broker.visible("orders") == numbers(1, 100));
 }
 
-TEST_CASE("each segment opens by restating the topics and groups as they stood") {
+TEST_CASE("each segment opens with a snapshot of the topics and groups as they stood") {
   SimBroker broker(SimBroker::cramped());
   const History history(broker);
   broker::State replayed;
   std::size_t openings = 0;
-  const auto on_record = [&](storage::Position position, std::string_view bytes) {
-    const auto base = position - storage::Position{sizeof(storage::SegmentHeader) + sizeof(storage::BatchHeader) + 4};
-    if (std::ranges::count(broker.disk.segments(), storage::segment_name(storage::Position{base})) > 0 &&
-        openings++ > 0) {
-      broker::replay(replayed, position, bytes);
-      broker::State fresh;
-      broker::replay(fresh, position, bytes);
-      CHECK(fresh.snapshot() == replayed.snapshot());
-    }
-    broker::replay(replayed, position, bytes);
+  const auto on_batch = [&](const storage::Batch& batch, bool) {
+    broker::replay(replayed, batch);
+    if (!batch.opens_segment) return;
+    ++openings;
+    broker::State fresh;
+    broker::replay(fresh, batch);
+    CHECK(fresh.snapshot() == replayed.snapshot());
   };
-  std::ignore = storage::recover_log(broker.disk, {}, {on_record, [](storage::Position) {}});
+  std::ignore = storage::recover_log(broker.disk, {}, on_batch);
   CHECK(openings == broker.disk.segments().size());
 }
 

@@ -10,19 +10,13 @@ class Follower final : private broker::Host {
  public:
   // Applies the batches that the source has committed since the last call.
   void catch_up(SimBroker& source) {
-    const auto bases = storage::list_segments(source.disk);
-    while (replica_.committed() < source.engine().replica().committed()) {
-      const storage::Position position = replica_.committed();
-      const storage::Position base = *std::prev(std::ranges::upper_bound(bases, position));
-      storage::SegmentReader reader(source.disk, base);
-      const auto batch = reader.batch_at(position == base ? reader.first_batch() : position);
-      REQUIRE(batch);
-      Strings records;
-      reader.visit(batch.value_or(storage::BatchHeader{}),
-                   [&](storage::Position, std::string_view bytes) { records.emplace_back(bytes); });
-      replica_.follow({position, position == base, records});
-      settle();
-    }
+    storage::read_batches(source.disk, replica_.committed().position, source.engine().replica().committed().position,
+                          [this](const storage::Batch& batch) {
+                            replica_.add(batch);
+                            replica_.write();
+                            replica_.commit(batch.entry.id.index);
+                            settle();
+                          });
   }
 
   void settle() {
@@ -42,8 +36,11 @@ class Follower final : private broker::Host {
 
   SimDisk disk_;
   SimWorker worker_;
-  broker::Replica replica_{
-      {disk_, disk_}, {worker_, worker_, worker_}, *this, {.checkpoints = SimBroker::cramped().checkpoints}};
+  broker::Replica replica_{{disk_, disk_},
+                           {worker_, worker_, worker_},
+                           *this,
+                           {.checkpoints = SimBroker::cramped().checkpoints},
+                           broker::Recovered()};
 };
 
 // All of the state, with the position of each message's bytes. `load` has the missing pages loaded.

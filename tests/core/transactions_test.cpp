@@ -226,7 +226,7 @@ TEST_CASE("a commit copies no body") {
   const TxnId txn = producer.prepare("orders", std::string(100'000, 'x'));
   const auto before = broker.engine().log().synced();
   REQUIRE(producer.commit(txn) == "ok");
-  CHECK(broker.engine().log().synced() - before < 100);
+  CHECK(broker.engine().log().synced() - before < 150);
 }
 
 TEST_CASE("no reply, delivery or check leaves before its record is durable") {

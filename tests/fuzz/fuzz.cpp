@@ -25,6 +25,8 @@ class FuzzedBroker final : public broker::Host {
   std::uint64_t random() override { return 0; }
   void warn(const std::string&) override {}
 
+  FuzzedBroker() { engine.advance(); }
+
   void feed(broker::FramedSession& session, std::string_view bytes) {
     for (bool active = true; active;) {
       active = !bytes.empty() && session.wants_input();
@@ -150,12 +152,11 @@ void fuzz_segment(std::string_view input) {
   broker.feed(*session, opening_frames(broker.engine.core()));
   const std::string name = broker.disk.segments().at(0);
   std::string bytes = broker.disk.contents(name);
-  std::string batch = std::string(sizeof(storage::BatchHeader), '\0').append(input);
-  batch.resize(storage::padded(batch.size()));
-  storage::stamp_batch(
-      {.record_bytes = static_cast<std::uint32_t>(input.size()), .position = bytes.size(), .durable_to = bytes.size()},
-      storage::load<storage::SegmentHeader>(bytes).salt, batch);
-  bytes += batch;
+  storage::BatchHeader header{
+      .record_bytes = static_cast<std::uint32_t>(input.size()), .position = bytes.size(), .durable_to = bytes.size()};
+  const std::array parts{bytes_of(header, storage::kFormatVersion), input, storage::padding_after(input.size())};
+  header.checksum = storage::batch_checksum(parts, storage::load<storage::SegmentHeader>(bytes).salt);
+  for (const std::string_view part : parts) bytes += part;
 
   for (int round = 0; round < 2; ++round) {
     broker.disk.overwrite(name, bytes);
@@ -163,7 +164,8 @@ void fuzz_segment(std::string_view input) {
     const auto note = [&](storage::Position position, std::string_view record) { scan.add(position, record); };
     try {
       std::ignore = storage::survey_log(broker.disk, note);
-      std::ignore = storage::recover_log(broker.disk, {}, {note, [](storage::Position) {}});
+      std::ignore = storage::recover_log(broker.disk, {},
+                                         [&](const storage::Batch& batch, bool) { for_each_record(batch, note); });
     } catch (const storage::LogDamaged&) {  // NOLINT(bugprone-empty-catch): the right answer.
     }
     if (input.size() < 3 || bytes.empty()) return;

@@ -83,7 +83,7 @@ struct DirectClient {
 
   SimBroker sim;
   broker::Caller caller;
-  broker::HeldOutput output{sim.engine().replica(), sim.engine().budget().output};
+  broker::HeldOutput output{sim.engine().gate(), sim.engine().budget().output};
   broker::rocketmq::Client client{
       sim.engine().core(), sim.gateway(), {}, {output, sim.engine().bodies(), {}, [] {}}, [] {}, [] { return false; }};
 };

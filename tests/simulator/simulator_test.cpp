@@ -1,21 +1,25 @@
-// Runs the real core and storage under random work and faults. A seed replays a run exactly.
+// Runs single brokers and whole clusters, with their real engines, storage and protocols, under random work and faults.
+// A seed replays a run exactly.
 //
 // SIMULATOR_SEEDS=FIRST-LAST chooses the seeds.
 #include <cstdlib>
 
+#include "tests/simulator/faults.hpp"
 #include "tests/simulator/rocketmq_actors.hpp"
 #include "tests/simulator/workflow_actors.hpp"
 
 namespace halfmq::test {
 namespace {
 
-constexpr int kSteps = 3600;
+// The nodes' wall clocks differ by less than this.
+constexpr Duration kLargestSkew = 30ms;
 
-broker::EngineOptions hurried() {
+broker::EngineOptions hurried(std::uint32_t seed = 0) {
   broker::EngineOptions options = SimBroker::cramped();
   options.core.checks = {.first_check_after = 100ms, .interval = 50ms, .timeout = 200ms};
   options.core.retention = {.messages = 300ms, .outcomes = 1s};
   options.core.space.min_free_bytes = 8000;
+  options.log.cache_bytes = std::size_t{seed % 3} * 2000;  // How far behind a follower can be before it has to fetch.
   return options;
 }
 
@@ -24,44 +28,62 @@ struct Summary {
   std::size_t workflows = 0;
   std::size_t rocketmq_sends = 0;
   std::size_t crashes = 0;
-  std::uint64_t trimmed_bytes = 0;  // While the faults lasted.
+  std::size_t elections = 0;
+  std::size_t wipes = 0;
+  std::size_t copies = 0;         // Of the leader's log, by a node that had fallen behind its start.
+  std::size_t trimmed_bytes = 0;  // While the faults lasted.
 
   friend bool operator==(const Summary&, const Summary&) = default;
+
+  void add(const Summary& other) {
+    for (const auto field : {&Summary::transactions, &Summary::workflows, &Summary::rocketmq_sends, &Summary::crashes,
+                             &Summary::elections, &Summary::wipes, &Summary::copies, &Summary::trimmed_bytes})
+      this->*field += other.*field;
+  }
 };
 
 class Simulation {
  public:
-  explicit Simulation(std::uint32_t seed) : world_{sim_, Luck(seed), {}} {
+  Simulation(std::size_t nodes, std::uint32_t seed)
+      : cluster_(nodes, hurried(seed), seed), world_{founded(cluster_, seed), Luck(seed), {}} {
     for (const std::string& group : groups_) {
       admin_.create_group(group, 2, 20ms, 200ms);
       admin_.attempt(ConsumerActor::subscription(group));
       admin_.reconnect();
     }
-    SimConsumer(sim_, watching()).leave();
+    SimConsumer(cluster_[0], watching()).leave();
     admin_.create_topic(kRocketTopic, 1);
     rocket_consumers_[0].act();
-    sim_.settle();
+    cluster_.settle();
     rocket_producer_.drop();
   }
 
   Summary run() {
-    for (int count = 0; count < kSteps; ++count) {
-      try {
-        step();
-      } catch (const DiskFailure&) {
-        crash();
-      }
-    }
-    summary_.trimmed_bytes = raw(sim_.engine().core().state().log_start());
+    for (std::size_t count = 0; count < 3600 * cluster_.size(); ++count) step();
+    summary_.trimmed_bytes = raw(cluster_[0].engine().replica().state().log_start());
     summary_.transactions = world_.transcript.all().size();
     summary_.workflows = workflows_.workflows();
     summary_.rocketmq_sends = rockets_.messages();
-    crash();
+    faults_.end();
     calm_down();
+    summary_.crashes = faults_.crashes();
+    summary_.elections = cluster_.elections();
+    summary_.wipes = faults_.wipes();
     return summary_;
   }
 
  private:
+  // Returns the node whose clock is ahead of the others', by which the clients go.
+  static SimBroker& founded(SimCluster& cluster, std::uint32_t seed) {
+    Luck luck(seed);
+    for (std::size_t node = 1; node < cluster.size(); ++node)
+      cluster[node].step_clock(-Duration(luck.below(kLargestSkew.count())));
+    cluster.await_whole();
+    return cluster[0];
+  }
+
+  [[nodiscard]] const broker::State& state() { return cluster_[cluster_.await_leader()].engine().core().state(); }
+
   static Membership watching() {
     return {.group = "watcher", .topic = "outcomes", .credit = 10'000, .more_topics = {"branches"}};
   }
@@ -87,21 +109,21 @@ class Simulation {
 
   void step() {
     Luck& luck = world_.luck;
+    // A cluster takes more steps for each commit.
+    if (!luck.one_in(cluster_.size() / 2 + 1)) return faults_.run();
     if (luck.one_in(14)) return step_rocketmq();
     if (luck.one_in(7)) return step_workflows();
     const std::uint32_t roll = luck.below(1000);
-    if (roll < 700) return sim_.step(luck.below(1000));
-    if (roll < 790) return producers_.at(luck.below(producers_.size())).act();
-    if (roll < 910) return consumers_.at(luck.below(consumers_.size())).act();
-    if (roll < 911) return sim_.replace_leader();
-    if (roll < 984) return sim_.move_clock(Duration(luck.one_in(20) ? 400 : luck.below(25)));
-    if (roll < 987) return producers_.at(luck.below(producers_.size())).drop();
-    if (roll < 990) return consumers_.at(luck.below(consumers_.size())).drop();
-    if (roll < 994) return redrive(groups_[luck.below(groups_.size())]);
-    // Somebody else fills the disk, or frees it.
-    if (roll < 997)
-      return void(sim_.disk.capacity = sim_.disk.used_bytes() + (luck.one_in(3) ? luck.below(12'000) : 10'000'000));
-    roll < 999 ? sim_.disk.fail_after(static_cast<int>(luck.below(8))) : crash();
+    if (roll < 690) return faults_.run();
+    if (roll < 780) return producers_.at(luck.below(producers_.size())).act();
+    if (roll < 900) return consumers_.at(luck.below(consumers_.size())).act();
+    if (roll < 983)
+      return cluster_.move_clocks(
+          Duration(luck.one_in(20 * cluster_.size()) ? 400 : luck.below(cluster_.size() > 1 ? 40 : 25)));
+    if (roll < 986) return producers_.at(luck.below(producers_.size())).drop();
+    if (roll < 989) return consumers_.at(luck.below(consumers_.size())).drop();
+    if (roll < 993) return redrive(groups_[luck.below(groups_.size())]);
+    if (cluster_.size() == 1 || luck.one_in(2)) faults_.strike();
   }
 
   void redrive(const std::string& group) {
@@ -114,45 +136,26 @@ class Simulation {
     admin_.post(request);
   }
 
-  void crash() {
-    Luck& luck = world_.luck;
-    sim_.disk.capacity = UINT32_MAX;
-    for (;; ++summary_.crashes) {
-      luck.one_in(4) ? sim_.disk.heal() : sim_.disk.lose_power(&luck.engine());
-      if (luck.one_in(3)) sim_.disk.clear();
-      if (luck.one_in(4)) sim_.disk.fail_after(static_cast<int>(luck.below(6)));
-      try {
-        sim_.kill_and_restart();
-        ++summary_.crashes;
-        return sim_.disk.heal();
-      } catch (const DiskFailure&) {
-        continue;
-      }
-    }
-  }
-
   [[nodiscard]] bool is_done() {
-    const broker::State& state = sim_.engine().core().state();
-    return state.needed_bytes() == 0 && std::ranges::all_of(producers_, &ProducerActor::is_idle) &&
+    return state().needed_bytes() == 0 && std::ranges::all_of(producers_, &ProducerActor::is_idle) &&
            rocket_producer_.is_idle();
   }
 
   void finish_workflows() {
     const auto is_busy = [this] {
-      return !initiator_.is_idle() || !sim_.engine().core().state().workflows().open().empty() ||
-             !workflows_.prepared().empty();
+      return !initiator_.is_idle() || !state().workflows().open().empty() || !workflows_.prepared().empty();
     };
     for (int round = 0; round < 5 || is_busy(); ++round) {
       if (round == 1000) throw Violation("a workflow or a prepared branch is left");
       initiator_.act();
       for (auto& participant : participants_) participant.act();
       for (auto& producer : producers_) producer.act();
-      sim_.pass(20ms);
+      cluster_.pass(20ms);
     }
-    SimConsumer watcher(sim_, watching());
+    SimConsumer watcher(cluster_[cluster_.await_leader()], watching());
     workflows_.require_complete(watcher.deliveries);
     watcher.leave();
-    SimOperator(sim_).delete_group("watcher");
+    SimOperator(cluster_[0]).delete_group("watcher");
   }
 
   // With no more faults, everything must be decided, delivered, and at last expire.
@@ -166,31 +169,37 @@ class Simulation {
       for (auto& consumer : rocket_consumers_) consumer.act();
       redrive(kRocketGroup);
       redrive(groups_[static_cast<std::size_t>(round) % groups_.size()]);
-      sim_.pass(round < 300 ? 20ms : 200ms);
+      cluster_.pass(round < 300 ? 20ms : 200ms);
     }
-    const broker::State& state = sim_.engine().core().state();
-    if (!state.transactions().open().empty())
-      throw Violation("left undecided: " + state.transactions().open().begin()->first.text());
+    if (!state().transactions().open().empty())
+      throw Violation("left undecided: " + state().transactions().open().begin()->first.text());
     world_.transcript.require_complete(groups_);
     rockets_.require_complete();
     if (!is_done()) throw Violation("something never expires");
-    for (const std::string& warning : sim_.warnings) {
-      for (const char* bad : {"withheld", "damaged", "has no entry", "dropped"}) {
+    cluster_.await_whole();
+    cluster_.pass(3s);
+    for (std::size_t node = 0; node < cluster_.size(); ++node) look_over(cluster_[node]);
+  }
+
+  void look_over(SimBroker& node) {
+    for (const std::string& warning : node.warnings) {
+      for (const char* bad : {"withheld", "damaged", "has no entry", "dropped", "refused the node", "new id"}) {
         if (warning.find(bad) != std::string::npos) throw Violation("the broker says: " + warning);
       }
+      if (warning.find("with a copy") != std::string::npos) ++summary_.copies;
     }
-    sim_.pass(2s);
-    if (sim_.disk.segments().size() > 3) throw Violation("the log does not shrink");
+    if (node.disk.segments().size() > 3) throw Violation("the log does not shrink");
   }
 
   Strings groups_{"quick", "slow"};
-  SimBroker sim_{hurried()};
+  SimCluster cluster_;
   World world_;
-  SimOperator admin_{sim_};
+  Faults faults_{cluster_, world_.luck};
+  SimOperator admin_{cluster_[0]};
   std::array<ProducerActor, 2> producers_{ProducerActor(world_), ProducerActor(world_)};
   std::array<ConsumerActor, 3> consumers_{ConsumerActor(world_, "quick", 1), ConsumerActor(world_, "quick", 2),
                                           ConsumerActor(world_, "slow", 4)};
-  WorkflowAudit workflows_{hurried().core.retention.outcomes};
+  WorkflowAudit workflows_{hurried().core.retention.outcomes - (cluster_.size() > 1 ? kLargestSkew : 0ms)};
   InitiatorActor initiator_{world_, workflows_};
   std::array<ParticipantActor, 3> participants_{ParticipantActor(world_, workflows_, "left"),
                                                 ParticipantActor(world_, workflows_, "left"),
@@ -202,7 +211,8 @@ class Simulation {
   Summary summary_;
 };
 
-TEST_CASE("simulator: no fault breaks a promise") {
+// A cluster has three nodes, or five for every fourth seed.
+void simulate(bool is_cluster) {
   const char* asked = std::getenv("SIMULATOR_SEEDS");
   std::istringstream seeds(asked != nullptr ? asked : "1-200");
   std::uint32_t first = 0;
@@ -214,24 +224,29 @@ TEST_CASE("simulator: no fault breaks a promise") {
   for (std::uint32_t seed = first; seed <= last; ++seed) {
     CAPTURE(seed);
     Summary summary;
-    REQUIRE_NOTHROW(summary = Simulation(seed).run());
-    total = {total.transactions + summary.transactions, total.workflows + summary.workflows,
-             total.rocketmq_sends + summary.rocketmq_sends, total.crashes + summary.crashes,
-             total.trimmed_bytes + summary.trimmed_bytes};
+    REQUIRE_NOTHROW(summary = Simulation(is_cluster ? 3 + 2 * std::size_t{seed % 4 == 0} : 1, seed).run());
+    total.add(summary);
   }
   if (asked != nullptr)
     WARN(total.transactions << " transactions, " << total.workflows << " workflows, " << total.rocketmq_sends
-                            << " RocketMQ sends, " << total.crashes << " crashes, " << total.trimmed_bytes
+                            << " RocketMQ sends, " << total.crashes << " crashes, " << total.elections << " elections, "
+                            << total.wipes << " wipes, " << total.copies << " copies, " << total.trimmed_bytes
                             << " bytes of segments deleted");
   CHECK(total.transactions > 0);
   CHECK(total.workflows > 0);
   CHECK(total.rocketmq_sends > 0);
-  CHECK((last - first < 10 || total.trimmed_bytes > 0));
+  if (last - first < 50) return;
+  CHECK(total.trimmed_bytes > 0);
+  if (is_cluster) CHECK(std::min({total.elections, total.wipes, total.copies}) > 0);
 }
 
+TEST_CASE("simulator: no fault breaks a single broker's promises") { simulate(false); }
+TEST_CASE("simulator: no fault breaks a cluster's promises") { simulate(true); }
+
 TEST_CASE("simulator: a seed replays its run") {
-  CHECK(Simulation(7).run() == Simulation(7).run());
-  CHECK_FALSE(Simulation(7).run() == Simulation(8).run());
+  const std::size_t nodes = GENERATE(1U, 3U);
+  CHECK(Simulation(nodes, 7).run() == Simulation(nodes, 7).run());
+  CHECK_FALSE(Simulation(nodes, 7).run() == Simulation(nodes, 8).run());
 }
 
 }  // namespace

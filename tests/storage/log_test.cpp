@@ -20,20 +20,39 @@ class SimLog {
   Strings reopen() {
     Strings records;
     worker_.reset();
-    recovered = storage::recover_log(
-        disk, {}, {[&](Position, std::string_view bytes) { records.emplace_back(bytes); }, [](Position) {}});
+    storage::EntryId last;
+    recovered = storage::recover_log(disk, {}, [&](const storage::Batch& batch, bool) {
+      for_each_record(batch, [&](Position, std::string_view bytes) { records.emplace_back(bytes); });
+      last = batch.entry.id;
+    });
     log_ = std::make_unique<storage::Log>(
-        disk, recovered, storage::Workers{worker_, worker_, worker_}, [this] { return ++draws_; },
-        storage::LogOptions{1024, 0});
+        disk, recovered, storage::LogTail::Boundary{recovered.end, last}, std::deque<storage::Batch>(),
+        storage::Workers{worker_, worker_, worker_}, [this] { return ++draws_; }, storage::LogOptions{1024, 0});
     return records;
   }
 
-  storage::Extent append(const std::string& record) {
-    const auto slot = log_->tail().append(record.size());
-    std::ranges::copy(record, slot.bytes.begin());
-    write();
-    return storage::Extent::of(slot.position, record);
+  // Seals the record as a batch, and returns where that begins.
+  Position seal(const std::string& record) {
+    const Position position = log_->tail().end();
+    std::ranges::copy(record, log_->tail().append(record.size()).bytes.begin());
+    log_->seal({{log_->tail().last().index + 1, 1}});
+    return position;
   }
+
+  storage::Extent append(const std::string& record) {
+    seal(record);
+    const Position position = log_->tail().sealed().back().first_record() + sizeof(storage::RecordLength);
+    write();
+    log_->trim(log_->synced());
+    return storage::Extent::of(position, record);
+  }
+
+  void mark() {
+    log_->seal({{log_->tail().last().index + 1, 1}});
+    write();
+  }
+
+  void cut(Position position) { log_->cut(position); }
 
   void write() {
     log_->write();
@@ -146,7 +165,7 @@ TEST_CASE("a flipped bit anywhere below the last mark stops recovery, names the 
   log.append("two");
   const std::string name = log.disk.segments().back();
   const std::size_t marked = log.end();
-  log.write();
+  log.mark();
 
   for (std::size_t offset = 0; offset < marked; ++offset) {
     CAPTURE(offset);
@@ -177,13 +196,43 @@ TEST_CASE("a body that imitates a later batch does not turn a torn tail into dam
   const auto kept = log.append("kept");
   // Right in position and alignment. Only the salt is beyond a client's knowledge.
   const std::uint64_t position = raw(kept.position) + kept.size + sizeof(storage::BatchHeader) + 8;
-  std::string forged(sizeof(storage::BatchHeader), '\0');
-  storage::stamp_batch({.position = position, .durable_to = position}, 0, forged);
+  storage::BatchHeader header{.position = position, .durable_to = position};
+  header.checksum = storage::batch_checksum(std::array{bytes_of(header, storage::kFormatVersion)}, 0);
+  const std::string forged(bytes_of(header, storage::kFormatVersion));
   REQUIRE(raw(log.append("torn" + forged).position) + 4 == position);
   log.damage("torn");
 
   CHECK(log.reopen() == Strings{"kept"});
   CHECK(log.recovered.had_torn_tail);
+}
+
+TEST_CASE("a power loss at any step of a cut leaves a beginning of the old log or of the new one") {
+  const int steps = GENERATE(range(0, 24));
+  std::mt19937 luck(GENERATE(range(1U, 6U)));
+  const std::size_t cut_at = GENERATE(1U, 2U);  // Within a segment, and at a segment's first batch.
+  SimLog log;
+  log.append("kept");
+  const Strings old{"kept", std::string(1024, 'a'), std::string(1024, 'b'), "c", std::string(1024, 'd'), "e"};
+  std::vector<Position> positions{{}};
+  for (std::size_t index = 1; index < old.size(); ++index) positions.push_back(log.seal(old[index]));
+  log.write();
+
+  Strings fresh(old.begin(), old.begin() + static_cast<std::ptrdiff_t>(cut_at));
+  log.cut(positions[cut_at]);
+  // Of the same sizes, so that an old batch which came back would fit.
+  for (const char letter : {'x', 'y'}) log.seal(fresh.emplace_back(1024, letter));
+  log.disk.fail_after(steps);
+  bool is_written = true;
+  try {
+    log.write();
+  } catch (const DiskFailure&) {
+    is_written = false;
+  }
+  log.disk.lose_power(&luck);
+  const Strings found = log.reopen();
+  const auto begins = [&](const Strings& whole) { return std::ranges::mismatch(found, whole).in1 == found.end(); };
+  CHECK(found.size() >= cut_at);
+  CHECK((is_written ? found == fresh : begins(fresh) || begins(old)));
 }
 
 TEST_CASE("a segment of a later format is refused by its number") {

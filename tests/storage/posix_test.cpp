@@ -15,7 +15,8 @@ TEST_CASE("a real file holds what was appended, across blocks, room that was mad
   for (const std::size_t size : {1U, 4094U, 1U, 4096U, 4097U, 7U, (1U << 20U) - 8, 1U << 20U, (3U << 20U) + 5, 3U}) {
     std::string bytes(size, '\0');
     for (char& byte : bytes) byte = static_cast<char>(1 + ++turn % 251);
-    file->append(expected.size(), bytes);
+    file->append(expected.size(),
+                 std::array{std::string_view(bytes).substr(0, size / 3), std::string_view(bytes).substr(size / 3)});
     expected += bytes;
     file->make_room(expected.size(), 20'000,
                     size % 2 == 0 ? storage::File::Room::allocated : storage::File::Room::written);

@@ -5,16 +5,22 @@
 
 namespace halfmq::test {
 
-SimLink::SimLink(SimBroker& broker) : broker_(broker) { broker_.connections_.push_back(this); }
+SimLink::SimLink(SimBroker& broker) : broker_(&broker) { broker_->connections_.push_back(this); }
 
 SimLink::~SimLink() {
   drop();
-  broker_.connections_.remove(this);
+  broker_->connections_.remove(this);
 }
 
-void SimLink::open(std::shared_ptr<broker::FramedSession> session) {
+void SimLink::open(const std::function<std::shared_ptr<broker::FramedSession>()>& make) {
   drop();
-  session_ = std::move(session);
+  SimBroker* node = broker_->place_.cluster != nullptr ? broker_->place_.cluster->pick_leader() : broker_;
+  if (node != nullptr && node != broker_) {
+    broker_->connections_.remove(this);
+    broker_ = node;
+    node->connections_.push_back(this);
+  }
+  if (node != nullptr) session_ = make();
   unsent_.clear();
   output_ = {};
 }
@@ -24,7 +30,8 @@ void SimLink::drop() {
 }
 
 void SimConnection::reopen() {
-  open(std::make_shared<broker::Session>(sim().engine(), broker::Caller(), on_change()));
+  open([this] { return std::make_shared<broker::Session>(sim().engine(), broker::Caller(), on_change()); });
+  first_stale_call_ = UINT64_MAX;
   deliveries.clear();
   checks.clear();
   commands.clear();
@@ -33,6 +40,9 @@ void SimConnection::reopen() {
 
 std::uint64_t SimConnection::post(wire::Request request) {
   request.set_call(++last_call_);
+  if (const SimSurroundings* cluster = sim().place_.cluster;
+      cluster != nullptr && cluster->newest_term() > sim().engine().node().status().term)
+    first_stale_call_ = std::min(first_stale_call_, last_call_);
   std::string frame;
   wire::append_frame(frame, request);
   write(frame);
@@ -86,6 +96,7 @@ bool SimLink::pump() {
 void SimConnection::take_frame(std::string_view frame) {
   wire::Response response;
   wire::decode(frame, response);
+  if (response.call() >= first_stale_call_) throw std::logic_error("a leader that had been replaced has answered");
   if (response.has_delivery()) deliveries.push_back(response.delivery());
   if (response.has_check()) checks.push_back(response.check());
   if (response.has_command()) commands.push_back(response.command());
@@ -97,16 +108,39 @@ broker::EngineOptions SimBroker::cramped() {
   return {.log = {.segment_bytes = 2048, .cache_bytes = 0}, .checkpoints = {.log_bytes = 700, .cached_pages = 8}};
 }
 
-SimBroker::SimBroker(const broker::EngineOptions& options) : options_(options) { kill_and_restart(); }
+SimBroker::SimBroker(const broker::EngineOptions& options, InCluster place)
+    : options_(options), place_(place), random_(place.seed) {
+  kill_and_restart();
+  if (place.cluster == nullptr) settle();
+}
+
+broker::rocketmq::Gateway& SimBroker::gateway() {
+  if (!gateway_) gateway_ = std::make_shared<broker::rocketmq::Gateway>(engine_->core());
+  return *gateway_;
+}
+
+void SimBroker::advance() {
+  engine_->advance();
+  if (engine_->stage() == broker::Engine::Stage::deposed) return replace_leader();
+  if (engine_->stage() != broker::Engine::Stage::resigning) return;
+  for (SimLink* connection : connections_) {
+    if (connection->session_) connection->send_away();
+  }
+}
+
+bool SimBroker::turn() {
+  bool active = false;
+  for (SimLink* connection : connections_) active |= connection->pump();
+  advance();
+  active |= !engine_->stopped() && engine_->next_deadline() <= Host::now();
+  for (SimWorker* worker : {&writer, &reader, &upkeep}) active |= worker->step();
+  for (const SimLink* connection : connections_) active |= connection->session_ && connection->changed_;
+  return active;
+}
 
 void SimBroker::settle() {
-  for (bool active = true; active;) {
-    active = false;
-    for (SimLink* connection : connections_) active |= connection->pump();
-    engine_->advance();
-    active |= !engine_->replica().stopped() && engine_->next_deadline() <= Host::now();
-    for (SimWorker* worker : {&writer, &reader, &upkeep}) active |= worker->step();
-    for (const SimLink* connection : connections_) active |= connection->session_ && connection->changed_;
+  if (place_.cluster != nullptr) return place_.cluster->settle();
+  while (turn()) {
   }
 }
 
@@ -118,7 +152,7 @@ void SimBroker::step(std::size_t choice) {
     return;
   }
   if (choice -= connections_.size(); choice < workers.size()) workers.at(choice)->step();
-  engine_->advance();
+  advance();
 }
 
 void SimBroker::pass(Duration time) {
@@ -131,15 +165,19 @@ void SimBroker::pass(Duration time) {
   }
 }
 
-void SimBroker::kill_and_restart() {
+void SimBroker::drop_sessions() {
   for (SimLink* connection : connections_) connection->session_.reset();
-  for (SimWorker* worker : {&writer, &reader, &upkeep}) worker->reset();
   gateway_.reset();
+}
+
+void SimBroker::kill_and_restart() {
+  drop_sessions();
+  for (SimWorker* worker : {&writer, &reader, &upkeep}) worker->reset();
   engine_.reset();
   broker::Host& host = *this;
   engine_ = std::make_unique<broker::Engine>(broker::Disk{disk, disk}, storage::Workers{writer, reader, upkeep}, host,
-                                             options_);
-  gateway_ = std::make_shared<broker::rocketmq::Gateway>(engine_->core());
+                                             options_, place_.network);
+  engine_->advance();
 }
 
 void SimBroker::lose_power_and_restart(std::mt19937* luck) {
@@ -148,18 +186,17 @@ void SimBroker::lose_power_and_restart(std::mt19937* luck) {
 }
 
 void SimBroker::stop_and_restart() {
-  for (SimLink* connection : connections_) connection->session_.reset();
-  engine_->replica().stop();
+  drop_sessions();
+  engine_->stop();
   settle();
-  REQUIRE(engine_->replica().stopped());
+  REQUIRE(engine_->stopped());
   lose_power_and_restart();
 }
 
 void SimBroker::replace_leader() {
-  for (SimLink* connection : connections_) connection->session_.reset();
-  gateway_.reset();
-  engine_->replace_leader();
-  gateway_ = std::make_shared<broker::rocketmq::Gateway>(engine_->core());
+  drop_sessions();
+  engine_->drop_leader();
+  engine_->advance();
 }
 
 void SimBroker::restart(Restart how) {

@@ -45,11 +45,13 @@ class SimLink {
  protected:
   explicit SimLink(SimBroker& broker);
 
-  [[nodiscard]] SimBroker& sim() const { return broker_; }
+  // The node that it is connected to, or last was.
+  [[nodiscard]] SimBroker& sim() const { return *broker_; }
   [[nodiscard]] broker::FramedSession::Changed on_change() {
     return [this] { changed_ = true; };
   }
-  void open(std::shared_ptr<broker::FramedSession> session);
+  // Connects to a node that serves, which is sim() when `make` is called. The link stays closed if there is none.
+  void open(const std::function<std::shared_ptr<broker::FramedSession>()>& make);
 
  private:
   friend class SimBroker;
@@ -57,7 +59,7 @@ class SimLink {
   virtual void take_frame(std::string_view frame) = 0;
   bool pump();
 
-  SimBroker& broker_;
+  SimBroker* broker_;
   std::shared_ptr<broker::FramedSession> session_;
   std::string unsent_;
   wire::FrameReader output_;
@@ -92,6 +94,19 @@ class SimConnection : public SimLink {
 
   std::map<std::uint64_t, wire::Response> answers_;
   std::uint64_t last_call_ = 0;
+  std::uint64_t first_stale_call_ =
+      UINT64_MAX;  // From this one on, calls were made to a leader that had been replaced.
+};
+
+// What a broker that is one node of a cluster knows of the rest.
+class SimSurroundings {
+ public:
+  virtual ~SimSurroundings() = default;
+  // Where a new connection goes. Null if no node serves.
+  [[nodiscard]] virtual SimBroker* pick_leader() = 0;
+  // The highest term that has had a leader.
+  [[nodiscard]] virtual std::uint64_t newest_term() const = 0;
+  virtual void settle() = 0;
 };
 
 // A whole broker on the test's thread. The test decides when it runs, how time passes and when it crashes.
@@ -105,11 +120,22 @@ class SimBroker final : private broker::Host {
     return {.core = {.retention = {.messages = std::chrono::years(10)}}};
   }
 
-  explicit SimBroker(const broker::EngineOptions& options = {});
+  struct InCluster {
+    SimSurroundings* cluster = nullptr;
+    broker::Network* network = nullptr;
+    std::uint64_t seed = std::mt19937_64::default_seed;
+  };
+
+  explicit SimBroker(const broker::EngineOptions& options = {}) : SimBroker(options, {}) {}
+  SimBroker(const broker::EngineOptions& options, InCluster place);
 
   // Runs until nothing is left to do without time passing.
   void settle();
   void pass(Duration time);
+  // Lets each connection, the engine and each worker have one turn. False if there was nothing to do.
+  bool turn();
+  // Advances the engine, and does to the connections what its stage asks for.
+  void advance();
   // For a test that chooses the order of events: lets one connection, one worker or the engine have one turn.
   void step(std::size_t choice);
   void move_clock(Duration time) { now_ += time; }
@@ -128,7 +154,7 @@ class SimBroker final : private broker::Host {
   [[nodiscard]] Strings visible(const std::string& topic);
 
   [[nodiscard]] broker::Engine& engine() { return *engine_; }
-  [[nodiscard]] broker::rocketmq::Gateway& gateway() { return *gateway_; }
+  [[nodiscard]] broker::rocketmq::Gateway& gateway();
   // The wall clock.
   [[nodiscard]] broker::Time now() const { return now_; }
   [[nodiscard]] Duration elapsed() const override { return now_.time_since_epoch() - clock_error_; }
@@ -146,12 +172,16 @@ class SimBroker final : private broker::Host {
 
  private:
   friend class SimLink;
+  friend class SimConnection;
 
   [[nodiscard]] broker::Time wall_time() const override { return now_; }
   std::uint64_t random() override { return random_(); }
   void warn(const std::string& line) override { warnings.push_back(line); }
 
+  void drop_sessions();
+
   broker::EngineOptions options_;
+  InCluster place_;
   broker::Time now_ = std::chrono::sys_days(std::chrono::year(2030) / 1 / 1);
   Duration clock_error_{};
   std::mt19937_64 random_;

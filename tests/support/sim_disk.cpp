@@ -21,7 +21,11 @@ class SimFile final : public storage::File {
     inode_->cached.resize(std::max(size(), offset + bytes.size()));
     inode_->cached.replace(offset, bytes.size(), bytes);
   }
-  void append(std::uint64_t offset, std::string_view bytes) override { write(offset, bytes); }
+  void append(std::uint64_t offset, std::span<const std::string_view> parts) override {
+    std::string bytes;
+    for (const std::string_view part : parts) bytes += part;
+    write(offset, bytes);
+  }
   void make_room(std::uint64_t offset, std::size_t bytes, Room) override {
     if (offset + bytes <= size() + disk_.free_bytes())
       inode_->cached.replace(std::min(offset, size()), bytes, bytes, '\0');

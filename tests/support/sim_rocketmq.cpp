@@ -81,9 +81,11 @@ SimRocketMq::SimRocketMq(SimBroker& broker, std::string id, std::string language
 
 void SimRocketMq::reconnect(broker::Caller caller) {
   using broker::rocketmq::HostAddress;
-  open(std::make_shared<broker::rocketmq::Session>(sim().engine(), sim().gateway(), std::move(caller),
-                                                   HostAddress{"127.0.0.1:9876", 0x7F000001, 9876},
-                                                   HostAddress{"127.0.0.1:40000", 0x7F000001, 40000}, on_change()));
+  open([&] {
+    return std::make_shared<broker::rocketmq::Session>(sim().engine(), sim().gateway(), std::move(caller),
+                                                       HostAddress{"127.0.0.1:9876", 0x7F000001, 9876},
+                                                       HostAddress{"127.0.0.1:40000", 0x7F000001, 40000}, on_change());
+  });
   requests_.clear();
 }
 

@@ -104,10 +104,4 @@ Payload decode_record(storage::Position position, std::string_view bytes, record
   return {position + head, bytes.substr(head)};
 }
 
-void replay(State& state, storage::Position position, std::string_view bytes) {
-  record::Record record;
-  const Payload payload = decode_record(position, bytes, record);
-  state.apply(record, payload);
-}
-
 }  // namespace halfmq::broker

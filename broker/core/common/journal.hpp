@@ -80,7 +80,4 @@ class Journal {
 // Reads what Journal::write() appended at `position`. Throws LogDamaged.
 [[nodiscard]] Payload decode_record(storage::Position position, std::string_view bytes, record::Record& record);
 
-// Applies what Journal::write() appended at `position`.
-void replay(State& state, storage::Position position, std::string_view bytes);
-
 }  // namespace halfmq::broker

@@ -13,12 +13,15 @@ constexpr Duration kYouth{100};
 
 }  // namespace
 
-CheckBack::CheckBack(const Transactions& transactions, Host& host, CheckOptions options)
+CheckBack::CheckBack(const Transactions& transactions, Host& host, CheckOptions options, Duration return_time)
     : transactions_(transactions), host_(host), options_(options) {
   for (const auto& [id, txn] : transactions.open()) {
     const Duration age = std::max(host.wall_time() - txn.outcome.prepared_at, Duration::zero());
     start_timers({id, id.instance, host.now() - age}, txn);
-    if (txn.check_when_orphaned) join_line(id, watches_.at(id));  // The restart has cut every connection.
+    // The restart has cut every connection, so each transaction counts as an orphan.
+    const Duration first_check = txn.first_check_after.value_or(options.first_check_after) - age;
+    if (txn.checker == kWorkflowChecker || (!txn.check_when_orphaned && first_check >= return_time)) continue;
+    watches_.at(id).timer = timers_.start(host.now() + return_time, id);
   }
   for (const auto& [id, txn] : transactions.presumed()) {
     if (!txn.notes.ask_again) continue;

@@ -40,8 +40,9 @@ class CheckBack {
   static constexpr std::size_t kMaxChecksPerChecker = 64;
   static constexpr std::size_t kMaxCheckBytesPerChecker = std::size_t{8} << 20U;
 
-  // Watches the transactions that are open already.
-  CheckBack(const Transactions& transactions, Host& host, CheckOptions options);
+  // Watches the transactions that are open already. None is checked within `return_time`, since its producer may be on
+  // its way back, and a firm check would abort the local transaction.
+  CheckBack(const Transactions& transactions, Host& host, CheckOptions options, Duration return_time);
 
   // `preparer` is the instance that the producer's connection is attached as.
   void watch(TxnId id, const HeldTxn& txn, InstanceId preparer);

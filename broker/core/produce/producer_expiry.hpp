@@ -14,8 +14,12 @@ class ProducerExpiry {
   // Roughly how many bytes an instance takes in a record.
   static constexpr std::uint64_t kBytesPerInstance = 40;
 
-  ProducerExpiry(Journal& journal, CheckBack& check_back, Retention retention)
-      : journal_(journal), state_(journal.state()), check_back_(check_back), retention_(retention) {}
+  ProducerExpiry(Journal& journal, CheckBack& check_back, Retention retention, Duration return_time)
+      : journal_(journal),
+        state_(journal.state()),
+        check_back_(check_back),
+        retention_(retention),
+        keeps_all_until_(journal.uptime() + std::min(30 * return_time, retention.outcomes)) {}
 
   // An instance is kept while it is connected, however long it has been idle.
   [[nodiscard]] Registration keep_alive(InstanceId instance) {
@@ -53,8 +57,8 @@ class ProducerExpiry {
   [[nodiscard]] bool keeps(InstanceId instance) const {
     const Producer* producer = state_.transactions().producer(instance);
     return producer != nullptr &&
-           (connected_.contains(instance) || instance == state_.addressed_instance() ||
-            state_.transactions().holds_any_of(instance) ||
+           (connected_.contains(instance) || journal_.uptime() < keeps_all_until_ ||
+            instance == state_.addressed_instance() || state_.transactions().holds_any_of(instance) ||
             journal_.uptime() - producer->last_used < retention_.outcomes + Journal::kUptimeStep);
   }
 
@@ -84,6 +88,7 @@ class ProducerExpiry {
   const State& state_;
   CheckBack& check_back_;
   Retention retention_;
+  Duration keeps_all_until_;  // An idle producer can take long to notice that the leader has changed.
   Duration next_look_{};
   std::multiset<InstanceId> connected_;
 };

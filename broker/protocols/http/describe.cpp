@@ -180,6 +180,21 @@ json::object describe(const wire::Response& response) {
   }
 }
 
+json::object describe(const wire::Cluster& cluster) {
+  const auto row = [](const wire::Cluster::Node& node) {
+    return json::object{{"peer", as_text(node.peer())},
+                        {"role", boost::to_lower_copy(wire::Cluster::Role_Name(node.role()))},
+                        {"term", node.term()},
+                        {"lag_bytes", node.lag_bytes()},
+                        {"client_address", as_text(node.client_address())},
+                        {"problem", as_text(node.problem())}};
+  };
+  return {{"term", cluster.term()},
+          {"spare_nodes", cluster.spare_nodes()},
+          {"problem", cluster.problem()},
+          {"nodes", array_of(cluster.nodes(), row)}};
+}
+
 json::object describe(const Caller& caller) {
   return {{"address", caller.origin().address},
           {"protocol", caller.origin().protocol},

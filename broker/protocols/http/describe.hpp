@@ -13,5 +13,6 @@ namespace halfmq::broker::http {
 // `response` must not be a refusal. May throw wire::MalformedFrame.
 [[nodiscard]] boost::json::object describe(const wire::Response& response);
 [[nodiscard]] boost::json::object describe(const Caller& caller);
+[[nodiscard]] boost::json::object describe(const wire::Cluster& cluster);
 
 }  // namespace halfmq::broker::http

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "broker/engine/cluster_view.hpp"
 #include "broker/protocols/http/stats.hpp"
 
 namespace halfmq::broker::http {
@@ -27,22 +28,38 @@ std::string histogram_of(const storage::SyncTimes& times) {
   return text;
 }
 
+// The characters of a peer's address need no escaping.
+std::string series_of_peers(const wire::Cluster& cluster) {
+  if (cluster.nodes_size() == 1) return "";
+  std::string up = family("cluster_peer_up", "1 if this node can reach that one.");
+  std::string lags = family("cluster_peer_lag_bytes", "How far that node's log is behind the furthest.");
+  for (const auto& node : cluster.nodes()) {
+    up += fmt::format("halfmq_cluster_peer_up{{peer=\"{}\"}} {:d}\n", node.peer(),
+                      node.role() != wire::Cluster::UNREACHABLE);
+    lags += fmt::format("halfmq_cluster_peer_lag_bytes{{peer=\"{}\"}} {}\n", node.peer(), node.lag_bytes());
+  }
+  return up + lags;
+}
+
 }  // namespace
 
-Scrape::Scrape(Engine& engine, std::size_t connections)
-    : state_(&engine.core().state()),
-      lags_(family("group_lag_messages", "Messages of a topic that a group has not settled.")),
-      letters_(family("group_dead_letters", "A group's dead letters.")),
-      topics_(family("topic_messages_total", "Messages that have become visible in a topic.", "counter")) {
-  for (const Figure& figure : take_stats(engine, connections)) {
+Scrape::Scrape(Engine& engine, std::size_t connections) {
+  if (engine.stage() == Engine::Stage::serving) {
+    state_ = &engine.core().state();
+    lags_ = family("group_lag_messages", "Messages of a topic that a group has not settled.");
+    letters_ = family("group_dead_letters", "A group's dead letters.");
+    topics_ = family("topic_messages_total", "Messages that have become visible in a topic.", "counter");
+  }
+  for (const Figure& figure : (state_ != nullptr ? take_stats : take_node_stats)(engine, connections)) {
     totals_ += family(figure.name, figure.help, figure.name.ends_with("_total") ? "counter" : "gauge");
     totals_ += fmt::format("halfmq_{} {}\n", figure.name, figure.value);
   }
-  totals_ += histogram_of(engine.log().sync_times());
+  totals_ += histogram_of(engine.log().sync_times()) + series_of_peers(describe_cluster(engine));
 }
 
 // Labels hold only names, whose characters need no escaping.
 bool Scrape::advance() {
+  if (state_ == nullptr) return true;
   int done = 0;
   const auto& groups = state_->groups().all();
   for (auto next = groups.upper_bound(last_group_); next != groups.end() && done < kSeriesPerStep; ++next, ++done) {

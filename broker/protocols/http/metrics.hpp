@@ -20,7 +20,7 @@ class Scrape {
  private:
   void add_group(const Group& group);
 
-  const State* state_;
+  const State* state_ = nullptr;  // Null on a follower, which has only the node's own metrics.
   std::string totals_;
   std::string lags_;
   std::string letters_;

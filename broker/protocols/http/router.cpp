@@ -7,6 +7,7 @@
 #include <boost/url/authority_view.hpp>
 #include <boost/url/parse.hpp>
 
+#include "broker/engine/cluster_view.hpp"
 #include "broker/protocols/http/api.hpp"
 #include "broker/protocols/http/describe.hpp"
 #include "broker/protocols/http/metrics.hpp"
@@ -52,7 +53,20 @@ void sign_in_basic(Caller& caller, std::string_view authorization) {
   caller.sign_in(both.substr(0, colon), colon == std::string::npos ? "" : both.substr(colon + 1));
 }
 
+Page readiness(Engine& engine) {
+  constexpr Duration kLongestWrite = std::chrono::seconds(10);
+  if (engine.replica().stalled_for() > kLongestWrite) return {503, kPlain, "the disk is not answering\n"};
+  const std::string problem = why_unavailable(engine);
+  return problem.empty() ? Page{200, kPlain, "ready\n"} : Page{503, kPlain, problem + "\n"};
+}
+
 }  // namespace
+
+bool is_about_the_node(std::string_view request_line) {
+  std::string_view path = request_line.substr(request_line.find(' ') + 1);
+  path = path.substr(0, path.find_first_of(" ?"));
+  return path == "/healthz" || path == "/readyz" || path == "/metrics" || path == "/api/cluster";
+}
 
 Page error_page(unsigned status, std::string_view reason) { return json_page({{"error", as_text(reason)}}, status); }
 
@@ -111,9 +125,7 @@ std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& requ
 
   // Health probes need no password, and reveal nothing but the broker's health.
   if (endpoint == "GET /healthz") return Page{200, kPlain, "ok\n"};
-  if (endpoint == "GET /readyz")
-    return engine_.leader().disk_is_stalled() ? Page{503, kPlain, "the disk is not answering\n"}
-                                              : Page{200, kPlain, "ready\n"};
+  if (endpoint == "GET /readyz") return readiness(engine_);
 
   require_own_site(request, endpoint == "GET /");
   caller.require_fit_transport();
@@ -129,6 +141,14 @@ std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& requ
   if (endpoint == "GET /metrics") {
     caller.require_monitor();
     return Scrape(engine_, clients_().size());
+  }
+  if (endpoint == "GET /api/cluster") {
+    caller.require_monitor();
+    return json_page(describe(describe_cluster(engine_)));
+  }
+  if (engine_.stage() != Engine::Stage::serving) {
+    const std::string problem = why_unavailable(engine_);
+    return error_page(503, problem.empty() ? "the leader cannot be reached; try again" : problem);
   }
   if (auto page = report(endpoint, caller)) return std::move(*page);
   if (request.has_body) return error_page(400, "parameters go in the address, and not in a body");

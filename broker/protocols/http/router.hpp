@@ -31,6 +31,9 @@ struct Page {
 // The answer to a native request that Router::answer() has asked for.
 [[nodiscard]] Page page_of(const wire::Response& response);
 
+// Whether a node answers the request that begins with this line itself, even if it does not lead.
+[[nodiscard]] bool is_about_the_node(std::string_view request_line);
+
 // Decides how each HTTP request is answered: the admin page's files, the health probes, the metrics or the API.
 class Router {
  public:

@@ -99,7 +99,8 @@ class HttpSession final : public Protocol {
                         request[message::field::authorization], !request.body().empty()},
                        caller_);
     has_asked_ = true;
-    ended_ = !request.keep_alive();
+    // On a follower, the next request may be one for the leader.
+    ended_ = !request.keep_alive() || engine_.stage() != Engine::Stage::serving;
     head_only_ = head_only;
     parser_.reset();
     if (const Page* page = std::get_if<Page>(&answer)) return respond(*page);
@@ -107,6 +108,10 @@ class HttpSession final : public Protocol {
     native_ = std::make_shared<Session>(engine_, caller_, changed_);
     native_->serve_alone(std::get<wire::Request>(std::move(answer)));
   } catch (const TooSoon& wait) {
+    if (engine_.stage() != Engine::Stage::serving) {
+      ended_ = true;
+      return respond(error_page(429, "too many sign-ins from this address have failed; try again later"));
+    }
     alarm_ = engine_.core().pull().long_polls.until(LongPolls::kNothing, wait.next_chance, changed_);
   }
 

@@ -1,12 +1,36 @@
 #include "broker/protocols/http/stats.hpp"
 
+#include "broker/engine/cluster_view.hpp"
+
 namespace halfmq::broker::http {
+
+std::vector<Figure> take_node_stats(Engine& engine, std::size_t connections) {
+  const storage::Log& log = engine.log();
+  const wire::Cluster cluster = describe_cluster(engine);
+  std::vector<Figure> figures;
+  const auto add = [&](std::string_view name, auto value, std::string_view help) {
+    figures.push_back({name, help, static_cast<double>(value)});
+  };
+  add("cluster_nodes", cluster.nodes_size(), "The nodes in --peers, or 1 for a single broker.");
+  add("cluster_is_leader", cluster.leads(), "1 if this node leads.");
+  add("cluster_has_leader", cluster.problem().empty(), "1 if this node leads, or can reach the leader.");
+  add("cluster_term", cluster.term(), "The newest term that this node knows. Each election raises it.");
+  add("cluster_spare_nodes", cluster.spare_nodes(), "How many more voters can fail before the cluster stops.");
+  add("connections", connections, "Open connections, on all listeners.");
+  add("buffer_bytes", engine.budget().input.used() + engine.budget().output.used(),
+      "What the connections' buffers take.");
+  add("damaged_reads_total", log.damage_found(), "Reads of the log that found damaged bytes.");
+  add("longest_turn_seconds", engine.longest_turn().count(),
+      "The longest that one piece of work has held up all clients.");
+  add("disk_free_bytes", log.free_bytes(), "Free space on the log's file system.");
+  add("syncs_total", log.sync_times().count(), "Writes and syncs of the log.");
+  add("sync_wait_seconds_total", log.sync_times().seconds, "The time that writes and syncs of the log have taken.");
+  return figures;
+}
 
 std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   Core& core = engine.core();
   const State& state = core.state();
-  const storage::Log& log = engine.log();
-
   std::uint64_t lag = 0;
   for (const auto& [name, group] : state.groups().all()) {
     for (const auto& [topic, progress] : group.progress) lag += progress.backlog();
@@ -14,7 +38,7 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   std::uint64_t letters = 0;
   for (const auto& [name, topic] : state.topics().all()) letters += topic.holds_dead_letters() ? topic.kept() : 0;
 
-  std::vector<Figure> figures;
+  std::vector<Figure> figures = take_node_stats(engine, connections);
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
     figures.push_back({name, help, static_cast<double>(value)});
   };
@@ -40,18 +64,9 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   add("dead_letters", letters, "Dead letters of all groups.");
   add("filter_mismatches", core.pull().filters.mismatches(),
       "Pairs of group and topic whose consumers want different tags.");
-  add("connections", connections, "Open connections, on all listeners.");
-  add("buffer_bytes", engine.budget().input.used() + engine.budget().output.used(),
-      "What the connections' buffers take.");
-  add("damaged_reads_total", log.damage_found(), "Reads of the log that found damaged bytes.");
-  add("longest_turn_seconds", engine.longest_turn().count(),
-      "The longest that one piece of work has held up all clients.");
   add("log_bytes", core.produce().space.log_bytes(), "The size of the log.");
-  add("disk_free_bytes", core.produce().space.free_bytes(), "Free space on the log's file system.");
   add("space_short", core.produce().space.is_short(), "1 if the disk or the quota is running out.");
   add("space_full", core.produce().space.is_full(), "1 if new messages are refused for lack of space.");
-  add("syncs_total", log.sync_times().count(), "Batches that were written and synced.");
-  add("sync_wait_seconds_total", log.sync_times().seconds, "The time that writes and syncs of the log have taken.");
   return figures;
 }
 

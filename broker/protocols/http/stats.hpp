@@ -14,7 +14,11 @@ struct Figure {
   double value;
 };
 
-// Collects the broker-wide figures. The cost grows with the number of open transactions and workflows.
+// The figures that every node has, whether or not it leads.
+[[nodiscard]] std::vector<Figure> take_node_stats(Engine& engine, std::size_t connections);
+
+// Collects the broker-wide figures, those of the node among them. Only a leader has them. The cost grows with the
+// number of open transactions and workflows.
 [[nodiscard]] std::vector<Figure> take_stats(Engine& engine, std::size_t connections);
 
 }  // namespace halfmq::broker::http

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "broker/protocols/native/cluster_requests.hpp"
 #include "broker/protocols/native/requests.hpp"
 
 namespace halfmq::broker {
@@ -41,7 +42,8 @@ void Session::decode(std::string_view frame) {
     arena_charge_.set(arena_->SpaceAllocated());
   }
   if (request_->call() == 0) throw wire::MalformedFrame("malformed frame: the request has no call number");
-  if (greeted_ == request_->has_hello()) throw wire::MalformedFrame("malformed frame: Hello comes first, and once");
+  if (greeted_ == (request_->has_hello() || request_->has_cluster_query()))
+    throw wire::MalformedFrame("malformed frame: Hello comes first, and once");
 }
 
 bool Session::follow_up() {
@@ -64,6 +66,13 @@ bool Session::is_ready() {
 bool Session::serve_request() {
   if ((request_->has_send() || request_->has_prepare() || request_->has_workflow()) && engine().replica().congested())
     return false;
+  if (request_->has_cluster_query()) {
+    // A leader that has lost its majority must answer this too.
+    std::string complaint;
+    output().add_unheld(answer_cluster_query(engine(), mutable_caller(), *request_, complaint));
+    end(complaint);
+    return true;
+  }
   if (!(request_->has_workflow() ? workflows_.take(*request_) : try_to_answer())) return false;
   request_ = &small_request_;
   request_->Clear();
@@ -81,6 +90,8 @@ bool Session::try_to_answer() {
       wire::Welcome welcome;
       greet(request_->hello(), welcome);
       *response.mutable_welcome() = welcome;
+    } else if (request_->has_transfer()) {
+      call.audit_line = transfer_leadership(engine(), caller(), request_->transfer().name());
     } else {
       serve(engine().core(), engine().log().id(), call);
     }
@@ -130,6 +141,7 @@ void Session::greet(const wire::Hello& hello, wire::Welcome& welcome) {
                            owner->second > claimed);
   }
   welcome.set_broker(engine().log().id());
+  introduce_cluster(engine(), caller(), welcome);
   greeted_ = true;
 }
 

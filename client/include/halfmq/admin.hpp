@@ -83,6 +83,27 @@ struct GroupInfo {
   std::uint64_t dead_letters = 0;
 };
 
+// What one node knows of its cluster. A single broker is a cluster of one.
+struct ClusterInfo {
+  enum class Role : std::uint8_t { unreachable, leader, follower, learner };
+  struct Node {
+    std::string peer;  // Its address in the brokers' --peers.
+    Role role = Role::unreachable;
+    std::uint64_t term = 0;
+    std::uint64_t lag_bytes = 0;
+    std::string client_address;
+    std::string problem;  // Why it is refused, if it is.
+  };
+
+  std::vector<Node> nodes;
+  std::uint64_t term = 0;  // Each election raises it.
+  int spare_nodes = 0;     // How many more voters can fail. Negative if too many have.
+  std::string problem;     // Why the cluster takes no clients. Empty if it does.
+};
+
+// Asks the nodes in `options.server`. It needs no Admin, and so works while the cluster has no leader.
+Result<ClusterInfo> cluster_status(const ConnectionOptions& options = {});
+
 // An application's database, as seen at one place (a server or a file). Copies of a database share its identity.
 struct DatabaseInfo {
   enum class Standing : std::uint8_t {
@@ -185,6 +206,10 @@ class Admin {
   Status unbind(const std::string& name);
   // Accepts that the broker was restored to an earlier state. Returns how many databases were ahead of it.
   Result<std::uint64_t> resume_broker();
+
+  // Asks the leader to hand over to the node with that peer address, or to the fittest. It returns before that has
+  // happened.
+  Status transfer_leadership(const std::string& peer = "");
 
  private:
   explicit Admin(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}

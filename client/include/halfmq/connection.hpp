@@ -10,6 +10,8 @@ namespace halfmq {
 
 // How a client reaches the broker. Each client has its own connections and network threads, and reconnects by itself.
 struct ConnectionOptions {
+  // For a cluster, one or more of its nodes, with commas in between. The client learns of the others once it is
+  // connected.
   std::string server = "127.0.0.1:7650";
 
   // Needed only if the broker has users.

@@ -38,8 +38,9 @@ struct TransactOptions {
   // The most times that the function is run. It runs again after a deadlock or a serialization failure.
   std::uint32_t max_attempts = 10;
 
-  // How long to wait for the broker before rolling back. The transaction's locks are held meanwhile.
-  std::chrono::milliseconds prepare_timeout = std::chrono::seconds(1);
+  // How long to wait for the broker before rolling back. The transaction's locks are held meanwhile. The default
+  // outlasts a cluster's failover.
+  std::chrono::milliseconds prepare_timeout = std::chrono::seconds(3);
 };
 
 }  // namespace halfmq

@@ -56,8 +56,9 @@ bool Session::serve_request() {
     if (auto answered = serve(core, gateway_, call)) {
       if (!answered->messages.empty() && !has_room()) return false;  // A read, so it can be served again.
       audit(call.audit_line);
-      // A group's first lock is recorded, and must outlast a crash.
-      if (is_urgent(request_.code) && core.journal().records() == records) {
+      // A group's first lock is recorded, and must outlast a crash. A leader that has been replaced must renew none.
+      const bool is_lock_in_doubt = request_.code == Code::lock_queues && !engine().gate().is_alone();
+      if (is_urgent(request_.code) && core.journal().records() == records && !is_lock_in_doubt) {
         client_->replies.answer_at_once(request_.envelope, answered->response);
       } else {
         client_->replies.answer(request_.envelope, std::move(*answered));

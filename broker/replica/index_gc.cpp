@@ -1,4 +1,4 @@
-#include "broker/engine/index_gc.hpp"
+#include "broker/replica/index_gc.hpp"
 
 #include <boost/endian/conversion.hpp>
 #include <memory>

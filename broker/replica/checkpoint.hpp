@@ -6,6 +6,7 @@
 
 #include "broker/state/state.hpp"
 #include "storage/index/index.hpp"
+#include "storage/log/batch.hpp"
 
 namespace halfmq::broker {
 
@@ -23,6 +24,7 @@ struct CheckpointPlace {
   storage::Position position{};
   storage::Position previous{};                   // The position of the previous checkpoint.
   std::optional<storage::Position> in_flux_from;  // See storage::recover_log().
+  storage::EntryId last;                          // The entry that ends at the position.
 };
 
 [[nodiscard]] bool checkpoint_is_due(State& state, std::uint64_t log_bytes_since_last,

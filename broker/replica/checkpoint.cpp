@@ -1,4 +1,4 @@
-#include "broker/engine/checkpoint.hpp"
+#include "broker/replica/checkpoint.hpp"
 
 #include "broker/state/base/rows.hpp"
 #include "proto/checkpoint.pb.h"
@@ -18,6 +18,8 @@ storage::RowChanges take_checkpoint(State& state, const CheckpointPlace& place) 
   head.set_layout(kIndexLayout);
   head.set_log_id(place.log_id);
   head.set_position(raw(place.position));
+  head.set_index(place.last.index);
+  head.set_term(place.last.term);
   if (place.in_flux_from) head.set_in_flux_from(raw(*place.in_flux_from));
 
   storage::RowChanges changes{{storage::row_key(kHeadRow), head.SerializeAsString()},
@@ -50,7 +52,8 @@ CheckpointPlace load_checkpoint(storage::Index& index, std::optional<std::uint64
   if (index.keys(storage::row_key(kChainRows), 2).size() > 1)
     throw storage::IndexDamaged("the index lacks a checkpoint");
   state.load(index);
-  CheckpointPlace place{.log_id = head->log_id(), .position = storage::Position{head->position()}};
+  CheckpointPlace place{
+      .log_id = head->log_id(), .position = storage::Position{head->position()}, .last = {head->index(), head->term()}};
   if (head->has_in_flux_from()) place.in_flux_from = storage::Position{head->in_flux_from()};
   return place;
 }

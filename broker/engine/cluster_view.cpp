@@ -1,0 +1,95 @@
+#include "broker/engine/cluster_view.hpp"
+
+#include <fmt/core.h>
+
+#include <ranges>
+
+namespace halfmq::broker {
+namespace {
+
+using wire::Cluster;
+
+struct Voters {
+  int all = 0;
+  int reachable = 0;
+
+  [[nodiscard]] int spare() const { return reachable - (all / 2 + 1); }
+};
+
+Voters count_voters(const Node& node) {
+  Voters voters;
+  for (const ClusterMember& member : node.replica().state().members().all()) {
+    if (!member.is_voter()) continue;
+    const std::string* address = node.peers().address_of(member.id());
+    ++voters.all;
+    if (member.id() == node.id() || (address != nullptr && node.peers().is_reachable(node.peers().all().at(*address))))
+      ++voters.reachable;
+  }
+  return voters;
+}
+
+std::string why_not_founded(const Node& node) {
+  const auto& others = node.peers().all();
+  const auto count = [&](auto is_so) { return std::ranges::count_if(others | std::views::values, is_so); };
+  if (const auto silent = count([&](const auto& peer) { return !node.peers().is_heard(peer); }); silent > 0)
+    return fmt::format("this node waits to hear from {} of the {} other nodes", silent, others.size());
+  if (count([](const auto& peer) { return !peer.problem.empty(); }) > 0)
+    return "this node refuses another; see its log";
+  if (node.envelope().cluster() != 0) return "this node has data, and waits until all the other nodes are empty";
+  return "this node waits to join the cluster";
+}
+
+}  // namespace
+
+const std::string* leader_address(const Engine& engine) {
+  const Peers& peers = engine.node().peers();
+  const std::string* address = peers.address_of(engine.node().status().leader);
+  return address != nullptr && peers.is_reachable(peers.all().at(*address)) ? address : nullptr;
+}
+
+std::string why_unavailable(const Engine& engine) {
+  const Node& node = engine.node();
+  if (engine.stage() == Engine::Stage::serving || leader_address(engine) != nullptr) return "";
+  if (!node.is_founded()) return why_not_founded(node);
+  if (const Voters voters = count_voters(node); voters.all > 0 && voters.spare() < 0)
+    return fmt::format("the cluster has no majority: this node reaches {} of its {} voters", voters.reachable,
+                       voters.all);
+  return "the cluster has no leader at the moment";
+}
+
+Cluster describe_cluster(const Engine& engine) {
+  const Node& node = engine.node();
+  Cluster cluster;
+  cluster.set_broker(node.replica().log().id());
+  cluster.set_term(node.status().term);
+  cluster.set_leads(engine.stage() == Engine::Stage::serving);
+  cluster.set_problem(why_unavailable(engine));
+  cluster.set_spare_nodes(count_voters(node).spare());
+
+  std::map<std::string, Peers::Peer> all = node.peers().all();
+  std::uint64_t furthest = 0;
+  std::uint64_t newest_term = 0;
+  for (auto& [address, peer] : all) {
+    if (!node.peers().is_reachable(peer)) peer.presence.set_role(Cluster::UNREACHABLE);
+    if (!peer.problem.empty()) peer.presence.Clear();
+  }
+  all[node.options().address].presence = node.presence().presence();
+  for (const auto& [address, peer] : all) {
+    furthest = std::max(furthest, peer.presence.synced());
+    if (peer.presence.role() == Cluster::LEADER) newest_term = std::max(newest_term, peer.presence.term());
+  }
+  for (const auto& [address, peer] : all) {
+    const peer::Presence& presence = peer.presence;
+    Cluster::Node& row = *cluster.add_nodes();
+    row.set_peer(address);
+    const bool is_deposed = presence.role() == Cluster::LEADER && presence.term() < newest_term;
+    row.set_role(is_deposed ? Cluster::FOLLOWER : presence.role());
+    row.set_term(presence.term());
+    row.set_lag_bytes(furthest - presence.synced());
+    row.set_client_address(presence.client_address());
+    row.set_problem(peer.problem);
+  }
+  return cluster;
+}
+
+}  // namespace halfmq::broker

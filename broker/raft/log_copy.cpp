@@ -1,0 +1,55 @@
+#include "broker/raft/log_copy.hpp"
+
+#include "broker/state/base/rows.hpp"
+
+namespace halfmq::broker {
+
+LogCopy::LogCopy(Disk disk, storage::Worker& worker, std::uint64_t source, std::uint64_t until_index)
+    : disk_(disk), worker_(worker), source_(source), until_index_(std::max<std::uint64_t>(until_index, 1)) {
+  worker_.run([disk] { erase(disk); }, [] {});
+}
+
+peer::Fetch LogCopy::next_request() const {
+  peer::Fetch fetch;
+  fetch.set_position(raw(next_));
+  if (outcomes_from_) fetch.set_outcomes_from(*outcomes_from_);
+  return fetch;
+}
+
+void LogCopy::take(PeerFrame frame, std::uint32_t salt) {
+  const peer::Chunk& chunk = frame.head.chunk();
+  if (!start_) start_ = next_ = storage::Position{chunk.position()};
+  has_failed_ = storage::Position{chunk.position()} != next_;
+  if (has_failed_) return;
+  if (outcomes_from_) return take_outcomes(chunk);
+  if (frame.batches.empty()) return;
+
+  const storage::Batch& first = frame.batches.front();
+  has_failed_ = first.position != next_ || (next_ == start_ && !first.opens_segment);
+  if (has_failed_) return;
+  next_ = frame.batches.back().end();
+  is_done_ = frame.batches.back().entry.id.index >= until_index_;
+  worker_.run(
+      [this, id = chunk.log_id(), batches = std::move(frame.batches), salt] {
+        if (!writer_) writer_ = std::make_unique<storage::LogWriter>(disk_.log, id);
+        writer_->write(batches, salt);
+      },
+      [] {});
+}
+
+void LogCopy::take_outcomes(const peer::Chunk& chunk) {
+  outcomes_from_.reset();
+  storage::RowChanges rows;
+  for (const peer::Chunk::Row& row : chunk.outcomes()) {
+    if (!row.key().starts_with(kOutcomePages)) continue;
+    outcomes_from_ = row.key() + '\0';
+    // A key ends with the position of a checkpoint, which is a multiple of 8. This node's own checkpoint at that
+    // position must not overwrite the row.
+    std::string key = row.key();
+    if (static_cast<unsigned char>(key.back()) % 8 != 7) ++key.back();
+    if (!row.value().empty()) rows.push_back({std::move(key), row.value()});
+  }
+  worker_.run([this, rows = std::move(rows)] { disk_.index.write(rows); }, [] {});
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,131 @@
+#include "broker/raft/node.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+constexpr int kHeartbeatsPerAnnouncement = 4;
+
+std::vector<std::string> others(const ClusterOptions& options) {
+  std::vector<std::string> addresses = options.peers;
+  std::erase(addresses, options.address);
+  return addresses;
+}
+
+}  // namespace
+
+Node::Node(Disk disk, storage::Workers workers, Host& host, Network* network, const ReplicaOptions& replica,
+           ClusterOptions options)
+    : disk_(disk),
+      workers_(workers),
+      host_(host),
+      network_(network),
+      replica_options_(replica),
+      options_(std::move(options)),
+      file_(disk.log, workers_.get().writer),
+      peers_(others(options_), host, 2 * options_.timing.election_timeout()),
+      source_(disk.index, host, 10 * options_.timing.election_timeout()) {
+  load();
+}
+
+std::uint64_t Node::term_led() const {
+  const raft::Status now = status();
+  return now.leader == id() && !is_stopped_ && !is_replacing_log() ? now.term : 0;
+}
+
+peer::Frame Node::envelope() const {
+  peer::Frame frame;
+  frame.set_from(options_.address);
+  frame.set_node(is_sure_of_id_ ? id() : 0);
+  frame.set_cluster(cluster());
+  return frame;
+}
+
+peer::Frame Node::presence() const {
+  peer::Frame frame = envelope();
+  peer::Presence& presence = *frame.mutable_presence();
+  presence.set_version(kPeerProtocolVersion);
+  for (const auto& [name, value] : options_.settings) {
+    auto& setting = *presence.add_settings();
+    setting.set_name(name);
+    setting.set_value(value);
+  }
+  const raft::Status now = status();
+  const auto role = now.is_voter && takes_part() ? wire::Cluster::FOLLOWER : wire::Cluster::LEARNER;
+  presence.set_role(term_led() != 0 ? wire::Cluster::LEADER : role);
+  presence.set_term(now.term);
+  presence.set_client_address(options_.client_address);
+  presence.set_synced(raw(replica_->log().synced()));
+  presence.set_free_bytes(replica_->log().free_bytes());
+  presence.set_wall_time(unix_ms(host_.wall_time()));
+  presence.set_is_unfit(is_stopping_ || is_disk_stalled());
+  return frame;
+}
+
+void Node::send(const std::string& address, PeerFrame frame) {
+  frame.head.MergeFrom(envelope());
+  network_->send(address, std::move(frame));
+}
+
+void Node::receive(PeerFrame frame) {
+  const peer::Frame& head = frame.head;
+  if (head.has_presence()) {
+    if (peers_.hear(head, presence())) next_announcement_ = {};
+    return check_for_twin();
+  }
+  if (!takes_part() || !accepts(head)) return;
+  if (head.has_raft()) return take_raft(frame);
+  if (head.has_chunk()) return take_chunk(std::move(frame));
+  if (const std::uint64_t term = term_led(); head.has_fetch() && term != 0)
+    source_.serve(*replica_, head, term, [this, to = head.from()](PeerFrame chunk) { send(to, std::move(chunk)); });
+}
+
+void Node::lost(const std::string& address) {
+  peers_.lost(address);
+  if (const std::string* leader = peers_.address_of(status().leader); leader == nullptr || *leader != address) return;
+  const auto is_before = [&](const std::string& other) { return other != address && other < options_.address; };
+  consensus_->suspect_leader(static_cast<std::size_t>(std::ranges::count_if(options_.peers, is_before)));
+}
+
+void Node::tick_if_due() {
+  if (options_.peers.empty() || host_.elapsed() < next_tick_) return;
+  // Missed ticks are not made up for. After a pause, the frames that have piled up must be read first.
+  next_tick_ = host_.elapsed() + options_.timing.tick;
+  if (takes_part()) consensus_->tick();
+}
+
+void Node::advance() {
+  found_if_due();
+  if (must_reload_ && workers_.are_idle()) load();
+  consensus_->advance();
+  if (file_.get().has_copy()) continue_copy();
+  if (!is_replacing_log()) {
+    replica_->advance();
+    if (term_led() == 0) replica_->collect_garbage(replica_->state().uptime());
+  }
+  if (options_.peers.empty() || is_stopped_) return;
+  fetch_if_due();
+  announce();
+}
+
+void Node::announce() {
+  const raft::Status now = status();
+  const bool has_news = std::exchange(announced_, {now.term, now.leader, now.is_voter, is_stopping_}) != announced_;
+  if (!has_news && host_.elapsed() < next_announcement_) return;
+  const auto ticks = static_cast<Duration::rep>(kHeartbeatsPerAnnouncement * options_.timing.heartbeat_ticks);
+  next_announcement_ = host_.elapsed() + ticks * options_.timing.tick;
+  for (const auto& [address, peer] : peers_.all()) network_->send(address, {presence(), {}});
+  // The leader refuses messages while this disk is full, and then no write would notice that space has been freed.
+  if (!has_news && !is_replacing_log() && workers_.are_idle()) replica_->log().measure();
+}
+
+Duration Node::next_deadline() const {
+  if (!is_replacing_log() && replica_->has_more()) return {};
+  return options_.peers.empty() || is_stopped_ ? kForever : next_tick_;
+}
+
+void Node::stop() {
+  is_stopped_ = true;
+  replica_->stop();
+}
+
+}  // namespace halfmq::broker

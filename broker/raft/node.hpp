@@ -1,0 +1,131 @@
+#pragma once
+
+#include "broker/raft/consensus.hpp"
+#include "broker/raft/counted_workers.hpp"
+#include "broker/raft/log_copy.hpp"
+#include "broker/raft/log_source.hpp"
+#include "broker/raft/membership.hpp"
+#include "broker/raft/peers.hpp"
+
+namespace halfmq::broker {
+
+struct ClusterOptions {
+  std::vector<std::string> peers;               // Sorted, with this node's address. Empty for a single broker.
+  std::string address;                          // This node's.
+  std::string client_address;                   // Where the SDKs can reach this node.
+  std::map<std::string, std::string> settings;  // Those that must be the same on all nodes, by their flags.
+  RaftTiming timing;
+};
+
+// One member of a cluster, below the broker's rules: its replica, its part in the consensus, and how it founds or joins
+// the cluster and catches up. A single broker is a cluster of one, and then needs neither a network nor ticks.
+//
+// It lives on the event loop, and the workers must have stopped before it is destroyed.
+class Node {
+ public:
+  // Recovers, and so blocks. It writes nothing to the log before the first advance(). Without peers, `network` may be
+  // null.
+  Node(Disk disk, storage::Workers workers, Host& host, Network* network, const ReplicaOptions& replica,
+       ClusterOptions options);
+
+  // A node that does not lead may build these two anew during advance().
+  [[nodiscard]] Replica& replica() { return *replica_; }
+  [[nodiscard]] const Replica& replica() const { return *replica_; }
+  [[nodiscard]] Consensus& consensus() { return *consensus_; }
+  [[nodiscard]] raft::Status status() const { return consensus_->status(); }
+
+  [[nodiscard]] const ClusterOptions& options() const { return options_; }
+  [[nodiscard]] const Peers& peers() const { return peers_; }
+  [[nodiscard]] std::uint64_t id() const { return file_.get().id(); }
+  // The term that this node leads, or zero.
+  [[nodiscard]] std::uint64_t term_led() const;
+  [[nodiscard]] bool is_founded() const;
+  // A frame from this node, with no kind yet, and the one that introduces it.
+  [[nodiscard]] peer::Frame envelope() const;
+  [[nodiscard]] peer::Frame presence() const;
+  [[nodiscard]] bool accepts(const peer::Frame& frame) const { return peers_.accepts(frame, cluster()); }
+
+  // These three can end this node's leadership, but change neither its log nor its state. Call advance() afterwards.
+  void receive(PeerFrame frame);
+  // That node's connection has been reset.
+  void lost(const std::string& address);
+  void tick_if_due();
+
+  void advance();
+  // By Host::elapsed().
+  [[nodiscard]] Duration next_deadline() const;
+
+  // Tells the others not to hand over to this node.
+  void begin_to_stop() { is_stopping_ = true; }
+  // Takes no further part in the cluster, and has the replica take its last checkpoint.
+  void stop();
+  [[nodiscard]] bool stopped() const { return is_stopped_ && (is_replacing_log() || replica_->stopped()); }
+
+  // ---- For the leader, in node_leading.cpp ----
+
+  [[nodiscard]] std::optional<MemberChange> next_member_change() const;
+  // The voter that is fittest to take over, or the one at `address` if that is given and fit. Zero if there is none.
+  [[nodiscard]] std::uint64_t successor(const std::string& address = "") const;
+  // On the fullest disk of any node that can be reached.
+  [[nodiscard]] std::uint64_t free_bytes() const;
+  [[nodiscard]] bool is_disk_stalled() const {
+    return replica_->stalled_for() > 2 * options_.timing.election_timeout();
+  }
+  [[nodiscard]] std::optional<storage::Position> fetched_from() const { return source_.needed_from(); }
+
+ private:
+  // ---- Who this node is, in node_identity.cpp ----
+
+  // Builds the replica and the consensus from what is on the disk.
+  void load();
+  void restart(Recovered recovered);
+  void restart_consensus();
+  void take_new_id();
+  [[nodiscard]] std::uint64_t cluster() const;
+  // Whether its data directory may be a copy of another node's.
+  [[nodiscard]] bool may_be_a_twin() const;
+  void check_for_twin();
+  [[nodiscard]] bool takes_part() const;
+  void found_if_due();
+
+  // ---- Catching up, in node_catch_up.cpp ----
+
+  [[nodiscard]] bool is_replacing_log() const { return file_.get().has_copy() || must_reload_; }
+  void take_raft(const PeerFrame& frame);
+  void take_chunk(PeerFrame frame);
+  void begin_copy(std::uint64_t cluster, storage::EntryId until);
+  void continue_copy();
+  void fetch_if_due();
+
+  void send(const std::string& address, PeerFrame frame);
+  void announce();
+
+  Disk disk_;
+  CountedWorkers workers_;
+  Host& host_;
+  Network* network_;
+  ReplicaOptions replica_options_;
+  ClusterOptions options_;
+  OwnFile file_;
+  Peers peers_;
+  LogSource source_;
+  std::unique_ptr<Replica> replica_;
+  std::unique_ptr<Consensus> consensus_;
+  std::unique_ptr<LogCopy> copy_;
+
+  Duration next_tick_{};
+  Duration next_announcement_{};
+  std::tuple<std::uint64_t, std::uint64_t, bool, bool> announced_;
+
+  bool is_behind_ = false;
+  std::uint64_t fetch_serial_ = 0;
+  Replica::Boundary fetching_after_;
+  Duration fetch_again_at_{};
+
+  bool is_sure_of_id_ = false;
+  bool must_reload_ = false;
+  bool is_stopping_ = false;
+  bool is_stopped_ = false;
+};
+
+}  // namespace halfmq::broker

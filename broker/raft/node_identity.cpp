@@ -1,0 +1,116 @@
+// Who a node is, and which cluster it belongs to. A node may vote under an id only while it has all that was ever
+// stored under that id, so one that has lost data, or is a copy of another, takes a new id and joins again.
+#include <fmt/format.h>
+
+#include "broker/core/common/journal.hpp"
+#include "broker/raft/node.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+bool has_had_peers(const record::Members& members) {
+  return members.all_size() > 0 && !members.all(0).address().empty();
+}
+
+}  // namespace
+
+void Node::load() {
+  if (file_.get().has_copy()) erase(disk_);
+  if (file_.get().has_copy() && file_.get().cluster() == 0) file_.change().clear_copy();
+  Recovered recovered = recover(disk_, file_.get(), host_, replica_options_.checkpoints);
+  const record::Members& members = recovered.state->members();
+  const bool has_joined = file_.get().cluster() != 0;
+
+  if (options_.peers.empty() && (has_joined || members.all_size() > 1)) {
+    throw std::runtime_error("the data directory belongs to a node of a cluster; start it with that cluster's --peers");
+  }
+  // A broker that was started once without --peers, as packages do, has a log with nothing in it.
+  if (!options_.peers.empty() && !has_joined && !has_had_peers(members) && !recovered.log.segments.empty() &&
+      recovered.state->is_blank()) {
+    file_.change().Clear();
+    file_.change().mutable_copy();
+    write_node_file(disk_.log, file_.get());
+    erase(disk_);
+    file_.change().clear_copy();
+    return restart(recover(disk_, file_.get(), host_, replica_options_.checkpoints));
+  }
+  if (!has_joined && members.all_size() == 1 && id() != members.all(0).id()) file_.change().set_id(members.all(0).id());
+  restart(std::move(recovered));
+}
+
+void Node::restart(Recovered recovered) {
+  if (id() == 0) take_new_id();
+  const peer::NodeFile::Copy& copy = file_.get().copy();
+  if (file_.get().has_copy()) recovered.applied.last = {copy.index(), copy.term()};
+  consensus_.reset();
+  replica_ = std::make_unique<Replica>(disk_, workers_.get(), host_, replica_options_, std::move(recovered));
+  must_reload_ = false;
+  is_sure_of_id_ = !may_be_a_twin();
+  restart_consensus();
+}
+
+void Node::restart_consensus() {
+  consensus_ = std::make_unique<Consensus>(*replica_, file_, host_, options_.timing, [this](auto to, PeerFrame frame) {
+    if (const std::string* address = peers_.address_of(to)) send(*address, std::move(frame));
+  });
+  if (takes_part() && status().is_alone) consensus_->campaign();
+}
+
+void Node::take_new_id() {
+  file_.change().set_id(host_.random() | 1U);
+  file_.change().clear_vote();
+}
+
+std::uint64_t Node::cluster() const {
+  if (file_.get().cluster() != 0 || replica_->log().segments().empty()) return file_.get().cluster();
+  const std::uint64_t recorded = replica_->state().members().cluster();
+  return recorded != 0 ? recorded : replica_->log().id();
+}
+
+bool Node::is_founded() const {
+  const record::Members& members = replica_->state().members();
+  return file_.get().cluster() != 0 || has_had_peers(members) || (options_.peers.empty() && members.all_size() > 0);
+}
+
+bool Node::takes_part() const {
+  return is_sure_of_id_ && !must_reload_ && !is_stopped_ && (is_founded() || cluster() == 0);
+}
+
+bool Node::may_be_a_twin() const {
+  const ClusterMember* own = find_member(replica_->state().members(), id());
+  return own != nullptr && peers_.all().contains(own->address());
+}
+
+// The id was last known at another node's address. Either the directory has moved here, or it has been copied.
+void Node::check_for_twin() {
+  if (is_sure_of_id_ || must_reload_) return;
+  const std::string& address = find_member(replica_->state().members(), id())->address();
+  const Peers::Peer& other = peers_.all().at(address);
+  if (!peers_.is_reachable(other)) return;
+  is_sure_of_id_ = other.id != id();
+  if (is_sure_of_id_) return;
+  host_.warn(fmt::format("the data directory is a copy of node {}'s; this node joins under a new id", address));
+  file_.change().set_cluster(cluster());
+  take_new_id();
+  must_reload_ = true;
+}
+
+// One node founds the cluster alone, and the others join it. It has to hear from all of them that they are empty, or
+// two empty nodes could found a cluster beside the one that has the data.
+void Node::found_if_due() {
+  if (is_founded() || is_stopped_) return;
+  const auto is_empty = [&](const auto& peer) { return peers_.is_reachable(peer.second) && peer.second.cluster == 0; };
+  if (!std::ranges::all_of(peers_.all(), is_empty)) return;
+  if (cluster() == 0 && !options_.peers.empty() && options_.peers.front() != options_.address) return;
+
+  record::Record record;
+  record.mutable_members_changed()->set_cluster(host_.random() | 1U);
+  ClusterMember& own = *record.mutable_members_changed()->add_all();
+  own.set_id(id());
+  own.set_address(options_.address);
+  own.set_is_voter(true);
+  Journal(replica_->state_to_write(), replica_->log().tail(), host_).write(record);
+  restart_consensus();
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,39 @@
+// What a leader needs to know of the other nodes.
+#include "broker/raft/node.hpp"
+
+namespace halfmq::broker {
+
+std::optional<MemberChange> Node::next_member_change() const {
+  constexpr std::uint64_t kSlack = 16;  // In entries. Under load, a learner is never quite level.
+  const raft::Status now = status();
+  if (options_.peers.empty() || now.is_changing_members || now.is_transferring) return std::nullopt;
+  std::vector<LiveNode> nodes{{options_.address, id(), true}};
+  for (const auto& [address, peer] : peers_.all()) {
+    const std::uint64_t matched = consensus_->progress(peer.id).matched;
+    if (peers_.is_reachable(peer) && peer.id != 0 && std::ranges::count(nodes, peer.id, &LiveNode::id) == 0)
+      nodes.push_back({address, peer.id, matched > 0 && matched + kSlack >= now.commit});
+  }
+  return broker::next_member_change(replica_->state().members(), nodes);
+}
+
+std::uint64_t Node::successor(const std::string& address) const {
+  std::pair<std::uint64_t, std::uint64_t> best;  // How far it has come, and its id.
+  for (const auto& [at, peer] : peers_.all()) {
+    const raft::Progress progress = consensus_->progress(peer.id);
+    const bool is_fit = peers_.is_reachable(peer) && peer.presence.role() == wire::Cluster::FOLLOWER &&
+                        !peer.presence.is_unfit() && progress.next > replica_->log().tail().start().last.index;
+    if (is_fit && (address.empty() || address == at)) best = std::max(best, {progress.matched, peer.id});
+  }
+  return best.second;
+}
+
+std::uint64_t Node::free_bytes() const {
+  std::uint64_t least = replica_->log().free_bytes();
+  for (const auto& [address, peer] : peers_.all()) {
+    if (peers_.is_reachable(peer) && peer.presence.role() == wire::Cluster::FOLLOWER)
+      least = std::min(least, peer.presence.free_bytes());
+  }
+  return least;
+}
+
+}  // namespace halfmq::broker

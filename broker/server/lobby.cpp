@@ -1,0 +1,176 @@
+#include "broker/server/lobby.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "broker/engine/cluster_view.hpp"
+#include "broker/protocols/http/router.hpp"
+#include "broker/protocols/native/cluster_requests.hpp"
+#include "proto/framing.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+using peer::Client;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostToLookAt = 4 * wire::kKiB;
+
+// The first request's bytes, once they are here. Empty if it is too long to be one that a follower answers.
+std::optional<std::string_view> first_request(const Arrival& arrival) {
+  const std::string_view bytes = arrival.early;
+  if (arrival.client.protocol() == Client::ROCKETMQ) return "";
+  if (arrival.client.protocol() == Client::HTTP) {
+    if (const std::size_t end = bytes.find('\n'); end != std::string_view::npos) return bytes.substr(0, end);
+    return bytes.size() < kMostToLookAt ? std::nullopt : std::optional<std::string_view>("");
+  }
+  using Length = boost::endian::big_uint32_t;
+  if (bytes.size() < sizeof(Length)) return std::nullopt;
+  const std::size_t size = storage::load<Length>(bytes);
+  if (size > kMostToLookAt - sizeof(Length)) return "";
+  return bytes.size() < sizeof(Length) + size ? std::nullopt : std::optional(bytes.substr(sizeof(Length), size));
+}
+
+}  // namespace
+
+struct Lobby::Guest : Arrival {
+  Guest(asio::io_context& loop, Arrival arrival) : Arrival(std::move(arrival)), timer(loop) {}
+
+  asio::steady_timer timer;
+  // The SDKs try again by themselves, and should soon hear why they have to.
+  std::chrono::steady_clock::time_point give_up_at =
+      std::chrono::steady_clock::now() + (client.protocol() == Client::NATIVE ? 1s : 3s);
+  std::shared_ptr<net::Stream> leader;
+  std::array<char, kMostToLookAt> buffer{};
+};
+
+void Lobby::admit(asio::ip::tcp::socket socket, Client client) {
+  const auto guest =
+      std::make_shared<Guest>(loop_, Arrival{std::make_shared<net::Stream>(std::move(socket)), std::move(client)});
+  guests_.insert(guest);
+  if (!client_tls_) return route(guest);
+  close_after(guest, 30s);
+  guest->stream->accept(client_tls_, [this, guest](error_code error, std::size_t) {
+    guest->client.set_is_encrypted(guest->stream->is_encrypted());
+    if (!error) return route(guest);
+    if (guest->stream->is_encrypted() && guests_.contains(guest))
+      spdlog::warn("the TLS handshake with {} failed: {}", guest->client.client().text(), error.message());
+    remove(guest);
+  });
+}
+
+void Lobby::route(const GuestPtr& guest) {
+  if (!guests_.contains(guest)) return;
+  if (engine_.stage() == Engine::Stage::serving) return callbacks_.serve(remove(guest));
+  if (engine_.stage() == Engine::Stage::deposed) return wait(guest);
+  const auto first = first_request(*guest);
+  if (!first) return read_more(guest);
+
+  if (guest->client.protocol() == Client::HTTP && http::is_about_the_node(*first))
+    return callbacks_.serve(remove(guest));
+  if (wire::Request request; guest->client.protocol() == Client::NATIVE &&
+                             request.ParseFromString(std::string(*first)) && request.has_cluster_query()) {
+    Caller caller = callbacks_.caller(guest->client);
+    std::string complaint;
+    say_and_close(guest, answer_cluster_query(engine_, caller, request, complaint));
+    if (!complaint.empty()) spdlog::warn("refused {}: {}", caller.describe(), complaint);
+    return;
+  }
+  if (std::chrono::steady_clock::now() > guest->give_up_at) return give_up(guest);
+  if (const std::string* address = leader_address(engine_)) return dial_leader(guest, *address);
+  wait(guest);
+}
+
+void Lobby::read_more(const GuestPtr& guest) {
+  if (guest->early.empty()) close_after(guest, 10s);
+  guest->stream->read_some(guest->buffer, [this, guest](error_code error, std::size_t bytes) {
+    if (error) return void(remove(guest));
+    guest->early.append(guest->buffer.data(), bytes);
+    guest->give_up_at = std::max(guest->give_up_at, std::chrono::steady_clock::now() + 1s);
+    route(guest);
+  });
+}
+
+void Lobby::wait(const GuestPtr& guest) {
+  guest->leader.reset();
+  guest->timer.expires_after(10ms);
+  guest->timer.async_wait([this, guest](error_code) { route(guest); });
+}
+
+// The client's bytes are passed on only once the leader has agreed, so that a refusal loses none of them.
+void Lobby::dial_leader(const GuestPtr& guest, const std::string& address) {
+  PeerFrame frame{engine_.node().envelope(), {}};
+  *frame.head.mutable_tunnel() = guest->client;
+  frame.head.mutable_tunnel()->set_is_relayed(true);
+  const auto leader = guest->leader = std::make_shared<net::Stream>(asio::ip::tcp::socket(loop_));
+  guest->timer.expires_at(guest->give_up_at);
+  guest->timer.async_wait([guest, leader](error_code cancelled) {
+    if (!cancelled && guest->leader == leader) leader->close();
+  });
+
+  const auto then = [this, guest, leader](auto next) {
+    return [this, guest, leader, next](error_code error, std::size_t) {
+      if (error || !guests_.contains(guest)) return wait(guest);
+      next();
+    };
+  };
+  const auto agreed = then([this, guest] { open_tunnel(guest); });
+  const auto asked = then([guest, leader, agreed] { leader->read_some({guest->buffer.data(), 1}, agreed); });
+  leader->connect(wire::parse_endpoint(address).value_or(wire::Endpoint{}), peer_tls_,
+                  then([leader, asked, bytes = encode(std::move(frame)).front()] {
+                    leader->write({asio::buffer(*bytes)},
+                                  [asked, bytes](error_code error, std::size_t) { asked(error, 0); });
+                  }));
+}
+
+void Lobby::open_tunnel(const GuestPtr& guest) {
+  auto leader = std::exchange(guest->leader, nullptr);
+  const Arrival arrival = remove(guest);
+  const auto tunnel = std::make_shared<Tunnel>(arrival.stream, std::move(leader),
+                                               [this](const auto& closed) { tunnels_.erase(closed); });
+  tunnels_.insert(tunnel);
+  tunnel->start(arrival.early);
+}
+
+void Lobby::give_up(const GuestPtr& guest) {
+  if (guest->client.protocol() == Client::HTTP) return callbacks_.serve(remove(guest));  // It will get a 503.
+  if (guest->client.protocol() == Client::NATIVE) return say_and_close(guest, no_leader_frame(engine_));
+  remove(guest);
+}
+
+void Lobby::say_and_close(const GuestPtr& guest, std::string last_words) {
+  guest->early = std::move(last_words);
+  close_after(guest, 10s);
+  guest->stream->write({asio::buffer(guest->early)}, [this, guest](error_code, std::size_t) { remove(guest); });
+}
+
+void Lobby::close_after(const GuestPtr& guest, std::chrono::seconds limit) {
+  guest->timer.expires_after(limit);
+  guest->timer.async_wait([this, guest](error_code cancelled) {
+    if (!cancelled && guests_.contains(guest)) guest->stream->close();
+  });
+}
+
+Arrival Lobby::remove(const GuestPtr& guest) {
+  guests_.erase(guest);
+  guest->timer.cancel();
+  if (guest->leader) guest->leader->close();
+  return *guest;
+}
+
+void Lobby::follow_leader() {
+  const raft::Status now = engine_.node().status();
+  if (std::exchange(leader_, {now.leader, now.term}) == leader_) return;
+  for (const auto& tunnel : std::set(tunnels_)) tunnel->close();
+  for (const GuestPtr& guest : guests_) {
+    if (guest->leader) guest->leader->close();
+  }
+}
+
+void Lobby::close() {
+  for (const auto& tunnel : std::set(tunnels_)) tunnel->close();
+  for (const GuestPtr& guest : std::set(guests_)) remove(guest).stream->close();
+}
+
+}  // namespace halfmq::broker

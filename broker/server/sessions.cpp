@@ -1,0 +1,123 @@
+#include "broker/server/sessions.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <boost/asio/post.hpp>
+
+#include "broker/protocols/http/session.hpp"
+#include "broker/protocols/native/session.hpp"
+#include "broker/protocols/rocketmq/remoting/session.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+rocketmq::HostAddress host_address_from(const peer::Client::Address& address) {
+  return {address.text(), address.ipv4(), static_cast<std::uint16_t>(address.port())};
+}
+
+}  // namespace
+
+// Each connection keeps this alive. A session lives until its last read or write has been cancelled, and only then can
+// its leader go.
+struct Sessions::Term {
+  Term() = default;
+  Term(const Term&) = delete;
+  Term& operator=(const Term&) = delete;
+  ~Term() {
+    if (on_end) on_end();
+  }
+
+  std::function<void()> on_end;
+};
+
+Sessions::Sessions(boost::asio::io_context& loop, Engine& engine, const ServerOptions& options,
+                   std::function<void()> needs_advance)
+    : loop_(loop),
+      engine_(engine),
+      options_(options),
+      needs_advance_(std::move(needs_advance)),
+      guesses_(engine.host()),
+      router_(engine, options.admin_hosts,
+              [this] {
+                std::vector<const Caller*> callers;
+                callers.reserve(connections_.size());
+                for (const auto& connection : connections_) callers.push_back(&connection->caller());
+                return callers;
+              }),
+      term_(std::make_shared<Term>()) {}
+
+// The event loop's handlers keep connections alive, and outlive the engine.
+Sessions::~Sessions() {
+  for (const auto& weak : all_) {
+    if (const auto connection = weak.lock()) connection->abandon();
+  }
+}
+
+Caller Sessions::caller_for(const peer::Client& client) {
+  const bool is_native = client.protocol() == peer::Client::NATIVE;
+  const char* other = client.protocol() == peer::Client::HTTP ? "HTTP" : "RocketMQ";
+  return {options_.users ? &*options_.users : nullptr,
+          {is_native ? "native" : other, wire::printable(client.client().text()), client.is_encrypted(),
+           options_.tls && !options_.allow_plaintext, client.source(), client.is_relayed()},
+          engine_.log().id(),
+          &guesses_};
+}
+
+std::shared_ptr<Protocol> Sessions::open(const peer::Client& client, const Protocol::Changed& changed) {
+  if (client.protocol() == peer::Client::HTTP)
+    return http::open_http_session(engine_, router_, caller_for(client), changed);
+  if (client.protocol() == peer::Client::NATIVE) return std::make_shared<Session>(engine_, caller_for(client), changed);
+  if (!gateway_) gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core());
+  return std::make_shared<rocketmq::Session>(engine_, *gateway_, caller_for(client), host_address_from(client.broker()),
+                                             host_address_from(client.client()), changed);
+}
+
+void Sessions::serve(Arrival arrival) {
+  if (is_dropping_leader()) return;
+  const auto connection = std::make_shared<Connection>(
+      std::move(arrival.stream), std::move(arrival.early), term_,
+      Connection::Callbacks{needs_advance_, [this](const auto& closed) { connections_.erase(closed); },
+                            [this](auto took) { engine_.note_turn(took); }});
+  connections_.insert(connection);
+  if (all_.size() > 2 * connections_.size() + 64) std::erase_if(all_, [](const auto& weak) { return weak.expired(); });
+  all_.push_back(connection);
+  connection->start([&](const Protocol::Changed& changed) { return open(arrival.client, changed); });
+}
+
+void Sessions::follow_stage() {
+  const Engine::Stage stage = engine_.stage();
+  if (std::exchange(stage_, stage) == stage || options_.engine.cluster.peers.empty()) return;
+  if (stage == Engine::Stage::serving) spdlog::info("this node leads, in term {}", engine_.node().status().term);
+  if (stage == Engine::Stage::resigning) drain("another node is taking over");
+  if (stage != Engine::Stage::deposed) return;
+  spdlog::info("this node no longer leads");
+  drop_leader();
+}
+
+void Sessions::drop_leader() {
+  if (is_dropping_leader()) return;
+  for (const auto& connection : std::exchange(connections_, {})) connection->cut();
+  term_->on_end = [this, &loop = loop_] {
+    boost::asio::post(loop, [this] {
+      gateway_.reset();
+      engine_.drop_leader();
+      term_ = std::make_shared<Term>();
+      needs_advance_();
+    });
+  };
+  term_.reset();
+}
+
+void Sessions::drain(const std::string& reason) {
+  for (const auto& connection : std::set(connections_)) connection->drain(reason);
+}
+
+void Sessions::close() {
+  for (const auto& connection : std::set(connections_)) connection->close();
+}
+
+void Sessions::close_hoarders() {
+  for (const auto& connection : std::set(connections_)) connection->close_if_hoarding();
+}
+
+}  // namespace halfmq::broker

@@ -1,0 +1,111 @@
+#include "tests/simulator/faults.hpp"
+
+namespace halfmq::test {
+
+void Faults::run() {
+  if (cluster_.size() > 1 && luck_.one_in(4)) return run_network();
+  const std::size_t node = luck_.one_in(3) ? cluster_.leader().value_or(0) : luck_.below(cluster_.size());
+  try {
+    cluster_.step(node, luck_.below(2000));
+  } catch (const DiskFailure&) {
+    crash(node);
+  }
+}
+
+// Frames mostly arrive in their order. Those that are passed over are overtaken.
+void Faults::run_network() {
+  for (std::size_t next = 0; next < cluster_.frames_in_flight();) {
+    const std::size_t before = cluster_.frames_in_flight();
+    const std::uint32_t roll = luck_.below(100);
+    if (roll < 85) cluster_.handle_frame(next, SimCluster::Fate::delivered);
+    if (roll == 85) cluster_.handle_frame(next, SimCluster::Fate::repeated);
+    if (roll == 86) cluster_.handle_frame(next, SimCluster::Fate::lost);
+    if (cluster_.frames_in_flight() == before) ++next;
+  }
+}
+
+void Faults::strike() {
+  const std::size_t node = luck_.one_in(2) ? cluster_.leader().value_or(0) : luck_.below(cluster_.size());
+  if (cluster_.size() > 1 && !luck_.one_in(3)) return strike_cluster(node);
+  strike_disk(node);
+}
+
+void Faults::strike_disk(std::size_t node) {
+  SimDisk& disk = cluster_[node].disk;
+  const std::uint32_t roll = luck_.below(7);
+  if (roll < 3) {
+    // Somebody else fills the disk, or frees it.
+    disk.capacity = disk.used_bytes() + (luck_.one_in(3) ? luck_.below(12'000) : 10'000'000);
+  } else if (roll < 5) {
+    disk.fail_after(static_cast<int>(luck_.below(8)));
+  } else if (roll == 5 || cluster_.size() > 1) {
+    crash(node);
+  } else {
+    cluster_[node].replace_leader();
+  }
+}
+
+void Faults::strike_cluster(std::size_t node) {
+  if (!luck_.one_in(3)) cluster_.heal();
+  SimBroker& broker = cluster_[node];
+  switch (luck_.below(10)) {
+    case 0:
+    case 1:
+      return cluster_.isolate(node);
+    case 2:
+      for (int count = 0; count < 2; ++count) cluster_.cut(node, luck_.below(cluster_.size()));
+      return;
+    case 3:
+      for (int count = 0; count < 2; ++count) cluster_.cut(luck_.below(cluster_.size()), node);
+      return;
+    case 4:
+      return cluster_.freeze(node);
+    case 5:
+      return (luck_.one_in(3) ? broker.upkeep : broker.writer).pause();
+    case 6:
+      broker.engine().resign();
+      return;
+    case 7:
+      // A second loss before the first has been made good is beyond the promise.
+      if (!cluster_.is_whole()) return;
+      ++wipes_;
+      broker.disk.heal();
+      return cluster_.wipe(node);
+    default:
+      // A node that has been away may be about to cut its log, or to copy the leader's.
+      for (std::size_t other = 0; other < cluster_.size(); ++other) {
+        if (other != cluster_.leader() && luck_.one_in(3))
+          cluster_[other].disk.fail_after(static_cast<int>(luck_.below(14)));
+      }
+  }
+}
+
+void Faults::crash(std::size_t node) {
+  SimBroker& broker = cluster_[node];
+  broker.disk.capacity = UINT32_MAX;
+  for (;; ++crashes_) {
+    if (luck_.one_in(4)) {
+      broker.disk.heal();
+    } else {
+      broker.disk.lose_power(&luck_.engine());
+    }
+    if (luck_.one_in(3)) broker.disk.clear();
+    if (luck_.one_in(4)) broker.disk.fail_after(static_cast<int>(luck_.below(6)));
+    try {
+      broker.kill_and_restart();
+      break;
+    } catch (const DiskFailure&) {
+      continue;
+    }
+  }
+  ++crashes_;
+  broker.disk.heal();
+  if (luck_.one_in(2)) cluster_.reset_connections(node);
+}
+
+void Faults::end() {
+  for (std::size_t node = 0; node < cluster_.size(); ++node) crash(node);
+  cluster_.heal();
+}
+
+}  // namespace halfmq::test
