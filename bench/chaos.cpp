@@ -1,9 +1,11 @@
 #include <atomic>
 #include <csignal>
+#include <mutex>
 #include <numeric>
 #include <random>
 #include <thread>
 
+#include "bench/cluster_faults.hpp"
 #include "bench/harness/proxy.hpp"
 #include "bench/workloads.hpp"
 #include "halfmq/admin.hpp"
@@ -35,8 +37,15 @@ class Drill {
         producer_(Producer::connect({.connection = connection_,
                                      .group = "chaos",
                                      .checkers = {{"local", [this](const Check& check) { return answer(check); }}}})
-                      .value()) {
-    for (int lane = 0; lane < kLanes; ++lane) begin();
+                      .value()) {}
+
+  // Lets the transactions below that number begin.
+  void allow(std::uint64_t limit) {
+    std::unique_lock lock(mutex_);
+    limit_ = limit;
+    const int parked = std::exchange(parked_, 0);
+    lock.unlock();
+    for (int lane = 0; lane < parked; ++lane) begin();
   }
 
   [[nodiscard]] std::uint64_t begun() const { return next_; }
@@ -76,7 +85,10 @@ class Drill {
   }
 
   void begin() {
+    std::unique_lock lock(mutex_);
+    if (next_ >= limit_) return void(++parked_);
     const std::uint64_t number = next_++;
+    lock.unlock();
     if (number >= local_.size()) return void(--lanes_);
     const Message message{.topic = "chaos", .body = body_of(number), .delay = number % 50 == 1 ? 3s : 0s};
     const auto prepared = [this, number](Result<Transaction> transaction) {
@@ -108,6 +120,9 @@ class Drill {
   std::vector<std::atomic<std::uint32_t>> arrivals_;
   std::atomic<std::uint64_t> next_ = 0;
   std::atomic<int> lanes_ = kLanes;
+  std::mutex mutex_;
+  std::uint64_t limit_ = 0;
+  int parked_ = kLanes;
   std::atomic<std::uint64_t> checks_ = 0;
   std::atomic<std::uint64_t> corrupt_ = 0;
   ConnectionOptions connection_;
@@ -119,16 +134,69 @@ void stop(harness::BrokerProcess& broker, int signal, int expected) {
   if (broker.stop(signal) != expected) throw std::runtime_error("the broker has failed: " + broker.process().errors());
 }
 
+std::vector<std::string> hurried_flags() {
+  return {"--retention=1s", "--first-check-after=200ms", "--check-interval=200ms"};
+}
+
+Admin prepare_group(const std::string& server) {
+  auto admin = Admin::connect({.server = server, .connect_timeout = kLongestWait, .timeout = kLongestWait}).value();
+  admin.create_group("chaos", {.retry = {.max_attempts = 1'000'000}}).value();
+  return admin;
+}
+
+boost::json::object finish(Drill& drill, Admin& admin, const Chaos& chaos, Clock::time_point start) {
+  drill.allow(UINT64_MAX);
+  // If this times out, the audit says what is left.
+  std::ignore = harness::wait_until(
+      [&] {
+        return drill.has_ended() && admin.open_transactions()->empty() && admin.topic("chaos")->pending == 0 &&
+               admin.group("chaos")->subscriptions.at(0).backlog == 0;
+      },
+      kLongestWait);
+  const TopicInfo topic = admin.topic("chaos").value();
+  auto result =
+      drill.audit(std::reduce(topic.queue_sizes.begin(), topic.queue_sizes.end()), admin.open_transactions()->size());
+  result["kills"] = chaos.kills;
+  result["expired"] = topic.gone;
+  result["seconds"] = std::chrono::duration<double>(Clock::now() - start).count();
+  return result;
+}
+
+// Each fault strikes in the middle of its share of the transactions.
+boost::json::object run_on_cluster(const Chaos& chaos, std::uint32_t body_bytes, const std::string& dir) {
+  harness::BrokerCluster cluster(chaos.nodes, hurried_flags(), dir, harness::BrokerCluster::Network::can_be_cut);
+  Admin admin = prepare_group(cluster.addresses());
+  const auto start = Clock::now();
+  std::optional<Drill> drill(std::in_place, cluster.addresses(), chaos.transactions, body_bytes);
+  ClusterFaults faults(cluster);
+  const std::uint64_t share = chaos.transactions / chaos.kills;
+  for (std::uint32_t fault = 0; fault < chaos.kills; ++fault) {
+    faults.strike([&] {
+      drill->allow((fault + 1) * share);
+      const auto deadline = Clock::now() + kLongestWait;
+      while (drill->begun() < fault * share + share / 2) {
+        if (Clock::now() > deadline) throw std::runtime_error("the transactions have stalled");
+        std::this_thread::sleep_for(200us);
+      }
+    });
+  }
+  auto result = finish(*drill, admin, chaos, start);
+  faults.report(result);
+  drill.reset();
+  for (std::size_t node = 0; node < cluster.size(); ++node) stop(cluster[node], SIGTERM, 0);
+  return result;
+}
+
 }  // namespace
 
 boost::json::object run_chaos(const Chaos& chaos, std::uint32_t body_bytes, const std::string& dir) {
-  harness::BrokerProcess broker({"--retention=1s", "--first-check-after=200ms", "--check-interval=200ms"}, dir);
+  if (chaos.nodes > 1) return run_on_cluster(chaos, body_bytes, dir);
+  harness::BrokerProcess broker(hurried_flags(), dir);
   harness::Proxy proxy(broker.address());
-  auto admin =
-      Admin::connect({.server = broker.address(), .connect_timeout = kLongestWait, .timeout = kLongestWait}).value();
-  admin.create_group("chaos", {.retry = {.max_attempts = 1'000'000}}).value();
+  Admin admin = prepare_group(broker.address());
   const auto start = Clock::now();
   std::optional<Drill> drill(std::in_place, proxy.address(), chaos.transactions, body_bytes);
+  drill->allow(UINT64_MAX);
   const auto await = [&](const std::function<bool()>& condition) {
     return harness::wait_until([&] { return condition() || broker.process().status(); }, kLongestWait);
   };
@@ -154,17 +222,7 @@ boost::json::object run_chaos(const Chaos& chaos, std::uint32_t body_bytes, cons
     }
   }
 
-  // If this times out, the audit says what is left.
-  await([&] {
-    return drill->has_ended() && admin.open_transactions()->empty() && admin.topic("chaos")->pending == 0 &&
-           admin.group("chaos")->subscriptions.at(0).backlog == 0;
-  });
-  const TopicInfo topic = admin.topic("chaos").value();
-  auto result =
-      drill->audit(std::reduce(topic.queue_sizes.begin(), topic.queue_sizes.end()), admin.open_transactions()->size());
-  result["kills"] = chaos.kills;
-  result["expired"] = topic.gone;
-  result["seconds"] = std::chrono::duration<double>(Clock::now() - start).count();
+  auto result = finish(*drill, admin, chaos, start);
   drill.reset();
   stop(broker, SIGTERM, 0);
   return result;

@@ -3,10 +3,11 @@
 
 #include <boost/json/serialize.hpp>
 
-#include "bench/harness/broker_process.hpp"
+#include "bench/harness/broker_cluster.hpp"
 #include "bench/workloads.hpp"
 #include "cli/flags/flags.hpp"
 #include "examples/checkout/shop.hpp"
+#include "halfmq/admin.hpp"
 #include "halfmq/open_database.hpp"
 
 namespace halfmq::bench {
@@ -26,12 +27,18 @@ struct Arguments {
   bool json = false;
 };
 
-// Starts a broker, unless the user has named one.
-std::unique_ptr<harness::BrokerProcess> provide_broker(Arguments& arguments, bool for_rocketmq = false) {
+// Starts a broker or a cluster, unless the user has named one. It runs until the result is destroyed.
+std::shared_ptr<void> provide_broker(Arguments& arguments, bool for_rocketmq = false) {
   if (!arguments.load.server.empty()) return nullptr;
-  auto broker = std::make_unique<harness::BrokerProcess>(std::vector<std::string>{}, arguments.dir);
-  arguments.load.server = for_rocketmq ? broker->rocketmq_address() : broker->address();
-  return broker;
+  if (arguments.chaos.nodes == 1) {
+    auto broker = std::make_shared<harness::BrokerProcess>(std::vector<std::string>{}, arguments.dir);
+    arguments.load.server = for_rocketmq ? broker->rocketmq_address() : broker->address();
+    return broker;
+  }
+  auto cluster =
+      std::make_shared<harness::BrokerCluster>(arguments.chaos.nodes, std::vector<std::string>{}, arguments.dir);
+  arguments.load.server = for_rocketmq ? (*cluster)[cluster->await_whole()].rocketmq_address() : cluster->addresses();
+  return cluster;
 }
 
 void print_report(const Arguments& arguments, const Report& report) {
@@ -149,7 +156,10 @@ void define(CLI::App& app, Arguments& arguments) {
                      "Have so many other messages read from the disk meanwhile");
     return *command.callback([&arguments, way] {
       const auto broker = provide_broker(arguments);
+      const auto term = [&] { return arguments.chaos.nodes > 1 ? cluster_status({arguments.load.server})->term : 0; };
+      const std::uint64_t first_term = term();
       print_report(arguments, run_messages(arguments.load, way));
+      if (term() != first_term) throw std::runtime_error("the cluster has held an election during the run");
     });
   };
   CLI::App& txn = add_way("txn", Way::transaction, "Prepare, commit, deliver and acknowledge");
@@ -191,7 +201,8 @@ void define(CLI::App& app, Arguments& arguments) {
 
   CLI::App& chaos = *app.add_subcommand("chaos", "Audit transactions under SIGKILL, SIGSTOP and cut connections");
   flags::add_count(chaos, "--transactions", arguments.chaos.transactions, "How many to begin");
-  flags::add_count(chaos, "--kills", arguments.chaos.kills, "How often to kill the broker meanwhile");
+  flags::add_count(chaos, "--kills", arguments.chaos.kills,
+                   "How often to kill the broker meanwhile, or in a cluster, how many faults to cause");
   chaos.callback(
       [&arguments] { print_audited(arguments, run_chaos(arguments.chaos, arguments.load.body_bytes, arguments.dir)); });
 
@@ -204,6 +215,11 @@ void define(CLI::App& app, Arguments& arguments) {
   flags::add_count(scale, "--count", arguments.count, "How many")->required();
   scale.callback([&arguments] { bench_scale(arguments); });
 
+  for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &transact, &saga, &chaos})
+    flags::add_choice(*command, "--nodes", arguments.chaos.nodes,
+                      std::map<std::string, std::uint32_t>{{"1", 1}, {"3", 3}, {"5", 5}},
+                      "How many brokers to start, as one cluster")
+        ->type_name("N");
   Pace& pace = arguments.load.pace;
   for (CLI::App* command : {&txn, &send, &batch, &rocketmq, &saga})
     flags::add_count(*command, "--in-flight", pace.in_flight, "How many are under way at once");

@@ -76,10 +76,12 @@ struct TimerReport {
 struct Chaos {
   std::uint32_t transactions = 100'000;
   std::uint32_t kills = 20;
+  std::uint32_t nodes = 1;
 };
 
 // Runs transactions while the broker is killed, frozen and cut off, and retention deletes segments. The result has
-// "audit_ok", and the counts behind it.
+// "audit_ok", and the counts behind it. A cluster gets `kills` faults of all kinds, and the result has the failover
+// times.
 [[nodiscard]] boost::json::object run_chaos(const Chaos& chaos, std::uint32_t body_bytes, const std::string& dir);
 
 enum class Dimension : std::uint8_t { backlog, open_transactions, topics, connections };

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -11,7 +12,7 @@
 
 namespace halfmq::harness {
 
-// A TCP proxy on loopback that can lose a reply or cut connections.
+// A TCP proxy on loopback that can lose a reply, and cut or stall connections.
 class Proxy {
  public:
   explicit Proxy(std::string server);
@@ -28,15 +29,22 @@ class Proxy {
   // Cuts every connection, and new ones too until it is called with false.
   void cut(bool cut = true) { cut_ = cut; }
 
+  // Passes nothing on for the connections whose first bytes hold `text`, as a partition would, until release().
+  void stall(std::string text);
+  void release();
+
  private:
   void accept(const std::stop_token& stop);
   void relay(const std::stop_token& stop, int accepted);
   [[nodiscard]] bool dooms(std::string_view request);
 
+  [[nodiscard]] bool stalls(std::string_view first_bytes);
+
   std::string server_;
   ReservedPort listener_;
   std::mutex mutex_;
   std::string doomed_text_;
+  std::set<std::string> stalled_;
   std::atomic<int> replies_lost_ = 0;
   std::atomic<bool> cut_ = false;
   std::jthread thread_;

@@ -20,14 +20,17 @@ sockaddr_in loopback(const std::string& address) {
 int new_socket() {
   const int descriptor = ::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (descriptor < 0) throw std::system_error(errno, std::generic_category(), "cannot make a socket");
-  const int on = 1;
-  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   return descriptor;
 }
 
 }  // namespace
 
-Socket::Socket(const std::string& address) : descriptor_(new_socket()) {
+Socket::Socket(int descriptor) : descriptor_(descriptor) {
+  const int on = 1;
+  ::setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+Socket::Socket(const std::string& address) : Socket(new_socket()) {
   const sockaddr_in peer = loopback(address);
   std::ignore = ::connect(descriptor_, reinterpret_cast<const sockaddr*>(&peer), sizeof peer);
 }

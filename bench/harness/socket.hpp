@@ -10,7 +10,7 @@ class Socket {
  public:
   // Connects. If that is refused, the first read says so.
   explicit Socket(const std::string& address);
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  explicit Socket(int descriptor);
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
   ~Socket();

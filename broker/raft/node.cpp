@@ -70,7 +70,10 @@ void Node::receive(PeerFrame frame) {
   const peer::Frame& head = frame.head;
   if (head.has_presence()) {
     if (peers_.hear(head, presence())) next_announcement_ = {};
-    return check_for_twin();
+    // A leader that can send but not receive has stepped down, and nobody need wait for it any longer.
+    if (accepts(head) && head.presence().role() != wire::Cluster::LEADER && head.presence().term() == status().term)
+      suspect(head.from());
+return check_for_twin();
   }
   if (!takes_part() || !accepts(head)) return;
   if (head.has_raft()) return take_raft(frame);
@@ -81,6 +84,10 @@ void Node::receive(PeerFrame frame) {
 
 void Node::lost(const std::string& address) {
   peers_.lost(address);
+  suspect(address);
+}
+
+void Node::suspect(const std::string& address) {
   if (const std::string* leader = peers_.address_of(status().leader); leader == nullptr || *leader != address) return;
   const auto is_before = [&](const std::string& other) { return other != address && other < options_.address; };
   consensus_->suspect_leader(static_cast<std::size_t>(std::ranges::count_if(options_.peers, is_before)));

@@ -99,6 +99,8 @@ class Node {
 
   void send(const std::string& address, PeerFrame frame);
   void announce();
+  // Has an election come soon, if that node is the leader.
+  void suspect(const std::string& address);
 
   Disk disk_;
   CountedWorkers workers_;

@@ -16,6 +16,19 @@ bool decides_alone(const record::Members& members, std::uint64_t id) {
                              [&](const auto& member) { return member.is_voter() == (member.id() == id); });
 }
 
+// This node may have known a batch to be committed, and deleted segments on its word, before its log said so.
+storage::Position latest_start(const Recovered& recovered) {
+  storage::Position start = recovered.state->log_start();
+  record::Record record;
+  for (const storage::Batch& batch : recovered.unapplied) {
+    for_each_record(batch, [&](storage::Position position, std::string_view bytes) {
+      std::ignore = decode_record(position, bytes, record);
+      if (record.has_trimmed()) start = storage::Position{record.trimmed().start()};
+    });
+  }
+  return start;
+}
+
 Recovered recover_from_checkpoint(Disk disk, const peer::NodeFile& node, Host& host, const CheckpointOptions& options) {
   Recovered recovered;
   State& state = *recovered.state;
@@ -48,7 +61,7 @@ Recovered recover_from_checkpoint(Disk disk, const peer::NodeFile& node, Host& h
   };
   recovered.log = storage::recover_log(disk.log, recovered.checkpoint, at_batch, loaded.in_flux_from);
 
-  const storage::Position start = std::max(state.log_start(), storage::Position{node.copied_from()});
+  const storage::Position start = std::max(latest_start(recovered), storage::Position{node.copied_from()});
   if (log_id && recovered.log.segments.front() > start)
     throw storage::LogDamaged(fmt::format("{} is missing", disk.log.path_of(storage::segment_name(start))));
   if (!log_id) recovered.log.id = host.random();

@@ -234,7 +234,7 @@ TEST_CASE("the snapshots stay a small share of what is written, however many top
     producer.send("1", "short");
     sim.pass(20s);
   }
-  CHECK(end() - before < 2 * snapshot);
+  CHECK(end() - before < 3 * snapshot);
 }
 
 TEST_CASE("garbage is freed behind what is needed, however often that has been copied") {

@@ -159,7 +159,7 @@ void ConsumerActor::act() {
     return answer != nullptr;
   });
   for (wire::Delivery& delivery : std::exchange(deliveries, {})) {
-    world_.transcript.delivered(group_, delivery, joined_, world_.sim.now());
+    world_.transcript.delivered(group_, delivery, joined_, world_.sim.now() + world_.skew);
     held_.push_back(std::move(delivery));
   }
   std::erase_if(held_, [&](const wire::Delivery& delivery) {

@@ -25,6 +25,7 @@ struct World {
   SimBroker& sim;
   Luck luck;
   Transcript transcript;
+  Duration skew{};    // How far a node's clock can be behind `sim`'s, and so how early a failover can end a delay.
   bool calm = false;  // Once set, actors begin no new work and cause no failures.
 };
 

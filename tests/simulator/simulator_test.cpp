@@ -45,7 +45,8 @@ struct Summary {
 class Simulation {
  public:
   Simulation(std::size_t nodes, std::uint32_t seed)
-      : cluster_(nodes, hurried(seed), seed), world_{founded(cluster_, seed), Luck(seed), {}} {
+      : cluster_(nodes, hurried(seed), seed),
+        world_{founded(cluster_, seed), Luck(seed), {}, nodes > 1 ? kLargestSkew : 0ms} {
     for (const std::string& group : groups_) {
       admin_.create_group(group, 2, 20ms, 200ms);
       admin_.attempt(ConsumerActor::subscription(group));
@@ -199,7 +200,7 @@ class Simulation {
   std::array<ProducerActor, 2> producers_{ProducerActor(world_), ProducerActor(world_)};
   std::array<ConsumerActor, 3> consumers_{ConsumerActor(world_, "quick", 1), ConsumerActor(world_, "quick", 2),
                                           ConsumerActor(world_, "slow", 4)};
-  WorkflowAudit workflows_{hurried().core.retention.outcomes - (cluster_.size() > 1 ? kLargestSkew : 0ms)};
+  WorkflowAudit workflows_{hurried().core.retention.outcomes - world_.skew};
   InitiatorActor initiator_{world_, workflows_};
   std::array<ParticipantActor, 3> participants_{ParticipantActor(world_, workflows_, "left"),
                                                 ParticipantActor(world_, workflows_, "left"),

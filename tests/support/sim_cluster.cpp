@@ -13,6 +13,28 @@ void require_of_cluster(bool holds, const char* otherwise) {
   if (!holds) throw std::logic_error(otherwise);
 }
 
+// Whether a message that is gone also counts as settled depends on when the state was last loaded.
+std::string comparable(const broker::State& state) {
+  record::Snapshot snapshot;
+  wire::decode(state.snapshot(), snapshot);
+  for (auto& group : *snapshot.mutable_groups()) {
+    for (auto& progress : *group.mutable_progress()) {
+      for (auto* ranges : {progress.mutable_settled(), progress.mutable_skipped()}) {
+        broker::AddressSet all(*ranges);
+        for (const auto& [first, end] : state.topics().find(broker::TopicId{progress.topic_id()})->gone.ranges())
+          all.insert(first, end);
+        ranges->Clear();
+        all.copy_to(*ranges);
+      }
+    }
+  }
+  std::set<storage::Position> halves;
+  for (const auto& [id, txn] : state.transactions().open()) halves.insert(txn.messages.front().content.position);
+  std::string text = snapshot.SerializeAsString();
+  for (const storage::Position half : halves) text += " " + std::to_string(raw(half));
+  return text;
+}
+
 }  // namespace
 
 SimCluster::SimCluster(std::size_t size, const broker::EngineOptions& options, std::uint32_t seed,
@@ -74,7 +96,7 @@ void SimCluster::check(Node& node) {
   if (!replica.is_current() || position != replica.log().tail().end() ||
       replica.state().log_start() < replica.log().segments().front())
     return;
-  const std::string state = replica.state().snapshot() + std::to_string(replica.state().transactions().open().size());
+  const std::string state = comparable(replica.state());
   require_of_cluster(states_.emplace(last.index, state).first->second == state, "two states differ at an index");
 }
 
