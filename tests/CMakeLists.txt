@@ -16,7 +16,7 @@ function(halfmq_tests name)
 endfunction()
 
 # Those on a simulated disk and clock.
-halfmq_tests(halfmq-sim-tests core/*.cpp rocketmq/*.cpp simulator/*.cpp storage/*.cpp support/sim_*.cpp)
+halfmq_tests(halfmq-sim-tests cluster/*.cpp core/*.cpp rocketmq/*.cpp simulator/*.cpp storage/*.cpp support/sim_*.cpp)
 target_link_libraries(halfmq-sim-tests PRIVATE halfmq::rocketmq rapidcheck ZLIB::ZLIB)
 catch_discover_tests(halfmq-sim-tests PROPERTIES TIMEOUT 600)
 

@@ -1,0 +1,189 @@
+// How nodes found a cluster, join it, catch up, and are kept out of it.
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "broker/engine/cluster_view.hpp"
+#include "tests/support/sim_clients.hpp"
+#include "tests/support/sim_cluster.hpp"
+
+namespace halfmq::test {
+namespace {
+
+broker::EngineOptions forgetful() {
+  broker::EngineOptions options = SimBroker::cramped();
+  options.core.retention.messages = 200ms;
+  return options;
+}
+
+void copy_disk(SimDisk& from, SimDisk& to) {
+  to.take_over(SimDisk());
+  for (const std::string& name : from.list()) {
+    const auto file = to.create(name);
+    file->write(0, from.contents(name));
+    file->sync();
+  }
+  to.sync();
+  to.rows() = from.rows();
+}
+
+void hand_over(SimCluster& cluster, std::size_t to) {
+  cluster.await_whole();
+  cluster.pass(500ms);
+  if (const std::size_t leader = cluster.await_leader(); leader != to)
+    REQUIRE(cluster[leader].engine().resign("n" + std::to_string(to)));
+  cluster.pass(100ms);
+  REQUIRE(cluster.leader() == to);
+}
+
+std::string all_warnings(SimBroker& node) {
+  std::string text;
+  for (const std::string& warning : node.warnings) text += warning + "\n";
+  return text;
+}
+
+TEST_CASE("a node whose part of the log is gone from the leader catches up, and knows the old outcomes too") {
+  SimCluster cluster(3, forgetful());
+  cluster.await_whole();
+  SimProducer producer(cluster[0]);
+  SimConsumer(cluster[0], {.group = "absent", .topic = "kept"}).leave();
+  const bool is_wiped = GENERATE(false, true);
+  cluster.isolate(2);
+  const TxnId old = producer.prepare("orders", "long ago");
+  REQUIRE(producer.commit(old) == "ok");
+  producer.send("kept", "unread");
+  const storage::Position seen = cluster[0].engine().log().synced();
+  for (int round = 0; cluster[0].engine().log().segments().front() < seen; ++round) {
+    REQUIRE(round < 200);
+    producer.send("orders", std::string(900, '.'));
+    cluster.pass(100ms);
+  }
+
+  cluster.heal();
+  if (is_wiped) cluster.wipe(2);
+  hand_over(cluster, 2);
+  CHECK(SimOperator(cluster[2]).transaction(old).state() == wire::COMMITTED);
+  CHECK(cluster[2].visible("kept") == Strings{"unread"});
+}
+
+TEST_CASE("two empty nodes found no cluster beside the one that has the data, and then join it") {
+  SimBroker single;
+  SimProducer(single).send_all("orders", numbers(1, 5));
+  SimCluster cluster(3, SimBroker::cramped());
+  copy_disk(single.disk, cluster[2].disk);
+  cluster[2].kill_and_restart();
+  cluster.freeze(2);
+  cluster.isolate(2);
+  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.pass(3s);
+  CHECK(!cluster.leader());
+  CHECK_THAT(why_unavailable(cluster[0].engine()), Mentions("waits to hear from 1 of the 2"));
+
+  cluster.heal();
+  hand_over(cluster, 0);
+  CHECK(cluster[0].engine().log().id() == single.engine().log().id());
+  CHECK(cluster[0].visible("orders") == numbers(1, 5));
+}
+
+TEST_CASE("brokers that have run alone found a cluster only if at most one has data") {
+  SimBroker used;
+  SimProducer(used).send("orders", "x");
+  SimBroker unused;
+  const std::size_t with_data = GENERATE(0U, 1U, 2U);
+  SimCluster cluster(3, SimBroker::cramped());
+  for (std::size_t node = 0; node < 3; ++node) {
+    copy_disk((node < with_data ? used : unused).disk, cluster[node].disk);
+    cluster[node].kill_and_restart();
+  }
+  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.pass(5s);
+  CHECK(cluster.is_whole() == (with_data < 2));
+  if (with_data == 2) CHECK_THAT(why_unavailable(cluster[1].engine()), Mentions("until all the other nodes are empty"));
+}
+
+TEST_CASE("a node that starts from an old copy of its directory, or from another node's, joins under a new id") {
+  SimCluster cluster(3, SimBroker::cramped());
+  cluster.await_whole();
+  SimDisk copy;
+  copy_disk(cluster[GENERATE(1U, 2U)].disk, copy);
+  SimProducer(cluster[0]).send_all("orders", numbers(1, 5));
+  const std::uint64_t id = cluster[2].engine().node().id();
+  copy_disk(copy, cluster[2].disk);
+  cluster[2].kill_and_restart();
+  cluster.pass(1s);
+
+  hand_over(cluster, 2);
+  CHECK(cluster[2].engine().node().id() != id);
+  CHECK_THAT(all_warnings(cluster[2]), Mentions("under a new id"));
+  CHECK(cluster[2].visible("orders") == numbers(1, 5));
+}
+
+TEST_CASE("nodes whose directories have been swapped keep their votes") {
+  SimCluster cluster(3, SimBroker::cramped());
+  cluster.await_whole();
+  SimProducer(cluster[0]).send("orders", "paid");
+  SimDisk spare;
+  copy_disk(cluster[1].disk, spare);
+  copy_disk(cluster[2].disk, cluster[1].disk);
+  copy_disk(spare, cluster[2].disk);
+  for (const std::size_t node : {1U, 2U}) cluster[node].kill_and_restart();
+  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.isolate(0);
+  cluster.pass(2s);
+  REQUIRE(cluster.leader().value_or(0) != 0);
+  CHECK(cluster[1].visible("orders") == Strings{"paid"});
+}
+
+TEST_CASE("a node of another cluster is refused by both names, and its data is left alone") {
+  SimCluster ours(3, SimBroker::cramped(), 1);
+  SimCluster theirs(3, SimBroker::cramped(), 2);
+  ours.await_whole();
+  theirs.await_whole();
+  theirs.pass(1s);
+  copy_disk(theirs[2].disk, ours[2].disk);
+  ours[2].kill_and_restart();
+  SimProducer(ours[0]).send("orders", "ours");
+  ours.pass(2s);
+
+  const auto name = [](SimCluster& cluster) {
+    return fmt::format("{:016x}", cluster[0].engine().node().envelope().cluster());
+  };
+  for (const std::size_t node : {0U, 2U})
+    CHECK_THAT(all_warnings(ours[node]), Mentions(name(ours)) && Mentions(name(theirs)));
+  CHECK(ours[2].engine().log().synced() == theirs[2].engine().log().synced());
+  CHECK(describe_cluster(ours[0].engine()).spare_nodes() == 0);
+}
+
+TEST_CASE("a directory of format 1 opens whole after a power loss at any step of its migration") {
+  namespace fs = std::filesystem;
+  SimDisk fixture;
+  for (const auto& entry : fs::directory_iterator(fs::path(HALFMQ_SOURCE_DIR) / "tests/fixtures/format-1/log"))
+    fixture.create(entry.path().filename())
+        ->write(0, (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str());
+  SimBroker sim(SimBroker::retentive());
+  std::mt19937 luck(GENERATE(1U, 2U, 3U));
+  bool has_failed = true;
+  for (int steps = 0; has_failed; ++steps) {
+    CAPTURE(steps);
+    copy_disk(fixture, sim.disk);
+    sim.disk.fail_after(steps);
+    has_failed = false;
+    try {
+      sim.kill_and_restart();
+      sim.settle();
+    } catch (const DiskFailure&) {
+      has_failed = true;
+    }
+    sim.lose_power_and_restart(&luck);
+    SimOperator admin(sim);
+    CHECK(admin.dead_letters("stock").size() == 1);
+    REQUIRE(admin.attempt(verdict(admin.open_transactions().at(0), wire::COMMITTED)) == "ok");
+    sim.restart(Restart::index_lost);
+    CHECK(SimConsumer(sim).drain() == Strings{"unread", "open", "waiting"});
+    if (!has_failed) CHECK(steps > 10);
+  }
+}
+
+}  // namespace
+}  // namespace halfmq::test
