@@ -1,4 +1,6 @@
 FROM debian:12 AS build
+# The broker needs cargo 1.78 or later, and cargo needs the certificates to fetch crates. The script installs the rest.
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates cargo-web
 COPY . /src
 RUN /src/scripts/package
 

@@ -1,4 +1,7 @@
-# Example rules for Prometheus. Suit the lag's threshold to your traffic.
+# Example rules for Prometheus. Suit the lags' thresholds to your traffic.
+#
+# In a cluster, scrape every node. Only the leader exports the metrics of transactions, workflows, groups, databases and
+# space, so their alerts move to another instance at a failover. Add a rule on `up` for nodes that do not answer at all.
 groups:
   - name: halfmq
     rules:
@@ -14,7 +17,10 @@ groups:
         annotations:
           summary: "{{ $value }} workflows need a person. See: halfmq workflow list --stuck"
       - alert: HalfMQVerdictConflict
-        expr: increase(halfmq_verdict_conflicts_total[15m]) > 0
+        # On a new leader the series may begin above zero, which increase() does not count.
+        expr: >-
+          increase(halfmq_verdict_conflicts_total[15m]) > 0
+          or (halfmq_verdict_conflicts_total > 0 unless halfmq_verdict_conflicts_total offset 15m)
         labels: {severity: critical}
         annotations:
           summary: "A database and its messages may disagree. Search the broker's log for: verdict conflict"
@@ -22,7 +28,9 @@ groups:
         expr: halfmq_damaged_reads_total > 0
         labels: {severity: critical}
         annotations:
-          summary: "Damaged messages are withheld. Stop the broker, and run: halfmq-broker repair"
+          summary: >-
+            Damaged messages are withheld. Restart a node of a cluster with an empty data directory.
+            Stop a single broker, and run: halfmq-broker repair
       - alert: HalfMQFiltersDiffer
         expr: halfmq_filter_mismatches > 0
         for: 15m
@@ -56,3 +64,27 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "New messages are refused for lack of space"
+      - alert: HalfMQNoLeader
+        expr: halfmq_cluster_has_leader == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} reaches no leader, and serves no clients. See: halfmq cluster status"
+      - alert: HalfMQNoSpareNode
+        expr: halfmq_cluster_spare_nodes < 1 and halfmq_cluster_nodes > 1 and halfmq_cluster_is_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The loss of one more node would stop the cluster. See: halfmq cluster status"
+      - alert: HalfMQFollowerLagging
+        expr: halfmq_cluster_peer_lag_bytes > 256 * 1024 * 1024 and ignoring (peer) halfmq_cluster_is_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.peer }} is {{ $value | humanize1024 }}B behind. Check its disk and its network"
+      - alert: HalfMQFrequentElections
+        # A rolling restart causes up to one election for each node.
+        expr: changes(halfmq_cluster_term[15m]) > 5 and halfmq_cluster_nodes > 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has seen {{ $value }} elections in 15 minutes. Check the disks and the network"
