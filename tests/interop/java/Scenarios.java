@@ -41,7 +41,8 @@ public final class Scenarios {
       // These are one side of a test whose other side is HalfMQ's own.
       Map.entry("write", Scenarios::write),
       Map.entry("read", Scenarios::read),
-      Map.entry("leave-open", Scenarios::leaveOpen));
+      Map.entry("leave-open", Scenarios::leaveOpen),
+      Map.entry("leader-killed", FailingOver::leaderKilled));
 
   private Scenarios() { }
 
