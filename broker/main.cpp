@@ -25,7 +25,8 @@ ServerHooks tune_allocator() {
 void start(const CLI::App& app, Settings& settings) {
   ::umask(S_IRWXG | S_IRWXO);  // LevelDB's files would be open to everybody.
   if (app.got_subcommand("verify")) return run_verify(settings.resolve_data_dir());
-  if (app.got_subcommand("repair")) return run_repair(settings.resolve_data_dir());
+  if (app.got_subcommand("repair"))
+    return run_repair(settings.resolve_data_dir(), app.get_subcommand("repair")->count("--leave-cluster") > 0);
 
   const ServerOptions options = settings.resolve();
   if (!app.get_subcommands().empty()) {
@@ -43,9 +44,11 @@ void define(CLI::App& app, std::optional<Settings>& settings) {
   settings.emplace(app);
   app.fallthrough()->require_subcommand(0, 1);
   app.add_subcommand("check-config", "Check the settings and the files that they name, and start nothing");
-  app.add_subcommand("print-config", "Likewise, and print each setting with where it comes from");
+  app.add_subcommand("print-config", "Check the settings, and print each setting with where it comes from");
   app.add_subcommand("verify", "Check a stopped broker's data directory against its checksums");
-  app.add_subcommand("repair", "Salvage a damaged one, keep the old log aside, and report what was lost");
+  app.add_subcommand("repair", "Salvage a damaged data directory, keep the old log aside, and report what was lost")
+      ->add_flag("--leave-cluster")
+      ->description("Make the last survivor of a cluster a single broker");
   app.callback([&] { start(app, settings.value()); });
 }
 

@@ -18,6 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr auto kRejoin =
+    "this is a node of a cluster, so empty its data directory and start it, and it copies the data from the others. "
+    "If they are lost for good, 'halfmq-broker repair --leave-cluster' makes it a single broker";
+
 fs::path existing(const fs::path& data_dir, storage::Access access) {
   struct stat log{};
   if (::stat((data_dir / "log").c_str(), &log) != 0 || !S_ISDIR(log.st_mode))
@@ -71,18 +75,21 @@ void print_losses(const fs::path& aside) {
 
 void run_verify(const fs::path& data_dir) {
   storage::DataDirectory directory(existing(data_dir, storage::Access::read_only), storage::Access::read_only);
-  if (examine(directory).survey.damage.empty()) return;
+  const Findings findings = examine(directory);
+  if (findings.survey.damage.empty()) return;
+  if (findings.is_of_a_cluster) throw std::runtime_error(std::string("the log is damaged; ") + kRejoin);
   throw std::runtime_error("the log is damaged; 'halfmq-broker repair' salvages the rest");
 }
 
-void run_repair(const fs::path& data_dir) {
+void run_repair(const fs::path& data_dir, bool leaves_cluster) {
   storage::DataDirectory directory(existing(data_dir, storage::Access::read_write));
   if (const auto& aside = directory.resumed_repair()) {
     print_losses(*aside);
     fmt::print("finished a repair that was interrupted; the old log is in {}\n", wire::printable(aside->string()));
   }
   const Findings findings = examine(directory);
-  if (findings.survey.damage.empty()) return;
+  if (findings.survey.damage.empty() && !(findings.is_of_a_cluster && leaves_cluster)) return;
+  if (findings.is_of_a_cluster && !leaves_cluster) throw std::runtime_error(kRejoin);
 
   const fs::path workshop = directory.begin_repair();
   Repaired repaired;

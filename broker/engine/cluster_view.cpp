@@ -44,13 +44,18 @@ std::string why_not_founded(const Node& node) {
 const std::string* leader_address(const Engine& engine) {
   const Peers& peers = engine.node().peers();
   const std::string* address = peers.address_of(engine.node().status().leader);
-  return address != nullptr && peers.is_reachable(peers.all().at(*address)) ? address : nullptr;
+  if (address == nullptr) return nullptr;
+  const Peers::Peer& leader = peers.all().at(*address);
+  return peers.is_reachable(leader) && !leader.presence.is_forming() ? address : nullptr;
 }
 
 std::string why_unavailable(const Engine& engine) {
   const Node& node = engine.node();
   if (engine.stage() == Engine::Stage::serving || leader_address(engine) != nullptr) return "";
   if (!node.is_founded()) return why_not_founded(node);
+  if (node.envelope().node() == 0)
+    return "this node waits to hear from the others that its data directory is neither old nor a copy";
+  if (node.replica().state().is_blank() && node.status().leader != 0) return "the cluster is being formed";
   if (const Voters voters = count_voters(node); voters.all > 0 && voters.spare() < 0)
     return fmt::format("the cluster has no majority: this node reaches {} of its {} voters", voters.reachable,
                        voters.all);
@@ -61,6 +66,7 @@ Cluster describe_cluster(const Engine& engine) {
   const Node& node = engine.node();
   Cluster cluster;
   cluster.set_broker(node.replica().log().id());
+  cluster.set_has_peers(!node.peers().all().empty());
   cluster.set_term(node.status().term);
   cluster.set_leads(engine.stage() == Engine::Stage::serving);
   cluster.set_problem(why_unavailable(engine));
@@ -85,7 +91,7 @@ Cluster describe_cluster(const Engine& engine) {
     const bool is_deposed = presence.role() == Cluster::LEADER && presence.term() < newest_term;
     row.set_role(is_deposed ? Cluster::FOLLOWER : presence.role());
     row.set_term(presence.term());
-    row.set_lag_bytes(furthest - presence.synced());
+    if (row.role() != Cluster::LEADER && presence.term() != 0) row.set_lag_bytes(furthest - presence.synced());
     row.set_client_address(presence.client_address());
     row.set_problem(peer.problem);
   }

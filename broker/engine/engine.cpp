@@ -18,10 +18,7 @@ Engine::Stage Engine::stage() const {
   if (!leader_) return Stage::following;
   if (is_deposed_) return Stage::deposed;
   if (resignation_) return Stage::resigning;
-  // A new cluster takes no client while it has fewer voters than it is meant to have.
-  const State& state = node_.replica().state();
-  const auto voters = std::ranges::count_if(state.members().all(), &ClusterMember::is_voter);
-  return state.is_blank() && std::cmp_less(voters, node_.options().peers.size()) ? Stage::following : Stage::serving;
+  return node_.is_forming() ? Stage::following : Stage::serving;
 }
 
 void Engine::drop_leader() {
@@ -79,8 +76,9 @@ void Engine::lead() {
   replica().advance();
 
   if (resignation_) return hand_over(*resignation_);
-  if (node_.is_disk_stalled() && host_.elapsed() >= next_resignation_ && resign()) {
-    host_.warn("the disk has stalled; handing over to another node");
+  if (const char* trouble = node_.disk_trouble();
+      trouble != nullptr && host_.elapsed() >= next_resignation_ && resign()) {
+    host_.warn(std::string(trouble) + "; handing over to another node");
     next_resignation_ = host_.elapsed() + 10 * node_.options().timing.election_timeout();
   }
 }
@@ -104,10 +102,9 @@ void Engine::stop_if_due() {
   const bool is_closing_log = leader_ && !leader_->is_quiet() && (is_in_time || now.is_alone);
   const bool is_handing_over = is_in_time && (resignation_ || (now.leader == 0 && now.term == term_ + 1 && term_ != 0));
   if (is_closing_log || is_handing_over) return;
-  leader_.reset();
-  replica().drop_open_batch();
   node_.stop();
-  node_.advance();
+  is_deposed_ = leader_ != nullptr;
+  if (!is_deposed_) node_.advance();
 }
 
 Time Engine::next_deadline() const {

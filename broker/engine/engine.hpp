@@ -51,7 +51,7 @@ class Engine {
 
   // Hands over if it can, and closes the log. Call it once no session is left.
   void stop();
-  [[nodiscard]] bool stopped() const { return node_.stopped(); }
+  [[nodiscard]] bool stopped() const { return !leader_ && node_.stopped(); }
 
   // Call it after requests, peers' frames and workers' jobs, and by next_deadline().
   void advance();
@@ -88,7 +88,7 @@ class Engine {
   std::uint64_t term_ = 0;  // The leader's.
   bool is_deposed_ = false;
   std::optional<Resignation> resignation_;
-  Duration next_resignation_{};  // A leader whose disk has stalled tries again then.
+  Duration next_resignation_{};  // A leader whose disk is in trouble tries again then.
   std::optional<Duration> stop_by_;
 
   std::vector<std::function<void()>> waiters_;

@@ -181,6 +181,9 @@ std::optional<PeerFrame> Consensus::frame_of(const raft::Message& message, std::
   PeerFrame frame;
   // Only the leader of the message's term knows that its log still has the entries that the message meant.
   if (entries > 0 && (message.term != status().term || message.index < tail.start().last.index)) return std::nullopt;
+  // While the leader is looking for the place where a follower's log matches, it repeats the append with each
+  // heartbeat.
+  if (entries > 1 && progress(message.to).next == message.index + 1) entries = 1;
   for (std::size_t count = 1; count <= entries; ++count) frame.batches.push_back(*tail.at(message.index + count));
   peer::Raft& out = *frame.head.mutable_raft();
   out.set_kind(static_cast<std::uint32_t>(message.kind));

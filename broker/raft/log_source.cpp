@@ -49,9 +49,10 @@ void LogSource::serve(Replica& replica, const peer::Frame& request, std::uint64_
       *damage = found.what();
     }
   };
-  log.in_background(read, [this, &reader, frame, damage, address = request.from(), reply = std::move(reply)] {
+  log.in_background(read, [this, &log, &reader, frame, damage, address = request.from(), reply = std::move(reply)] {
     reader.is_served = false;
     if (damage->empty()) return reply(std::move(*frame));
+    log.count_damage();
     host_.warn(fmt::format("node {} cannot catch up from this one: {}", address, *damage));
   });
 }

@@ -28,7 +28,8 @@ const ClusterMember* find_member(const record::Members& members, std::uint64_t i
   return found != members.all().end() ? &*found : nullptr;
 }
 
-std::optional<MemberChange> next_member_change(const record::Members& members, std::span<const LiveNode> nodes) {
+std::optional<MemberChange> next_member_change(const record::Members& members, std::span<const std::string> peers,
+                                               std::span<const LiveNode> nodes) {
   for (const auto& [address, id, has_caught_up] : nodes) {
     if (const ClusterMember* own = find_member(members, id); own != nullptr && own->address() != address)
       return changed(members, Change::none, id, address);
@@ -42,6 +43,11 @@ std::optional<MemberChange> next_member_change(const record::Members& members, s
     });
     if (displaced != members.all().end()) return changed(members, Change::remove, displaced->id());
     return changed(members, own != nullptr ? Change::promote : Change::add_learner, node.id, node.address);
+  }
+  // This comes last, since a node that has moved still has its old address until it has been heard.
+  for (const ClusterMember& member : members.all()) {
+    if (nodes.size() == peers.size() && std::ranges::count(peers, member.address()) == 0)
+      return changed(members, Change::remove, member.id());
   }
   return std::nullopt;
 }

@@ -1,5 +1,6 @@
 // Decides how the members of a cluster change. A node that is new, or has lost its data, has an id that no member has.
-// It is added as a learner, and once it has caught up, it takes the vote of whichever id had its address.
+// It is added as a learner, and once it has caught up, it takes the vote of whichever id had its address. A member
+// whose address is no longer among the peers is removed.
 #pragma once
 
 #include <optional>
@@ -30,6 +31,7 @@ struct MemberChange {
 
 // The next step, if any is needed. The members change by one node at a time.
 [[nodiscard]] std::optional<MemberChange> next_member_change(const record::Members& members,
+                                                             std::span<const std::string> peers,
                                                              std::span<const LiveNode> nodes);
 
 }  // namespace halfmq::broker

@@ -57,7 +57,8 @@ peer::Frame Node::presence() const {
   presence.set_synced(raw(replica_->log().synced()));
   presence.set_free_bytes(replica_->log().free_bytes());
   presence.set_wall_time(unix_ms(host_.wall_time()));
-  presence.set_is_unfit(is_stopping_ || is_disk_stalled());
+  presence.set_is_unfit(is_stopping_ || disk_trouble() != nullptr);
+  presence.set_is_forming(term_led() != 0 && is_forming());
   return frame;
 }
 
@@ -73,7 +74,7 @@ void Node::receive(PeerFrame frame) {
     // A leader that can send but not receive has stepped down, and nobody need wait for it any longer.
     if (accepts(head) && head.presence().role() != wire::Cluster::LEADER && head.presence().term() == status().term)
       suspect(head.from());
-return check_for_twin();
+    return check_id();
   }
   if (!takes_part() || !accepts(head)) return;
   if (head.has_raft()) return take_raft(frame);
@@ -116,7 +117,8 @@ void Node::advance() {
 
 void Node::announce() {
   const raft::Status now = status();
-  const bool has_news = std::exchange(announced_, {now.term, now.leader, now.is_voter, is_stopping_}) != announced_;
+  const bool has_news =
+      std::exchange(announced_, {now.term, now.leader, now.is_voter, is_stopping_, is_forming()}) != announced_;
   if (!has_news && host_.elapsed() < next_announcement_) return;
   const auto ticks = static_cast<Duration::rep>(kHeartbeatsPerAnnouncement * options_.timing.heartbeat_ticks);
   next_announcement_ = host_.elapsed() + ticks * options_.timing.tick;

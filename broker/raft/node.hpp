@@ -68,13 +68,16 @@ class Node {
   [[nodiscard]] std::uint64_t successor(const std::string& address = "") const;
   // On the fullest disk of any node that can be reached.
   [[nodiscard]] std::uint64_t free_bytes() const;
-  [[nodiscard]] bool is_disk_stalled() const {
-    return replica_->stalled_for() > 2 * options_.timing.election_timeout();
-  }
+  // Null unless another node would do better as the leader.
+  [[nodiscard]] const char* disk_trouble() const;
+  // A new cluster takes no client while nodes are still joining it.
+  [[nodiscard]] bool is_forming() const;
   [[nodiscard]] std::optional<storage::Position> fetched_from() const { return source_.needed_from(); }
 
  private:
   // ---- Who this node is, in node_identity.cpp ----
+
+  static constexpr auto kHasGoneBack = "the data directory is older than one that this node has had";
 
   // Builds the replica and the consensus from what is on the disk.
   void load();
@@ -82,9 +85,10 @@ class Node {
   void restart_consensus();
   void take_new_id();
   [[nodiscard]] std::uint64_t cluster() const;
-  // Whether its data directory may be a copy of another node's.
-  [[nodiscard]] bool may_be_a_twin() const;
-  void check_for_twin();
+  // The address that this node's id was last known at, if that is another node's. Otherwise null.
+  [[nodiscard]] const std::string* former_address() const;
+  void check_id();
+  void join_again(const std::string& reason, std::uint64_t cluster);
   [[nodiscard]] bool takes_part() const;
   void found_if_due();
 
@@ -117,12 +121,13 @@ class Node {
 
   Duration next_tick_{};
   Duration next_announcement_{};
-  std::tuple<std::uint64_t, std::uint64_t, bool, bool> announced_;
+  std::tuple<std::uint64_t, std::uint64_t, bool, bool, bool> announced_;
 
   bool is_behind_ = false;
   std::uint64_t fetch_serial_ = 0;
   Replica::Boundary fetching_after_;
   Duration fetch_again_at_{};
+  std::uint64_t fetching_from_ = 0;  // A node's id.
 
   bool is_sure_of_id_ = false;
   bool must_reload_ = false;

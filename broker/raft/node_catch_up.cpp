@@ -22,13 +22,7 @@ void Node::take_raft(const PeerFrame& frame) {
 
   if (const raft::Status now = status();
       kind == Kind::heartbeat && message.to() == id() && message.term() >= now.term) {
-    if (message.commit() > now.last && term_led() == 0) {
-      host_.warn("this node's log is older than one that it has had; it joins the cluster again under a new id");
-      file_.change().set_cluster(frame.head.cluster());
-      take_new_id();
-      must_reload_ = true;
-      return;
-    }
+    if (message.commit() > now.last && term_led() == 0) return join_again(kHasGoneBack, frame.head.cluster());
     is_behind_ = message.is_behind();
     if (!has_log && !is_replacing_log()) begin_copy(frame.head.cluster(), {});
   }
@@ -37,6 +31,7 @@ void Node::take_raft(const PeerFrame& frame) {
 
 void Node::fetch_if_due() {
   const std::string* leader = peers_.address_of(status().leader);
+  if (std::exchange(fetching_from_, status().leader) != fetching_from_) fetch_again_at_ = {};
   if (leader == nullptr || !takes_part() || host_.elapsed() < fetch_again_at_) return;
   PeerFrame frame;
   if (is_replacing_log()) {
@@ -86,7 +81,8 @@ void Node::take_chunk(PeerFrame frame) {
 
 // From here on the node votes as if it had that entry, since it may have helped to commit those before it.
 void Node::begin_copy(std::uint64_t cluster, storage::EntryId until) {
-  if (until.index > 0) host_.warn("the leader has deleted what this node lacks; replacing this node's log with a copy");
+  host_.warn(until.index > 0 ? "the leader has deleted what this node lacks; replacing this node's log with a copy"
+                             : "this node is empty; it copies the leader's log, and votes once it has caught up");
   file_.change().set_cluster(cluster);
   file_.change().mutable_copy()->set_index(until.index);
   file_.change().mutable_copy()->set_term(until.term);

@@ -1,6 +1,5 @@
 // Who a node is, and which cluster it belongs to. A node may vote under an id only while it has all that was ever
 // stored under that id, so one that has lost data, or is a copy of another, takes a new id and joins again.
-#include <fmt/format.h>
 
 #include "broker/core/common/journal.hpp"
 #include "broker/raft/node.hpp"
@@ -45,7 +44,9 @@ void Node::restart(Recovered recovered) {
   consensus_.reset();
   replica_ = std::make_unique<Replica>(disk_, workers_.get(), host_, replica_options_, std::move(recovered));
   must_reload_ = false;
-  is_sure_of_id_ = !may_be_a_twin();
+  const record::Members& members = replica_->state().members();
+  const bool is_only_voter = has_had_peers(members) && is_sole_voter(members, id());
+  is_sure_of_id_ = former_address() == nullptr && (!is_only_voter || peers_.all().empty());
   restart_consensus();
 }
 
@@ -76,21 +77,33 @@ bool Node::takes_part() const {
   return is_sure_of_id_ && !must_reload_ && !is_stopped_ && (is_founded() || cluster() == 0);
 }
 
-bool Node::may_be_a_twin() const {
+const std::string* Node::former_address() const {
   const ClusterMember* own = find_member(replica_->state().members(), id());
-  return own != nullptr && peers_.all().contains(own->address());
+  return own != nullptr && peers_.all().contains(own->address()) ? &own->address() : nullptr;
 }
 
-// The id was last known at another node's address. Either the directory has moved here, or it has been copied.
-void Node::check_for_twin() {
+void Node::check_id() {
   if (is_sure_of_id_ || must_reload_) return;
-  const std::string& address = find_member(replica_->state().members(), id())->address();
-  const Peers::Peer& other = peers_.all().at(address);
-  if (!peers_.is_reachable(other)) return;
-  is_sure_of_id_ = other.id != id();
-  if (is_sure_of_id_) return;
-  host_.warn(fmt::format("the data directory is a copy of node {}'s; this node joins under a new id", address));
-  file_.change().set_cluster(cluster());
+  // The directory has either moved here from that address, or been copied.
+  if (const std::string* address = former_address()) {
+    const Peers::Peer& other = peers_.all().at(*address);
+    if (!peers_.is_reachable(other)) return;
+    if (other.id == id()) return join_again("the data directory is a copy of node " + *address + "'s", cluster());
+  }
+  // The only voter could elect itself, so it first makes sure that the cluster has not gone on without it.
+  if (is_sole_voter(replica_->state().members(), id())) {
+    const auto is_voter = [&](const auto& peer) {
+      return peers_.is_reachable(peer.second) && peer.second.presence.role() != wire::Cluster::LEARNER;
+    };
+    if (std::ranges::any_of(peers_.all(), is_voter)) return join_again(kHasGoneBack, cluster());
+    if (!std::ranges::all_of(peers_.all(), [&](const auto& peer) { return peers_.is_reachable(peer.second); })) return;
+  }
+  is_sure_of_id_ = true;
+}
+
+void Node::join_again(const std::string& reason, std::uint64_t cluster) {
+  host_.warn(reason + "; this node joins the cluster under a new id");
+  file_.change().set_cluster(cluster);
   take_new_id();
   must_reload_ = true;
 }

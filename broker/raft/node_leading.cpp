@@ -13,7 +13,7 @@ std::optional<MemberChange> Node::next_member_change() const {
     if (peers_.is_reachable(peer) && peer.id != 0 && std::ranges::count(nodes, peer.id, &LiveNode::id) == 0)
       nodes.push_back({address, peer.id, matched > 0 && matched + kSlack >= now.commit});
   }
-  return broker::next_member_change(replica_->state().members(), nodes);
+  return broker::next_member_change(replica_->state().members(), options_.peers, nodes);
 }
 
 std::uint64_t Node::successor(const std::string& address) const {
@@ -25,6 +25,21 @@ std::uint64_t Node::successor(const std::string& address) const {
     if (is_fit && (address.empty() || address == at)) best = std::max(best, {progress.matched, peer.id});
   }
   return best.second;
+}
+
+const char* Node::disk_trouble() const {
+  if (replica_->stalled_for() > 2 * options_.timing.election_timeout()) return "the disk has stalled";
+  return replica_->log().damage_found() > 0 ? "this node's log is damaged, so empty its data directory" : nullptr;
+}
+
+// It does not wait for a node that has failed, once it has enough voters that each commit reaches a majority of all.
+bool Node::is_forming() const {
+  if (!replica_->state().is_blank()) return false;
+  const auto voters =
+      static_cast<std::size_t>(std::ranges::count_if(replica_->state().members().all(), &ClusterMember::is_voter));
+  const auto is_reachable = [this](const auto& peer) { return peers_.is_reachable(peer.second); };
+  return voters < options_.peers.size() / 2 * 2 ||
+         std::cmp_less_equal(voters, std::ranges::count_if(peers_.all(), is_reachable));
 }
 
 std::uint64_t Node::free_bytes() const {

@@ -24,9 +24,13 @@ Findings verify(Disk disk) {
   std::map<std::uint32_t, record::Topic> topics;
   storage::Position start{};
   record::Record record;
+  int members = 0;
   Findings findings{storage::survey_log(disk.log,
                                         [&](storage::Position position, std::string_view bytes) {
                                           std::ignore = decode_record(position, bytes, record);
+                                          if (record.has_snapshot()) members = record.snapshot().members().all_size();
+                                          if (record.has_members_changed())
+                                            members = record.members_changed().all_size();
                                           if (record.has_trimmed()) start = storage::Position{record.trimmed().start()};
                                           for (const auto& trim : record.snapshot().trims())
                                             start = storage::Position{trim.start()};
@@ -36,6 +40,7 @@ Findings verify(Disk disk) {
                     {}};
   for (auto& [number, topic] : topics) findings.topics.push_back(std::move(topic));
 
+  findings.is_of_a_cluster = members > 1;
   storage::Survey& survey = findings.survey;
   start = std::max(start, storage::Position{read_node_file(disk.log).copied_from()});
   if (!survey.segments.empty() && survey.segments.front() > start) {

@@ -11,9 +11,7 @@ namespace {
 
 // If so, nobody can overrule what is in this node's log. A log has no members until its first entry has been applied.
 bool decides_alone(const record::Members& members, std::uint64_t id) {
-  return members.all_size() == 0 || (members.all_size() == 1 && id == 0) ||
-         std::ranges::all_of(members.all(),
-                             [&](const auto& member) { return member.is_voter() == (member.id() == id); });
+  return members.all_size() == 0 || (members.all_size() == 1 && id == 0) || is_sole_voter(members, id);
 }
 
 // This node may have known a batch to be committed, and deleted segments on its word, before its log said so.
@@ -71,6 +69,12 @@ Recovered recover_from_checkpoint(Disk disk, const peer::NodeFile& node, Host& h
 }
 
 }  // namespace
+
+bool is_sole_voter(const record::Members& members, std::uint64_t id) {
+  return members.all_size() > 0 && std::ranges::all_of(members.all(), [&](const auto& member) {
+           return member.is_voter() == (member.id() == id);
+         });
+}
 
 Recovered recover(Disk disk, const peer::NodeFile& node, Host& host, const CheckpointOptions& options) {
   try {

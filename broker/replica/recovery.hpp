@@ -30,6 +30,8 @@ struct Recovered : Loaded {
   std::deque<storage::Batch> unapplied;  // The rest of the log, which is not known to be committed.
 };
 
+[[nodiscard]] bool is_sole_voter(const record::Members& members, std::uint64_t id);
+
 // Loads the checkpoint and replays the log from there, or from its beginning if the index is missing or damaged. The
 // whole log is durable on return. Throws LogDamaged.
 [[nodiscard]] Recovered recover(Disk disk, const peer::NodeFile& node, Host& host, const CheckpointOptions& options);

@@ -155,7 +155,7 @@ void Replica::checkpoint() {
        state_->log_start() > saved_start_)) {
     invariant(position > last_checkpoint_ && state_->log_start() <= position, "a checkpoint is later than the last");
     // After a clean stop, the closing mark proves that the log is complete, so the next start verifies only that.
-    const bool is_closed = stopping_ && log_.marked() && is_current();
+    const bool is_closed = stopping_ && log_.marked() && is_current() && applied_.last.index > 0;
     const auto in_flux_from = is_closed ? storage::Position{raw(position) - sizeof(storage::BatchHeader)} : began_at_;
     pending_ = {position, state_->log_start(),
                 take_checkpoint(*state_, {log_.id(), position, last_checkpoint_, in_flux_from, applied_.last})};

@@ -46,6 +46,10 @@ struct Lobby::Guest : Arrival {
 };
 
 void Lobby::admit(asio::ip::tcp::socket socket, Client client) {
+  // RocketMQ's Java client 4 fails the requests of a connection that is reset. After an orderly close, it waits 30 s
+  // for the answers to its pulls.
+  if (error_code gone; client.protocol() == Client::ROCKETMQ && !engine_.node().peers().all().empty())
+    std::ignore = socket.set_option(asio::socket_base::linger(true, 0), gone);
   const auto guest =
       std::make_shared<Guest>(loop_, Arrival{std::make_shared<net::Stream>(std::move(socket)), std::move(client)});
   guests_.insert(guest);
@@ -117,18 +121,17 @@ void Lobby::dial_leader(const GuestPtr& guest, const std::string& address) {
   };
   const auto agreed = then([this, guest] { open_tunnel(guest); });
   const auto asked = then([guest, leader, agreed] { leader->read_some({guest->buffer.data(), 1}, agreed); });
-  leader->connect(wire::parse_endpoint(address).value_or(wire::Endpoint{}), peer_tls_,
-                  then([leader, asked, bytes = encode(std::move(frame)).front()] {
-                    leader->write({asio::buffer(*bytes)},
-                                  [asked, bytes](error_code error, std::size_t) { asked(error, 0); });
-                  }));
+  network_.dial(*leader, address, then([leader, asked, bytes = encode(std::move(frame)).front()] {
+    leader->write({asio::buffer(*bytes)}, [asked, bytes](error_code error, std::size_t) { asked(error, 0); });
+  }));
 }
 
 void Lobby::open_tunnel(const GuestPtr& guest) {
   auto leader = std::exchange(guest->leader, nullptr);
   const Arrival arrival = remove(guest);
-  const auto tunnel = std::make_shared<Tunnel>(arrival.stream, std::move(leader),
-                                               [this](const auto& closed) { tunnels_.erase(closed); });
+  const auto tunnel =
+      std::make_shared<Tunnel>(arrival.stream, std::move(leader), arrival.client.protocol() == Client::ROCKETMQ,
+                               [this](const auto& closed) { tunnels_.erase(closed); });
   tunnels_.insert(tunnel);
   tunnel->start(arrival.early);
 }
@@ -160,16 +163,24 @@ Arrival Lobby::remove(const GuestPtr& guest) {
 }
 
 void Lobby::follow_leader() {
+  const Peers& peers = engine_.node().peers();
   const raft::Status now = engine_.node().status();
-  if (std::exchange(leader_, {now.leader, now.term}) == leader_) return;
+  const std::string* address = peers.address_of(now.leader);
+  // A follower that has missed a few heartbeats knows no leader for a moment, though nothing has changed.
+  const bool may_be_the_same = address != nullptr
+                                   ? *address == leader_.first
+                                   : leader_.first.empty() || peers.is_reachable(peers.all().at(leader_.first));
+  if (may_be_the_same && now.term == leader_.second) return;
+  if (address != nullptr) spdlog::info("node {} leads, in term {}", *address, now.term);
+  leader_ = {address != nullptr ? *address : "", now.term};
   for (const auto& tunnel : std::set(tunnels_)) tunnel->close();
   for (const GuestPtr& guest : guests_) {
     if (guest->leader) guest->leader->close();
   }
 }
 
-void Lobby::close() {
-  for (const auto& tunnel : std::set(tunnels_)) tunnel->close();
+void Lobby::drain() {
+  for (const auto& tunnel : tunnels_) tunnel->drain();
   for (const GuestPtr& guest : std::set(guests_)) remove(guest).stream->close();
 }
 

@@ -5,6 +5,7 @@
 
 #include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/server/peer_network.hpp"
 #include "broker/server/tunnel.hpp"
 
 namespace halfmq::broker {
@@ -25,18 +26,18 @@ class Lobby {
     std::function<Caller(const peer::Client&)> caller;
   };
 
-  // Either `Tls` may be null.
-  Lobby(boost::asio::io_context& loop, Engine& engine, net::Tls client_tls, net::Tls peer_tls, Callbacks callbacks)
+  // `client_tls` may be null.
+  Lobby(boost::asio::io_context& loop, Engine& engine, PeerNetwork& network, net::Tls client_tls, Callbacks callbacks)
       : loop_(loop),
         engine_(engine),
+        network_(network),
         client_tls_(std::move(client_tls)),
-        peer_tls_(std::move(peer_tls)),
         callbacks_(std::move(callbacks)) {}
 
   void admit(boost::asio::ip::tcp::socket socket, peer::Client client);
   // Closes the tunnels if the leader has changed. Their clients connect again.
   void follow_leader();
-  void close();
+  void drain();
 
   // How many sockets it holds.
   [[nodiscard]] std::size_t sockets() const { return guests_.size() + 2 * tunnels_.size(); }
@@ -58,12 +59,12 @@ class Lobby {
 
   boost::asio::io_context& loop_;
   Engine& engine_;
+  PeerNetwork& network_;
   net::Tls client_tls_;
-  net::Tls peer_tls_;
   Callbacks callbacks_;
   std::set<GuestPtr> guests_;
   std::set<std::shared_ptr<Tunnel>> tunnels_;
-  std::pair<std::uint64_t, std::uint64_t> leader_;  // Its id and its term.
+  std::pair<std::string, std::uint64_t> leader_;  // Its address and its term.
 };
 
 }  // namespace halfmq::broker

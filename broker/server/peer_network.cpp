@@ -46,7 +46,7 @@ class PeerNetwork::Outbound : public std::enable_shared_from_this<Outbound> {
       if (error) return self->fail();
       self->open();
     };
-    stream_.connect(wire::parse_endpoint(address).value_or(wire::Endpoint{}), network_.tls_, opened);
+    network_.dial(stream_, address, opened);
   }
 
   void send(const EncodedFrame& frame) {
@@ -182,6 +182,28 @@ void PeerNetwork::send(const std::string& address, PeerFrame frame) {
     connection->dial(address);
   }
   if (connection->has_room()) connection->send(encode(std::move(frame)));
+}
+
+void PeerNetwork::dial(net::Stream& stream, const std::string& address, net::Stream::Done done) {
+  const wire::Endpoint peer = wire::parse_endpoint(address).value_or(wire::Endpoint{});
+  Lookup& lookup = lookups_[peer.host];
+  error_code is_a_name;
+  if (asio::ip::make_address(peer.host, is_a_name); !is_a_name) return stream.connect(peer, tls_, std::move(done));
+  if (!std::exchange(lookup.is_under_way, true)) {
+    resolver_.async_resolve(peer.host, "0", [&lookup](error_code, const tcp::resolver::results_type& found) {
+      lookup.is_under_way = false;
+      // The peer may listen on only one of its name's addresses, so each failure leads to the next.
+      if (!found.empty()) lookup.hosts.clear();
+      for (const auto& one : found) lookup.hosts.push_back(one.endpoint().address().to_string());
+    });
+  }
+  if (lookup.hosts.empty())
+    return asio::post(loop_, [done = std::move(done)] { done(asio::error::host_not_found, 0); });
+  stream.connect({lookup.hosts[lookup.turn % lookup.hosts.size()], peer.port}, tls_,
+                 [&lookup, turn = lookup.turn, done = std::move(done)](error_code error, std::size_t) {
+                   lookup.turn = error ? turn + 1 : turn;
+                   done(error, 0);
+                 });
 }
 
 void PeerNetwork::accept(tcp::socket socket) { std::make_shared<Inbound>(*this, std::move(socket))->start(); }

@@ -25,12 +25,21 @@ class PeerNetwork final : public Network {
       : loop_(loop), tls_(std::move(tls)), callbacks_(std::move(callbacks)) {}
 
   void send(const std::string& address, PeerFrame frame) override;
+  // Connects the stream to a peer. The address that its name had last is used, so that a slow lookup delays no
+  // failover.
+  void dial(net::Stream& stream, const std::string& address, net::Stream::Done done);
   void accept(boost::asio::ip::tcp::socket socket);
   [[nodiscard]] std::size_t connections() const { return inbound_; }
 
  private:
   class Outbound;
   class Inbound;
+
+  struct Lookup {
+    std::vector<std::string> hosts;  // As numbers. None until the name has been found.
+    std::size_t turn = 0;
+    bool is_under_way = false;
+  };
 
   // A peer that is refused dials again and again.
   void warn_now_and_then(const std::string& line);
@@ -41,6 +50,8 @@ class PeerNetwork final : public Network {
   std::map<std::pair<std::string, bool>, std::shared_ptr<Outbound>> outbound_;  // By address, and whether for batches.
   std::map<std::string, const Inbound*> newest_;  // The connection on which each peer has last introduced itself.
   std::size_t inbound_ = 0;
+  boost::asio::ip::tcp::resolver resolver_{loop_};
+  std::map<std::string, Lookup> lookups_;  // By name.
   std::map<std::string, std::chrono::steady_clock::time_point> warned_at_;
 };
 

@@ -75,7 +75,7 @@ class Server {
         engine_(disk, {writer_, reader_, upkeep_}, host_, with_client_address(options.engine, native_.get()),
                 &network_),
         sessions_(loop_, engine_, options, [this] { advance_soon(); }),
-        lobby_(loop_, engine_, options.tls, options.peer_tls,
+        lobby_(loop_, engine_, network_, options.tls,
                {[this](Arrival arrival) { sessions_.serve(std::move(arrival)); },
                 [this](const peer::Client& client) { return sessions_.caller_for(client); }}) {}
   Server(const Server&) = delete;
@@ -166,7 +166,7 @@ class Server {
   void advance() {
     sessions_.follow_stage();
     if (sessions_.is_dropping_leader()) return;
-    if (draining_ && sessions_.size() == 0) engine_.stop();
+    if (draining_ && sessions_.size() + lobby_.sockets() == 0) engine_.stop();
     const auto start = std::chrono::steady_clock::now();
     engine_.advance();
     engine_.note_turn(std::chrono::steady_clock::now() - start);
@@ -208,7 +208,7 @@ class Server {
     for (Listener* listener : {native_.get(), rocketmq_.get(), admin_.get()}) {
       if (listener != nullptr) listener->close();
     }
-    lobby_.close();
+    lobby_.drain();
     sessions_.drain("the broker is shutting down");
     engine_.node().begin_to_stop();
     engine_.resign();

@@ -86,11 +86,13 @@ void Sessions::serve(Arrival arrival) {
 
 void Sessions::follow_stage() {
   const Engine::Stage stage = engine_.stage();
-  if (std::exchange(stage_, stage) == stage || options_.engine.cluster.peers.empty()) return;
-  if (stage == Engine::Stage::serving) spdlog::info("this node leads, in term {}", engine_.node().status().term);
+  if (std::exchange(stage_, stage) == stage) return;
+  const bool has_peers = !options_.engine.cluster.peers.empty();
+  if (stage == Engine::Stage::serving && has_peers)
+    spdlog::info("this node leads, in term {}", engine_.node().status().term);
   if (stage == Engine::Stage::resigning) drain("another node is taking over");
   if (stage != Engine::Stage::deposed) return;
-  spdlog::info("this node no longer leads");
+  if (has_peers) spdlog::info("this node no longer leads");
   drop_leader();
 }
 

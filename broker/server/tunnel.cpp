@@ -12,9 +12,11 @@ constexpr std::size_t kLargestBuffer = 64 * wire::kKiB;
 
 }  // namespace
 
-Tunnel::Tunnel(std::shared_ptr<net::Stream> client, std::shared_ptr<net::Stream> leader, Closed closed)
+Tunnel::Tunnel(std::shared_ptr<net::Stream> client, std::shared_ptr<net::Stream> leader, bool resets_client,
+               Closed closed)
     : client_(std::move(client)),
       leader_(std::move(leader)),
+      resets_client_(resets_client),
       closed_(std::move(closed)),
       linger_(client_->socket().get_executor()) {}
 
@@ -29,7 +31,7 @@ void Tunnel::read(Direction& direction) {
   direction.from.read_some(direction.buffer,
                            [self = shared_from_this(), &direction](error_code error, std::size_t bytes) {
                              if (error) return self->end(direction);
-                             self->write(direction, bytes);
+                             self->write(direction, self->is_draining_ && &direction == &self->up_ ? 0 : bytes);
                            });
 }
 
@@ -45,9 +47,19 @@ void Tunnel::write(Direction& direction, std::size_t bytes) {
 // Closing with input unread would reset the connection, and the client could lose the last replies.
 void Tunnel::end(Direction& direction) {
   if (++ended_ == 2 || !closed_) return close();
+  if (resets_client_ && &direction == &down_ && !is_draining_) return close_after(std::chrono::milliseconds(20));
   error_code ignored;
   std::ignore = direction.to.socket().shutdown(boost::asio::socket_base::shutdown_send, ignored);
-  linger_.expires_after(std::chrono::seconds(1));
+  if (!is_draining_) close_after(std::chrono::seconds(1));
+}
+
+void Tunnel::drain() {
+  is_draining_ = true;
+  close_after(std::chrono::milliseconds(100));
+}
+
+void Tunnel::close_after(std::chrono::milliseconds delay) {
+  linger_.expires_after(delay);
   linger_.async_wait([self = shared_from_this()](error_code) { self->close(); });
 }
 

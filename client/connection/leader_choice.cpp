@@ -18,7 +18,11 @@ bool KnownNodes::is_given(const wire::Endpoint& node) const {
 
 std::optional<Lead> LeaderChoice::answered(const wire::Endpoint& node, const wire::Cluster& answer,
                                            Clock::time_point now) {
-  if (!nodes_->is_ours(node, answer)) return std::nullopt;
+  if (nodes_->is_ours(answer)) {
+    ours_heard_at_ = now;
+  } else if (!nodes_->is_given(node) || now - ours_heard_at_ < kWaitForOurs) {
+    return std::nullopt;  // Behind NAT, a learnt address can lead to any other broker.
+  }
   if (doubted_ && doubted_->node == node) doubted_heard_at_ = now;
   if (!answer.problem().empty() || answer.term() < newest_term_) return std::nullopt;
   if (doubted_ && answer.term() <= doubted_->term && now - doubted_heard_at_ < kWaitForDoubted) return std::nullopt;

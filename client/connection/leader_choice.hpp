@@ -18,9 +18,9 @@ class KnownNodes {
 
   [[nodiscard]] const std::vector<wire::Endpoint>& all() const { return all_; }
   [[nodiscard]] bool is_given(const wire::Endpoint& node) const;
-  // Behind NAT, a learnt address can lead to any other broker.
-  [[nodiscard]] bool is_ours(const wire::Endpoint& node, const wire::Cluster& answer) const {
-    return is_given(node) || answer.broker() == broker_;
+  // Whether the answer is from the cluster that the client has last been welcomed by, or from any if there was none.
+  [[nodiscard]] bool is_ours(const wire::Cluster& answer) const {
+    return answer.has_peers() && (broker_ == 0 || answer.broker() == broker_);
   }
 
  private:
@@ -43,9 +43,13 @@ class LeaderChoice {
   // A node that answers nothing for this long is left even if its term has not ended.
   static constexpr std::chrono::milliseconds kWaitForDoubted{1200};
 
+  // Another broker, such as a node that was started without its peers, is chosen only if ours says nothing for this
+  // long.
+  static constexpr std::chrono::milliseconds kWaitForOurs{1500};
+
   // `doubted` is the node that the client is connected to, if it is. `nodes` must outlive this.
   LeaderChoice(const KnownNodes& nodes, std::optional<Lead> doubted, Clock::time_point now)
-      : nodes_(&nodes), doubted_(std::move(doubted)), doubted_heard_at_(now) {}
+      : nodes_(&nodes), doubted_(std::move(doubted)), doubted_heard_at_(now), ours_heard_at_(now) {}
 
   // Returns the node to connect to, once there is one.
   [[nodiscard]] std::optional<Lead> answered(const wire::Endpoint& node, const wire::Cluster& answer,
@@ -55,6 +59,7 @@ class LeaderChoice {
   const KnownNodes* nodes_;
   std::optional<Lead> doubted_;
   Clock::time_point doubted_heard_at_;
+  Clock::time_point ours_heard_at_;
   Clock::time_point first_follower_at_ = kNoDeadline;
   std::uint64_t newest_term_ = 0;
 };

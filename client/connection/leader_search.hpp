@@ -31,7 +31,7 @@ class LeaderSearch {
       if (nodes_.is_given(node) && !has_reason_) callbacks.failed(answer.error());
     } else if (const auto lead = choice_.answered(node, answer.value(), Clock::now())) {
       callbacks.found(*lead);
-    } else if (!answer->problem().empty() && nodes_.is_ours(node, answer.value())) {
+    } else if (!answer->problem().empty() && (nodes_.is_given(node) || nodes_.is_ours(answer.value()))) {
       has_reason_ = true;
       callbacks.failed({ErrorCode::unavailable, answer->problem()});
     }

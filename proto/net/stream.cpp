@@ -100,6 +100,7 @@ void Stream::accept(const Tls& tls, Done done) {
                         [this, tls, done = std::move(done)](error_code error, std::size_t) {
                           if (error || first_byte_ != kHandshakeRecord) return done(error, 0);
                           secured_ = std::make_unique<Secured>(socket_, *tls);
+                          secured_->set_verify_mode(ssl::verify_none);  // No client has a certificate.
                           secured_->async_handshake(ssl::stream_base::server,
                                                     [done](error_code failure) { done(failure, 0); });
                         });
@@ -114,6 +115,10 @@ void Stream::connect(const wire::Endpoint& server, const Tls& tls, Done done) {
     if (!tls) return done({}, 0);
     secure(tls, host, done);
   };
+  // All lookups share one thread, so a slow one must not hold up an address that needs none.
+  error_code not_numeric;
+  if (const auto address = asio::ip::make_address(server.host, not_numeric); !not_numeric)
+    return asio::async_connect(socket_, std::array{asio::ip::tcp::endpoint(address, server.port)}, connected);
   const auto resolver = std::make_shared<asio::ip::tcp::resolver>(socket_.get_executor());
   resolver->async_resolve(server.host, std::to_string(server.port),
                           [this, resolver, connected, done = std::move(done)](error_code error, const auto& found) {

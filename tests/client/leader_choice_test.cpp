@@ -25,11 +25,13 @@ struct Search {
     wire::Cluster cluster;
     cluster.set_broker(broker);
     cluster.set_term(term);
+    cluster.set_has_peers(has_peers);
     cluster.set_leads(leads);
     const auto lead = choice.answered({host, 1}, cluster, start + at);
     return lead ? lead->node.host : "";
   }
 
+  bool has_peers = true;
   client::Clock::time_point start{1h};
   client::KnownNodes nodes{{{"a", 1}}};
   LeaderChoice choice{nodes, std::nullopt, start};
@@ -43,9 +45,13 @@ TEST_CASE_METHOD(Search, "a client takes the leader at once, and a follower only
   SECTION("it does not") { CHECK(answer("a", 5, false, LeaderChoice::kWaitForLeader) == "a"); }
 }
 
-TEST_CASE_METHOD(Search, "another broker counts at an address that was given, but not at one that was learnt") {
-  CHECK(answer("b", 9, true, {}, 8).empty());
-  CHECK(answer("a", 1, true, {}, 8) == "a");
+TEST_CASE_METHOD(Search, "another broker counts only at an address that was given, and only once ours is silent") {
+  // A node that has been repaired keeps the cluster's log id.
+  has_peers = GENERATE(true, false);
+  const std::uint64_t other = has_peers ? 8 : 7;
+  CHECK(answer("a", 1, true, {}, other).empty());
+  CHECK(answer("b", 9, true, 1h, other).empty());
+  CHECK(answer("a", 1, true, LeaderChoice::kWaitForOurs, other) == "a");
 }
 
 TEST_CASE_METHOD(Search, "a client leaves a slow leader only for a later term, or once that node answers nothing") {

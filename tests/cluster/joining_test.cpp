@@ -28,6 +28,14 @@ void copy_disk(SimDisk& from, SimDisk& to) {
   to.rows() = from.rows();
 }
 
+void load_format_1(SimDisk& disk) {
+  SimDisk fixture;
+  for (const auto& entry : std::filesystem::directory_iterator(HALFMQ_SOURCE_DIR "/tests/fixtures/format-1/log"))
+    fixture.create(entry.path().filename())
+        ->write(0, (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str());
+  copy_disk(fixture, disk);
+}
+
 void hand_over(SimCluster& cluster, std::size_t to) {
   cluster.await_whole();
   cluster.pass(500ms);
@@ -119,6 +127,69 @@ TEST_CASE("a node that starts from an old copy of its directory, or from another
   CHECK(cluster[2].visible("orders") == numbers(1, 5));
 }
 
+TEST_CASE("a founder that is restored to when it was the only voter does not elect itself") {
+  SimBroker single;
+  SimProducer(single).send("orders", "1");
+  SimCluster cluster(3, SimBroker::cramped());
+  copy_disk(single.disk, cluster[0].disk);
+  cluster[0].kill_and_restart();
+  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  for (const std::size_t node : {1U, 2U}) cluster[node].upkeep.pause();
+  cluster.pass(1s);
+  SimDisk backup;
+  copy_disk(cluster[0].disk, backup);
+  cluster.heal();
+  hand_over(cluster, 1);
+  SimProducer(cluster[1]).send("orders", "2");
+
+  copy_disk(backup, cluster[0].disk);
+  cluster[0].kill_and_restart();
+  CHECK(cluster[0].engine().stage() == broker::Engine::Stage::following);
+  hand_over(cluster, 0);
+  CHECK(cluster[0].visible("orders") == Strings{"1", "2"});
+}
+
+TEST_CASE("a node that is no longer among the peers stops counting for the majority") {
+  SimCluster cluster(5, SimBroker::cramped());
+  cluster.await_whole();
+  SimProducer(cluster[0]).send("orders", "paid");
+  for (const std::size_t node : {3U, 4U}) cluster.freeze(node);
+  for (const std::size_t node : {0U, 1U, 2U}) {
+    cluster[node].options().cluster.peers.resize(3);
+    cluster[node].kill_and_restart();
+  }
+  cluster.pass(3s);
+  CHECK(describe_cluster(cluster[0].engine()).spare_nodes() == 1);
+  cluster.freeze(cluster.await_leader());
+  cluster.pass(2s);
+  CHECK(cluster[cluster.await_leader()].engine().replica().state().topics().find("orders")->size == 1);
+}
+
+TEST_CASE("a leader that finds damage hands over, so that a follower can still catch up") {
+  SimCluster cluster(3, SimBroker::cramped());
+  cluster.await_whole();
+  SimProducer(cluster[0]).send_all("orders", numbers(1, 50));
+  cluster[0].disk.flip_bit(cluster[0].disk.segments().at(1), 200);
+  cluster.wipe(2);
+  hand_over(cluster, 2);
+  CHECK_THAT(all_warnings(cluster[0]), Mentions("this node's log is damaged"));
+  CHECK(cluster[2].visible("orders") == numbers(1, 50));
+}
+
+TEST_CASE("a broker of format 1 that is stopped while it waits for its peers starts again") {
+  broker::EngineOptions options = SimBroker::retentive();
+  options.log.cache_bytes = 0;
+  SimCluster cluster(3, options);
+  cluster.isolate(0);
+  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  load_format_1(cluster[0].disk);
+  cluster[0].kill_and_restart();
+  cluster[0].stop_and_restart();
+  cluster.heal();
+  hand_over(cluster, 1);
+  CHECK(SimOperator(cluster[1]).dead_letters("stock").size() == 1);
+}
+
 TEST_CASE("nodes whose directories have been swapped keep their votes") {
   SimCluster cluster(3, SimBroker::cramped());
   cluster.await_whole();
@@ -156,17 +227,12 @@ TEST_CASE("a node of another cluster is refused by both names, and its data is l
 }
 
 TEST_CASE("a directory of format 1 opens whole after a power loss at any step of its migration") {
-  namespace fs = std::filesystem;
-  SimDisk fixture;
-  for (const auto& entry : fs::directory_iterator(fs::path(HALFMQ_SOURCE_DIR) / "tests/fixtures/format-1/log"))
-    fixture.create(entry.path().filename())
-        ->write(0, (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str());
   SimBroker sim(SimBroker::retentive());
   std::mt19937 luck(GENERATE(1U, 2U, 3U));
   bool has_failed = true;
   for (int steps = 0; has_failed; ++steps) {
     CAPTURE(steps);
-    copy_disk(fixture, sim.disk);
+    load_format_1(sim.disk);
     sim.disk.fail_after(steps);
     has_failed = false;
     try {

@@ -155,6 +155,8 @@ class SimBroker final : private broker::Host {
 
   [[nodiscard]] broker::Engine& engine() { return *engine_; }
   [[nodiscard]] broker::rocketmq::Gateway& gateway();
+  // They count from the next restart.
+  [[nodiscard]] broker::EngineOptions& options() { return options_; }
   // The wall clock.
   [[nodiscard]] broker::Time now() const { return now_; }
   [[nodiscard]] Duration elapsed() const override { return now_.time_since_epoch() - clock_error_; }

@@ -166,9 +166,19 @@ TEST_CASE("a single broker of format 1 grows into three, and a node with other s
   CHECK(succeed(second, {"consume", "orders", "--group", "stock", "--count", "1"}) == "unread\n");
   CHECK(admin_of(second).dead_letters("stock")->size() == 1);
 
-  const Finished alone = run("halfmq-broker", {"--data-dir", first->data_dir(), "--listen=127.0.0.1:0",
-                                               "--rocketmq-listen=off", "--admin-listen=off"});
-  expect_failure({alone.status, "", alone.errors}, 1, "start it with that cluster's --peers");
+  const auto offline = [&](Strings words) {
+    words.insert(words.end(), {"--data-dir", first->data_dir(), "--listen=127.0.0.1:0", "--rocketmq-listen=off",
+                               "--admin-listen=off"});
+    return run("halfmq-broker", words);
+  };
+  CHECK_THAT(offline({}).errors, Mentions("start it with that cluster's --peers"));
+  REQUIRE(offline({"repair", "--leave-cluster"}).status == 0);
+  BrokerProcess survivor;
+  survivor.stop(SIGTERM);
+  fs::remove_all(survivor.data_dir());
+  fs::rename(first->data_dir(), survivor.data_dir());
+  survivor.start();
+  CHECK(admin_of(survivor).dead_letters("stock")->size() == 1);
 }
 
 TEST_CASE("mistakes in the cluster's flags are refused before anything starts") {

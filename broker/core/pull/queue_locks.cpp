@@ -8,7 +8,7 @@ bool QueueLocks::Lock::belongs_to(const Claim& claim) const {
 }
 
 QueueLocks::QueueLocks(Journal& journal, const Host& host)
-    : journal_(journal), host_(host), inherited_until_(host.now() + Pullers::kTimeToReturn) {
+    : journal_(journal), host_(host), inherited_until_(host.now() + kTerm) {
   for (const auto& [name, group] : journal.state().groups().all()) {
     if (group.has_locks) inherited_.insert(name);
   }

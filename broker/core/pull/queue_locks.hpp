@@ -8,7 +8,6 @@
 
 #include "broker/core/common/journal.hpp"
 #include "broker/core/common/timers.hpp"
-#include "broker/core/consume/pullers.hpp"
 
 namespace halfmq::broker {
 

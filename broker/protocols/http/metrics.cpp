@@ -30,10 +30,10 @@ std::string histogram_of(const storage::SyncTimes& times) {
 
 // The characters of a peer's address need no escaping.
 std::string series_of_peers(const wire::Cluster& cluster) {
-  if (cluster.nodes_size() == 1) return "";
   std::string up = family("cluster_peer_up", "1 if this node can reach that one.");
   std::string lags = family("cluster_peer_lag_bytes", "How far that node's log is behind the furthest.");
   for (const auto& node : cluster.nodes()) {
+    if (node.peer().empty()) continue;
     up += fmt::format("halfmq_cluster_peer_up{{peer=\"{}\"}} {:d}\n", node.peer(),
                       node.role() != wire::Cluster::UNREACHABLE);
     lags += fmt::format("halfmq_cluster_peer_lag_bytes{{peer=\"{}\"}} {}\n", node.peer(), node.lag_bytes());
