@@ -60,9 +60,25 @@ void Engine::lead_if_elected() {
   if (leader_ || stop_by_ || node_.term_led() == 0 || !replica().is_current()) return;
   // Until its first entry is committed, a leader cannot ask the voters whether it still is one.
   if (replica().committed().last.term != node_.term_led() && !node_.status().is_alone) return;
+  if (!has_warned_of_pause()) return;
   term_ = node_.term_led();
   bodies_.read_from(log());
   leader_ = std::make_unique<Leader>(node_, host_, core_options_);
+}
+
+// Building a leader takes about half a second for each million of open items. The followers would elect another
+// meanwhile, which would take just as long.
+bool Engine::has_warned_of_pause() {
+  constexpr std::size_t kManyItems = 100'000;
+  const State& state = replica().state();
+  const std::size_t items = state.transactions().open().size() + state.transactions().presumed().size() +
+                            state.workflows().open().size() + state.topics().all().size() + state.groups().all().size();
+  if (items < kManyItems || node_.status().is_alone) return true;
+  const bool is_new_term = std::exchange(paused_term_, node_.term_led()) != paused_term_;
+  if (is_new_term) lead_at_ = host_.elapsed() + 2 * node_.options().timing.tick;
+  const bool has_warned = host_.elapsed() >= lead_at_;
+  if (is_new_term || has_warned) node_.set_pausing(!has_warned);
+  return has_warned;
 }
 
 void Engine::lead() {

@@ -74,6 +74,7 @@ class Engine {
   };
 
   void lead_if_elected();
+  [[nodiscard]] bool has_warned_of_pause();
   void lead();
   void hand_over(Resignation& resignation);
   void stop_if_due();
@@ -90,6 +91,8 @@ class Engine {
   std::optional<Resignation> resignation_;
   Duration next_resignation_{};  // A leader whose disk is in trouble tries again then.
   std::optional<Duration> stop_by_;
+  std::uint64_t paused_term_ = 0;
+  Duration lead_at_{};  // By then, the followers have been told of the pause in that term.
 
   std::vector<std::function<void()>> waiters_;
   std::pair<storage::Position, storage::Position> seen_;  // How far the log was synced and committed.

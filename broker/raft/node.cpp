@@ -4,6 +4,7 @@ namespace halfmq::broker {
 namespace {
 
 constexpr int kHeartbeatsPerAnnouncement = 4;
+constexpr int kTimeoutsOfPause = 30;
 
 std::vector<std::string> others(const ClusterOptions& options) {
   std::vector<std::string> addresses = options.peers;
@@ -58,6 +59,7 @@ peer::Frame Node::presence() const {
   presence.set_free_bytes(replica_->log().free_bytes());
   presence.set_wall_time(unix_ms(host_.wall_time()));
   presence.set_is_unfit(is_stopping_ || disk_trouble() != nullptr);
+  presence.set_is_pausing(term_led() != 0 && is_pausing_);
   presence.set_is_forming(term_led() != 0 && is_forming());
   return frame;
 }
@@ -98,7 +100,15 @@ void Node::tick_if_due() {
   if (options_.peers.empty() || host_.elapsed() < next_tick_) return;
   // Missed ticks are not made up for. After a pause, the frames that have piled up must be read first.
   next_tick_ = host_.elapsed() + options_.timing.tick;
-  if (takes_part()) consensus_->tick();
+  if (takes_part() && !is_leader_pausing()) consensus_->tick();
+}
+
+bool Node::is_leader_pausing() const {
+  const std::string* address = peers_.address_of(status().leader);
+  if (address == nullptr) return false;
+  const Peers::Peer& leader = peers_.all().at(*address);
+  return leader.presence.is_pausing() && leader.heard_at &&
+         host_.elapsed() < *leader.heard_at + kTimeoutsOfPause * options_.timing.election_timeout();
 }
 
 void Node::advance() {

@@ -55,6 +55,11 @@ class Node {
   // By Host::elapsed().
   [[nodiscard]] Duration next_deadline() const;
 
+  // Tells the followers to wait for this leader though it is silent. It takes effect with the next advance().
+  void set_pausing(bool is_pausing) {
+    is_pausing_ = is_pausing;
+    next_announcement_ = {};
+  }
   // Tells the others not to hand over to this node.
   void begin_to_stop() { is_stopping_ = true; }
   // Takes no further part in the cluster, and has the replica take its last checkpoint.
@@ -103,6 +108,7 @@ class Node {
 
   void send(const std::string& address, PeerFrame frame);
   void announce();
+  [[nodiscard]] bool is_leader_pausing() const;
   // Has an election come soon, if that node is the leader.
   void suspect(const std::string& address);
 
@@ -131,6 +137,7 @@ class Node {
 
   bool is_sure_of_id_ = false;
   bool must_reload_ = false;
+  bool is_pausing_ = false;
   bool is_stopping_ = false;
   bool is_stopped_ = false;
 };

@@ -123,6 +123,16 @@ TEST_CASE_METHOD(ThreeNodes, "a new leader gives producers time to return before
   CHECK(sibling.take_checks().size() == 1);
 }
 
+TEST_CASE_METHOD(ThreeNodes, "followers wait for a leader that has announced a pause, but not for ever") {
+  cluster[0].engine().node().set_pausing(true);
+  cluster.settle();
+  cluster.freeze(0);
+  cluster.pass(10 * SimCluster::kTiming.election_timeout());
+  CHECK(cluster.leader() == 0);
+  cluster.pass(25 * SimCluster::kTiming.election_timeout());
+  CHECK(cluster.leader() != 0);
+}
+
 TEST_CASE_METHOD(ThreeNodes, "the fullest disk of any node stops new messages") {
   SimProducer producer(cluster[0]);
   const auto send = [&] { return producer.attempt(SimProducer::send_request(producer.next_id(), {{"orders", "x"}})); };

@@ -7,8 +7,8 @@ namespace halfmq::test {
 namespace {
 
 // The scenario checks the deliveries, their order and who holds each queue; see java/FailingOver.java.
-// Java 4.9 is left out: it waits 30 s for the pulls on a closed connection, so the locks run out meanwhile.
 TEST_CASE("Java's transactions reach its orderly consumers though the leader is killed", "[interop]") {
+  const std::string release = EACH_JAVA_RELEASE;
   harness::BrokerCluster cluster(3, {"--first-check-after", "500ms", "--check-interval", "200ms"});
   admin_of(cluster[0]).create_topic("orders").value();
   const std::size_t leader = cluster.await_whole();
@@ -17,7 +17,7 @@ TEST_CASE("Java's transactions reach its orderly consumers though the leader is 
                                    cluster[(leader + 2) % 3].rocketmq_address();
 
   const RocketMqClients clients(survivor);
-  Process scenario(clients.java("java5", {"Scenarios", name_servers, "leader-killed", "orders"}));
+  Process scenario(clients.java(release, {"Scenarios", name_servers, "leader-killed", "orders"}));
   await_output(scenario, "flowing");
   cluster[leader].stop(SIGKILL);
   REQUIRE(std::ofstream(clients.home() / "killed").good());

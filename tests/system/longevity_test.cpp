@@ -145,17 +145,20 @@ TEST_CASE("a repair that is killed or fails at any rename can be repeated, and c
 }
 
 // tests/fixtures/README.md says what it holds.
-TEST_CASE("a data directory of format 1 opens whole") {
+TEST_CASE("a data directory of each format opens whole") {
+  const std::string fixture = GENERATE("format-1", "format-2");
   BrokerProcess broker;
   broker.stop(SIGTERM);
   fs::remove_all(broker.data_dir());
-  fs::copy(fs::path(HALFMQ_SOURCE_DIR) / "tests/fixtures/format-1", broker.data_dir(), fs::copy_options::recursive);
+  fs::copy(fs::path(HALFMQ_SOURCE_DIR) / "tests/fixtures" / fixture, broker.data_dir(), fs::copy_options::recursive);
   CHECK(offline(broker, "verify").status == 0);
   broker.start();
+  CHECK(harness::read_file(broker.data_dir() / "FORMAT") == "halfmq 2\n");
 
   Admin admin = admin_of(broker);
   CHECK(admin.topic("orders")->gone == 1);
   CHECK(admin.topic("orders")->pending == 1);
+  if (fixture == "format-2") CHECK(visible(broker, "news") == Strings{"migrated"});
   CHECK(admin.topic("clicks")->limits.max_bytes == 1'000'000);
   CHECK(admin.dead_letters("stock")->at(0).failure.topic == "orders");
   CHECK(admin.redrive("stock")->done == 1);
