@@ -62,10 +62,12 @@ unpack_packages() {
   mv "$1/unpacked/usr" "$1/" # Last, so that an interrupted run is repeated.
 }
 
-# The broker's consensus library is in Rust. Debian 12's plain cargo is too old for it, and has a newer one beside it.
+# Debian 12's plain Rust packages are too old, and have newer ones beside them whose names have this in them.
+rust_suffix() { if grep -qs '^12' /etc/debian_version; then echo -web; fi; }
+
+# The broker's consensus library is in Rust.
 require_rust() {
   local version
   version=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
-  if printf '1.78\n%s\n' "$version" | sort --version-sort --check=quiet; then return; fi
-  if grep -q '^12' /etc/debian_version 2>/dev/null; then require_packages cargo-web; else require_packages cargo; fi
+  printf '1.78\n%s\n' "$version" | sort --version-sort --check=quiet || require_packages "cargo$(rust_suffix)"
 }

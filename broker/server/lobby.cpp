@@ -113,7 +113,7 @@ void Lobby::dial_leader(const GuestPtr& guest, const std::string& address) {
     if (!cancelled && guest->leader == leader) leader->close();
   });
 
-  const auto then = [this, guest, leader](auto next) {
+  const auto then = [this, guest, leader](const auto& next) {
     return [this, guest, leader, next](error_code error, std::size_t) {
       if (error || !guests_.contains(guest)) return wait(guest);
       next();

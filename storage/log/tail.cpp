@@ -65,9 +65,8 @@ const Batch* LogTail::at(std::uint64_t index) const {
 
 LogTail::Boundary LogTail::after(std::uint64_t index) const {
   if (index == start_.last.index) return start_;
-  const Batch* batch = at(index);
-  invariant(batch != nullptr, "the entry is in memory");
-  return {batch->end(), batch->entry.id};
+  const Batch& batch = sealed_.at(index - start_.last.index - 1);
+  return {batch.end(), batch.entry.id};
 }
 
 std::optional<std::string_view> LogTail::find(const Extent& extent) const {

@@ -108,8 +108,8 @@ broker::EngineOptions SimBroker::cramped() {
   return {.log = {.segment_bytes = 2048, .cache_bytes = 0}, .checkpoints = {.log_bytes = 700, .cached_pages = 8}};
 }
 
-SimBroker::SimBroker(const broker::EngineOptions& options, InCluster place)
-    : options_(options), place_(place), random_(place.seed) {
+SimBroker::SimBroker(broker::EngineOptions options, InCluster place)
+    : options_(std::move(options)), place_(place), random_(place.seed) {
   kill_and_restart();
   if (place.cluster == nullptr) settle();
 }

@@ -127,7 +127,7 @@ class SimBroker final : private broker::Host {
   };
 
   explicit SimBroker(const broker::EngineOptions& options = {}) : SimBroker(options, {}) {}
-  SimBroker(const broker::EngineOptions& options, InCluster place);
+  SimBroker(broker::EngineOptions options, InCluster place);
 
   // Runs until nothing is left to do without time passing.
   void settle();

@@ -165,9 +165,8 @@ void SimCluster::deliver(const InFlight& frame) {
 void SimCluster::handle_frame(std::size_t which, Fate fate) {
   const auto at = in_flight_.begin() + static_cast<std::ptrdiff_t>(which);
   if (fate != Fate::lost && nodes_[at->to].is_frozen) return;
-  const InFlight frame = *at;
-  if (fate != Fate::repeated) in_flight_.erase(at);
-  if (fate != Fate::lost) deliver(frame);
+  if (fate != Fate::lost) deliver(*at);
+  if (fate != Fate::repeated) in_flight_.erase(in_flight_.begin() + static_cast<std::ptrdiff_t>(which));
 }
 
 void SimCluster::step(std::size_t node, std::size_t choice) {
