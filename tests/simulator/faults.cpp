@@ -6,7 +6,11 @@ void Faults::run() {
   if (cluster_.size() > 1 && luck_.one_in(4)) return run_network();
   const std::size_t node = luck_.one_in(3) ? cluster_.leader().value_or(0) : luck_.below(cluster_.size());
   try {
+    const storage::Position synced = cluster_[node].engine().log().synced();
     cluster_.step(node, luck_.below(2000));
+    // Cuts are too rare for a failure to meet one by chance.
+    if (cluster_[node].engine().log().synced() < synced && luck_.one_in(2))
+      cluster_[node].disk.fail_after(static_cast<int>(luck_.below(12)));
   } catch (const DiskFailure&) {
     crash(node);
   }
@@ -48,7 +52,7 @@ void Faults::strike_disk(std::size_t node) {
 void Faults::strike_cluster(std::size_t node) {
   if (!luck_.one_in(3)) cluster_.heal();
   SimBroker& broker = cluster_[node];
-  switch (luck_.below(10)) {
+  switch (luck_.below(12)) {
     case 0:
     case 1:
       return cluster_.isolate(node);
@@ -71,6 +75,9 @@ void Faults::strike_cluster(std::size_t node) {
       ++wipes_;
       broker.disk.heal();
       return cluster_.wipe(node);
+    case 8:
+    case 9:
+      return replace_leader_unawares();
     default:
       // A node that has been away may be about to cut its log, or to copy the leader's.
       for (std::size_t other = 0; other < cluster_.size(); ++other) {
@@ -78,6 +85,28 @@ void Faults::strike_cluster(std::size_t node) {
           cluster_[other].disk.fail_after(static_cast<int>(luck_.below(14)));
       }
   }
+}
+
+// The old leader wakes up with nothing left to commit, and is asked a question before it has heard from anybody.
+void Faults::replace_leader_unawares() {
+  cluster_.heal();
+  for (std::size_t node = 0; node < cluster_.size(); ++node) {
+    cluster_[node].disk.heal();
+    cluster_[node].disk.capacity = UINT32_MAX;
+  }
+  const std::size_t old = cluster_.await_leader();
+  SimConnection client(cluster_[old]);
+  client.post(hello());
+  cluster_.settle();
+  cluster_.isolate(old);
+  cluster_.freeze(old);
+  cluster_.pass(2 * SimCluster::kTiming.election_timeout());
+
+  wire::Request question;
+  question.mutable_judge_branches()->add_serials(1);
+  client.post(question);
+  cluster_.freeze(old, false);
+  cluster_.settle();
 }
 
 void Faults::crash(std::size_t node) {

@@ -25,6 +25,7 @@ class Faults {
   void run_network();
   void strike_disk(std::size_t node);
   void strike_cluster(std::size_t node);
+  void replace_leader_unawares();
 
   SimCluster& cluster_;
   Luck& luck_;

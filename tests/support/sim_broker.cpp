@@ -18,7 +18,11 @@ void SimLink::open(const std::function<std::shared_ptr<broker::FramedSession>()>
   if (node != nullptr && node != broker_) {
     broker_->connections_.remove(this);
     broker_ = node;
-    node->connections_.push_back(this);
+  }
+  // In a cluster, the newest connection has the first turn, so that it can find the node with no batch open.
+  if (node != nullptr && node->place_.cluster != nullptr) {
+    node->connections_.remove(this);
+    node->connections_.push_front(this);
   }
   if (node != nullptr) session_ = make();
   unsent_.clear();
