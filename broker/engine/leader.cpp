@@ -59,7 +59,9 @@ Time Leader::next_deadline() const {
   if (is_winding_down_) return kNever;
   const Time mark = !is_all_committed() || log_.marked() ? kNever : mark_at_;
   const Time measure = core_.space_.is_short() ? core_.journal().time_of(measure_at_) : kNever;
-  return std::min({mark, measure, core_.next_deadline(replica_.congested()), compactor_.next_deadline()});
+  // A segment cannot end before the open batch does, and the commit that lets it do so wakes the engine anyway.
+  const Time compaction = is_all_committed() ? compactor_.next_deadline() : kNever;
+  return std::min({mark, measure, compaction, core_.next_deadline(replica_.congested())});
 }
 
 void Leader::watch_space() {
