@@ -16,6 +16,9 @@ class SimFile final : public storage::File {
     return inode_->cached.substr(std::min(offset, size()), bytes);
   }
   void write(std::uint64_t offset, std::string_view bytes) override {
+    // A power loss could then mix the old bytes with the new, which would seldom show by itself.
+    if (offset + bytes.size() > inode_->unsynced_cut)
+      throw std::logic_error("a file was written beyond a cut that was not synced");
     disk_.count_change();
     if (offset + bytes.size() > size() + disk_.free_bytes()) throw DiskFailure(std::errc::no_space_on_device);
     inode_->cached.resize(std::max(size(), offset + bytes.size()));
@@ -33,10 +36,12 @@ class SimFile final : public storage::File {
   void truncate(std::uint64_t bytes) override {
     disk_.count_change();
     inode_->cached.resize(bytes);
+    inode_->unsynced_cut = bytes;
   }
   void sync() override {
     disk_.count_change();
     inode_->durable = inode_->cached;
+    inode_->unsynced_cut = UINT64_MAX;
   }
 
  private:
@@ -57,6 +62,7 @@ void SimDisk::lose_power(std::mt19937* luck) {
       inode->durable.replace(at, sector.size(), sector);
     }
     inode->cached = inode->durable;
+    inode->unsynced_cut = UINT64_MAX;
   }
 }
 

@@ -24,6 +24,7 @@ class SimDisk final : public storage::Directory, public storage::Index {
   struct Inode {
     std::string cached;
     std::string durable;
+    std::uint64_t unsynced_cut = UINT64_MAX;  // The offset at which the file was cut since its last sync.
   };
 
   // Reverts every file and name to its last sync. With `luck`, each unsynced sector may survive instead.
