@@ -39,6 +39,17 @@ TEST_CASE("RocketMQ: a half send that is retried, even after a restart and to an
   CHECK(sim.visible("orders") == Strings{"order"});
 }
 
+TEST_CASE("RocketMQ: a half send that is retried dozens of times yields one message") {
+  SimBroker sim;
+  SimRocketMq producer(sim);
+  for (int attempt = 0; attempt < 40; ++attempt) producer.half("order", "A1");
+  producer.end(producer.half("order", "A1"), "A1", Ending::commit);
+  sim.restart(EACH_RESTART);
+  producer.reconnect();
+  confirm_all(sim, producer);
+  CHECK(sim.visible("orders") == Strings{"order"});
+}
+
 TEST_CASE("RocketMQ: a first attempt that arrives after its retry has committed yields no second message") {
   SimBroker sim;
   SimRocketMq producer(sim);

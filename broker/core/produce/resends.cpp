@@ -39,7 +39,11 @@ std::optional<TxnId> Resends::better_twin(TxnId id) const {
 
 bool Resends::is_redundant(TxnId id) const {
   const HeldTxn* txn = transactions_.held(id);
-  return txn != nullptr && txn->notes.twin_committed && !txn->notes.reported;
+  if (txn == nullptr || txn->alias.empty() || txn->notes.reported) return false;
+  // A commit notes only the newest few twins, and what holds for one of them holds for all before it.
+  return txn->notes.twin_committed || std::ranges::any_of(transactions_.with_alias(txn->alias), [&](TxnId twin) {
+           return is_earlier(id, twin) && transactions_.held(twin)->notes.twin_committed;
+         });
 }
 
 void Resends::committing(TxnId id, const HeldTxn& txn) {
