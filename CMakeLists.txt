@@ -49,7 +49,7 @@ if(HALFMQ_BUILD_PROGRAMS)
 
   add_custom_target(programs) # Everything but the tests.
   add_custom_target(sdks DEPENDS halfmq_consumer halfmq_databases halfmq_producer halfmq_workflow)
-  foreach(folder storage cli/flags broker cli bench examples)
+  foreach(folder storage backup cli/flags broker cli bench examples)
     add_subdirectory(${folder})
   endforeach()
   if(HALFMQ_BUILD_TESTS)

@@ -8,7 +8,7 @@ target_link_libraries(halfmq_core PUBLIC halfmq::state)
 
 add_subdirectory(raft/binding)
 halfmq_folders(engine replica raft engine repair)
-target_link_libraries(halfmq_engine PUBLIC halfmq::core PRIVATE halfmq_binding)
+target_link_libraries(halfmq_engine PUBLIC halfmq::backup halfmq::core PRIVATE halfmq_binding)
 
 halfmq_folders(protocols access protocols/native)
 target_sources(halfmq_protocols PRIVATE protocols/framed_session.cpp protocols/held_output.cpp)

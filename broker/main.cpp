@@ -25,6 +25,9 @@ ServerHooks tune_allocator() {
 void start(const CLI::App& app, Settings& settings) {
   ::umask(S_IRWXG | S_IRWXO);  // LevelDB's files would be open to everybody.
   if (app.got_subcommand("verify")) return run_verify(settings.resolve_data_dir());
+  if (app.got_subcommand("restore"))
+    return run_restore(app.get_subcommand("restore")->get_option("--from")->as<std::string>(),
+                       settings.resolve_data_dir());
   if (app.got_subcommand("repair"))
     return run_repair(settings.resolve_data_dir(), app.get_subcommand("repair")->count("--leave-cluster") > 0);
 
@@ -48,7 +51,12 @@ void define(CLI::App& app, std::optional<Settings>& settings) {
   app.add_subcommand("verify", "Check a stopped broker's data directory against its checksums");
   app.add_subcommand("repair", "Salvage a damaged data directory, keep the old log aside, and report what was lost")
       ->add_flag("--leave-cluster")
-      ->description("Make the last survivor of a cluster a single broker");
+      ->description("Salvage the last survivor of a cluster, as a single broker that is held");
+  app.add_subcommand("restore", "Fill a new --data-dir from a backup, or from the last survivor of a cluster")
+      ->add_option("--from", "The backup, or the survivor's data directory")
+      ->type_name("DIR")
+      ->expected(1)
+      ->required();
   app.callback([&] { start(app, settings.value()); });
 }
 

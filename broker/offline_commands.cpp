@@ -1,6 +1,6 @@
 #include "broker/offline_commands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,7 +8,10 @@
 
 #include <fstream>
 #include <sstream>
+#include "backup/files.hpp"
 #include "broker/repair/repair.hpp"
+#include "broker/repair/restore.hpp"
+#include "broker/replica/node_file.hpp"
 #include "broker/server/system_host.hpp"
 #include "storage/data_directory.hpp"
 #include "storage/index/leveldb_index.hpp"
@@ -19,19 +22,22 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kRejoin =
-    "this is a node of a cluster, so empty its data directory and start it, and it copies the data from the others. "
-    "If they are lost for good, 'halfmq-broker repair --leave-cluster' makes it a single broker";
+    "this is a node of a cluster, so start it, and it mends its log from the others. "
+    "If they are lost for good, 'halfmq-broker repair --leave-cluster' salvages it as a single broker";
+
+void require_owner(const fs::path& data_dir, const struct stat& status) {
+  if (::geteuid() != 0 || status.st_uid == 0) return;
+  throw std::runtime_error(fmt::format(
+      "{} belongs to another user, who could not open the files that root leaves; run this with sudo -u '#{}'",
+      data_dir.string(), status.st_uid));
+}
 
 fs::path existing(const fs::path& data_dir, storage::Access access) {
   struct stat log{};
   if (::stat((data_dir / "log").c_str(), &log) != 0 || !S_ISDIR(log.st_mode))
     throw std::runtime_error(
         fmt::format("{} is not a data directory that this user can read: it has no log/", data_dir.string()));
-  if (access == storage::Access::read_write && ::geteuid() == 0 && log.st_uid != 0) {
-    throw std::runtime_error(fmt::format(
-        "{} belongs to another user, who could not open the files that root leaves; run this with sudo -u '#{}'",
-        data_dir.string(), log.st_uid));
-  }
+  if (access == storage::Access::read_write) require_owner(data_dir, log);
   return data_dir;
 }
 
@@ -71,7 +77,60 @@ void print_losses(const fs::path& aside) {
              (std::ostringstream() << std::ifstream(aside / "lost.txt").rdbuf()).str());
 }
 
+// Fills the data directory, or else leaves it as it was.
+void restore_into(const fs::path& data_dir, std::uint64_t log_id, const std::function<void(Restorer&)>& read) {
+  const bool existed = fs::exists(data_dir);
+  struct stat status{};
+  if (::stat(data_dir.c_str(), &status) == 0) require_owner(data_dir, status);
+  storage::NewDataDirectory directory(data_dir);
+  Time as_of;
+  try {
+    storage::PosixDirectory log(directory.log_path());
+    const auto index = storage::open_leveldb_index(directory.index_path());
+    SystemHost host;
+    Restorer restorer({log, *index}, host, log_id);
+    read(restorer);
+    as_of = restorer.finish();
+  } catch (...) {
+    directory.abandon();
+    if (!existed) fs::remove(data_dir);
+    throw;
+  }
+  directory.finish();
+  fmt::print("Restored {} to {:%FT%T}Z. Start a broker on it. It is held until you run 'halfmq resume'.\n",
+             wire::printable(data_dir.string()), fmt::gmtime(std::chrono::system_clock::to_time_t(as_of)));
+}
+
+// What the survivor has not seen committed may have been confirmed all the same, so all of its log counts.
+void restore_survivor(const fs::path& from, const fs::path& data_dir) {
+  storage::DataDirectory survivor(from, storage::Access::read_only);
+  const auto index = survivor.open_index(storage::Access::read_only);
+  const storage::Survey survey = verify({survivor.log(), *index}).survey;
+  if (survey.segments.empty() || read_node_file(survivor.log()).has_copy())
+    throw std::runtime_error(from.string() + " has no log, or was still copying it from another node");
+  if (!survey.damage.empty())
+    throw std::runtime_error(survey.damage.front().description +
+                             "; 'halfmq-broker repair --leave-cluster' salvages the rest");
+  restore_into(data_dir, survey.id, [&](Restorer& restorer) {
+    for (IndexRows rows = read_outcomes(*index, ""); !rows.empty();
+         rows = read_outcomes(*index, rows.rbegin()->key() + '\0'))
+      restorer.add_rows(rows);
+    storage::read_batches(survivor.log(), survey.segments.front(), survey.end,
+                          std::bind_front(&Restorer::add_batch, &restorer));
+  });
+}
+
 }  // namespace
+
+void run_restore(const fs::path& from, const fs::path& data_dir) {
+  if (fs::exists(from / "log")) return restore_survivor(from, data_dir);
+  storage::PosixDirectory source(from, storage::Access::read_only);
+  if (!source.try_lock()) throw std::runtime_error(from.string() + " is in use by another process");
+  restore_into(data_dir, backup::read_manifest(source).log_id(), [&](Restorer& restorer) {
+    backup::read_backup(source, std::bind_front(&Restorer::add_rows, &restorer),
+                        std::bind_front(&Restorer::add_batch, &restorer));
+  });
+}
 
 void run_verify(const fs::path& data_dir) {
   storage::DataDirectory directory(existing(data_dir, storage::Access::read_only), storage::Access::read_only);

@@ -78,10 +78,14 @@ void print_schema(const Globals& globals, Dialect dialect, bool upgrade);
 void list_databases(const Globals& globals);
 void adopt_database(const Globals& globals, const std::string& ticket, bool force);
 void unbind_database(const Globals& globals, const std::string& name, bool force);
+void back_up(const Globals& globals, const std::string& path);
+void verify_backup(const Globals& globals, const std::string& path);
+void list_losses(const Globals& globals);
 void resume_broker(const Globals& globals, bool force);
 
 void show_cluster(const Globals& globals);
 // An empty `peer` lets the leader choose.
+void remove_node(const Globals& globals, const std::string& peer);
 void transfer_leadership(const Globals& globals, const std::string& peer);
 
 void list_topics(const Globals& globals);

@@ -52,9 +52,4 @@ void unbind_database(const Globals& globals, const std::string& name, bool force
   print_done(globals, "group or service", name, "unbound");
 }
 
-void resume_broker(const Globals& globals, bool force) {
-  if (!force) confirm("go on without what the broker has lost, and let it roll back what it finds unfinished");
-  print_count(globals, "resumed", connect_admin(globals).resume_broker().value(), "database");
-}
-
 }  // namespace halfmq::cli

@@ -26,6 +26,7 @@ struct Arguments {
   std::uint32_t step = 0;
   bool stuck = false;
   bool upgrade = false;
+  bool verify = false;
   bool force = false;
 };
 

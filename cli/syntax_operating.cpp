@@ -116,6 +116,15 @@ void define_workflow(CLI::App& workflow, Arguments& args) {
   add_force(abort, args.force);
 }
 
+void define_cluster(CLI::App& cluster, Arguments& args) {
+  add_command(cluster, "status", {}, "Show each node's role and lag", [&] { show_cluster(args.globals); });
+  add_command(cluster, "transfer", {}, "Have another node lead", [&] {
+    transfer_leadership(args.globals, args.name);
+  }).add_option("PEER", args.name, "Its address in --peers; by default the follower that is furthest along");
+  add_command(cluster, "remove", {{"PEER", args.name}}, "Take a node out for good, by its address in --peers",
+              [&] { remove_node(args.globals, args.name); });
+}
+
 void define_database(CLI::App& database, Arguments& args) {
   const Globals& globals = args.globals;
   add_command(database, "list", {}, "List them, with their copies", [&] { list_databases(globals); });
@@ -134,12 +143,13 @@ void define_operating(CLI::App& app, Arguments& args) {
   define_group(add_noun(app, "group", "Consumer groups"), args);
   define_dead_letter(add_noun(app, "dead-letter", "Messages that a group has given up on"), args);
   define_workflow(add_noun(app, "workflow", "Sagas, TCC transactions and two-phase commits"), args);
-  CLI::App& cluster = add_noun(app, "cluster", "The nodes of a cluster");
-  add_command(cluster, "status", {}, "Show each node's role and lag", [&] { show_cluster(args.globals); });
-  add_command(cluster, "transfer", {}, "Have another node lead", [&] {
-    transfer_leadership(args.globals, args.name);
-  }).add_option("PEER", args.name, "Its address in --peers; by default the follower that is furthest along");
+  define_cluster(add_noun(app, "cluster", "The nodes of a cluster"), args);
   define_database(add_noun(app, "database", "The applications' databases"), args);
+  add_command(app, "backup", {{"DIR", args.name}}, "Copy a running broker's data into a directory, or add what is new",
+              [&] { (args.verify ? verify_backup : back_up)(args.globals, args.name); })
+      .add_flag("--verify", args.verify, "Only check the backup that is there; this needs no broker");
+  add_command(app, "losses", {}, "After a restore, list what the databases know and the broker does not",
+              [&] { list_losses(args.globals); });
   add_force(add_command(app, "resume", {}, "Go on after the broker's data has been restored",
                         [&] { resume_broker(args.globals, args.force); }),
             args.force);

@@ -1,6 +1,6 @@
 # Generated code is a target of its own, and a system include, so that the project's warnings leave it alone.
 add_library(halfmq_schemas STATIC)
-foreach(schema vocabulary workflow database wire record checkpoint peer)
+foreach(schema vocabulary workflow database backup wire record checkpoint peer)
   halfmq_schema(halfmq_schemas proto/${schema})
 endforeach()
 

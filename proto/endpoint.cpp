@@ -40,4 +40,10 @@ std::string to_string(const Endpoint& endpoint) {
   return (ipv6 ? "[" + endpoint.host + "]" : endpoint.host) + ":" + std::to_string(endpoint.port);
 }
 
+bool is_peer_address(std::string_view text) {
+  constexpr std::size_t kLongest = 261;
+  return !text.empty() && text.size() <= kLongest &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_:[]%") == std::string_view::npos;
+}
+
 }  // namespace halfmq::wire

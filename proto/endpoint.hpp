@@ -24,4 +24,7 @@ struct Endpoint {
 
 [[nodiscard]] std::string to_string(const Endpoint& endpoint);
 
+// Whether the text is short, and has only characters of names and addresses. It then needs no escaping anywhere.
+[[nodiscard]] bool is_peer_address(std::string_view text);
+
 }  // namespace halfmq::wire

@@ -18,26 +18,42 @@ constexpr auto kRepairFolder = "repair.tmp";
 // While a repaired log has this file, the index beside it still describes the old log.
 constexpr auto kRepairedMark = ".repaired";
 
+constexpr auto kRestoring = "restoring";
+
+// The first line of FORMAT. Nothing if there is no such file.
+std::optional<std::string> format_of(PosixDirectory& root) {
+  if (!fs::exists(root.path_of("FORMAT"))) return std::nullopt;
+  const std::string found = root.open("FORMAT")->read(0, 64);
+  return found.substr(0, found.find_first_of("\r\n"));
+}
+
+void lock(PosixDirectory& root, const fs::path& path) {
+  if (!root.try_lock())
+    throw std::runtime_error(fmt::format("the data directory {} is in use by another broker", path.string()));
+}
+
 fs::path damaged_folder(const fs::path& path, int number) { return path / fmt::format("damaged-{}", number); }
 
 std::string format_name(std::uint32_t format) { return fmt::format("halfmq {}", format); }
 
 // Locks the directory and checks its format, before anything else in it is touched. Returns the log's path.
 std::filesystem::path claim(PosixDirectory& root, const fs::path& path, Access access) {
-  if (!root.try_lock()) {
-    throw std::runtime_error(fmt::format("the data directory {} is in use by another broker", path.string()));
+  lock(root, path);
+  if (fs::exists(path / kBackupManifestName)) {
+    throw std::runtime_error(
+        fmt::format("{} holds a backup; 'halfmq-broker restore' makes a data directory from it", path.string()));
   }
 
   const std::string ours = format_name(kFormatVersion);
-  if (std::filesystem::exists(path / "FORMAT")) {
-    std::string found = root.open("FORMAT")->read(0, 64);
-    found = found.substr(0, found.find_first_of("\r\n"));
+  if (const auto found = format_of(root)) {
+    if (found == kRestoring)
+      throw std::runtime_error(fmt::format("a restore into {} was interrupted; run it again", path.string()));
     if (found != ours && found != format_name(1)) {
       throw std::runtime_error(
-          fmt::format("the data directory {} has format '{}'; this broker reads '{}'", path.string(), found, ours));
+          fmt::format("the data directory {} has format '{}'; this broker reads '{}'", path.string(), *found, ours));
     }
     if (!fs::exists(path / "log") && fs::exists(path / "index"))
-      throw LogDamaged(fmt::format("{} is missing", (path / "log").string()));
+      throw LogDamaged(fmt::format("{} is missing", (path / "log").string()), {});
   } else if (access == Access::read_write) {
     replace_file(root, "FORMAT", ours + "\n");
   }
@@ -46,6 +62,26 @@ std::filesystem::path claim(PosixDirectory& root, const fs::path& path, Access a
 }
 
 }  // namespace
+
+NewDataDirectory::NewDataDirectory(const fs::path& path) : path_(path), root_(path) {
+  lock(root_, path);
+  if (format_of(root_) == kRestoring) abandon();
+  for (const std::string& name : root_.list()) {
+    if (name != "lost+found" && name != "FORMAT.new")
+      throw std::runtime_error(
+          fmt::format("{} is not empty: it has {}. A restore needs a new or empty directory", path.string(), name));
+  }
+  replace_file(root_, "FORMAT", std::string(kRestoring) + "\n");
+}
+
+void NewDataDirectory::finish() { replace_file(root_, "FORMAT", format_name(kFormatVersion) + "\n"); }
+
+void NewDataDirectory::abandon() {
+  fs::remove_all(index_path());
+  fs::remove_all(log_path());
+  root_.sync();
+  root_.remove("FORMAT");
+}
 
 DataDirectory::DataDirectory(const fs::path& path, Access access)
     : path_(path), root_(path, access), log_(claim(root_, path, access), access) {

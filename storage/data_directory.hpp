@@ -7,6 +7,26 @@
 
 namespace halfmq::storage {
 
+// The file that marks a directory as a backup.
+inline constexpr auto kBackupManifestName = "BACKUP";
+
+// A data directory that is being filled by a restore. No broker opens it until finish() has returned.
+class NewDataDirectory {
+ public:
+  // Throws unless the directory is missing, empty, or left by an interrupted restore.
+  explicit NewDataDirectory(const std::filesystem::path& path);
+
+  [[nodiscard]] std::filesystem::path log_path() const { return path_ / "log"; }
+  [[nodiscard]] std::filesystem::path index_path() const { return path_ / "index"; }
+  void finish();
+  // Deletes all that has been written.
+  void abandon();
+
+ private:
+  std::filesystem::path path_;
+  PosixDirectory root_;
+};
+
 // A broker's data directory, locked for the life of this object.
 class DataDirectory {
  public:

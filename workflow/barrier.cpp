@@ -12,12 +12,7 @@ namespace {
 using wire::Report;
 using wire::Workflow;
 
-// The states of a row.
-constexpr auto kDone = "done";
-constexpr auto kRefused = "refused";
-constexpr auto kConfirmed = "confirmed";
-constexpr auto kUndone = "undone";
-constexpr auto kVoided = "voided";
+using sql::kConfirmed, sql::kDone, sql::kRefused, sql::kUndone, sql::kVoided;
 
 // A function to run, and the state that it leaves.
 struct Run {

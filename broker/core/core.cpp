@@ -45,7 +45,10 @@ Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& 
              GroupAdmin(journal_, catalog_, dispatcher_, time_index_, host),
              DeadLetters(journal_),
              Admin(state, catalog_, produce_.check_back, dispatcher_, pull_.filters, time_index_),
-             Tracer(state, admin_.admin, dispatcher_)} {}
+             Tracer(state, admin_.admin, dispatcher_),
+             Losses(state, generations_, workflows_.coordinator)} {
+  if (state.is_held()) host.warn(std::string(kHeldReason) + "; see 'halfmq losses'");
+}
 
 void Core::react_to(const Effects& effects) {
   for (const TopicId topic : effects.grown_topics) {
@@ -61,6 +64,7 @@ void Core::react_to(const Effects& effects) {
 
 void Core::advance(bool is_congested) {
   journal_.record_clock_step();
+  if (state().is_held()) return pull_.long_polls.advance({}, host_.now());
   produce_.check_back.advance();
   workflows_.coordinator.advance();
   if (!is_congested) produce_.releaser.advance();
@@ -74,6 +78,7 @@ void Core::advance(bool is_congested) {
 }
 
 Time Core::next_deadline(bool is_congested) const {
+  if (state().is_held()) return pull_.long_polls.next_deadline();
   return std::min({produce_.check_back.next_deadline(), is_congested ? kNever : produce_.releaser.next_deadline(),
                    expirer_.next_deadline(), produce_.producer_expiry.next_deadline(), dispatcher_.next_deadline(),
                    pull_.long_polls.next_deadline(), workflows_.coordinator.next_deadline(),

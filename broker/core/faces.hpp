@@ -4,6 +4,7 @@
 
 #include "broker/core/admin/dead_letters.hpp"
 #include "broker/core/admin/group_admin.hpp"
+#include "broker/core/admin/losses.hpp"
 #include "broker/core/admin/tracer.hpp"
 #include "broker/core/produce/producer_expiry.hpp"
 #include "broker/core/produce/publisher.hpp"
@@ -43,6 +44,7 @@ struct AdminFace {
   DeadLetters dead_letters;
   Admin admin;
   Tracer tracer;
+  Losses losses;
 };
 
 }  // namespace halfmq::broker

@@ -13,8 +13,7 @@ SharedBody Bodies::want(const storage::Extent& extent) {
     body->content.bytes = *cached;
     body->ready = true;
   } else {
-    wanted_.push_back(extent);
-    unread_.push_back(body);
+    wanted_.push_back({extent, body});
   }
   if (is_large) shared_[extent.position] = body;
   if (shared_.size() > prune_at_) {
@@ -26,18 +25,31 @@ SharedBody Bodies::want(const storage::Extent& extent) {
 
 void Bodies::read_wanted() {
   if (wanted_.empty()) return;
-  log_->read(std::exchange(wanted_, {}),
-             [this, bodies = std::exchange(unread_, {})](std::vector<storage::Content> contents) {
-               for (std::size_t index = 0; index < bodies.size(); ++index) {
-                 Body& body = *bodies[index];
-                 body.content = std::move(contents[index]);
-                 body.ready = true;
-                 if (body.content.damage.empty()) continue;
-                 log_->count_damage();
-                 host_.warn(body.content.damage + ", and is withheld");
-               }
-               arrived_();
-             });
+  std::vector<storage::Extent> extents;
+  extents.reserve(wanted_.size());
+  for (const Read& read : wanted_) extents.push_back(read.extent);
+  log_->read(extents, [this, reads = std::exchange(wanted_, {})](std::vector<storage::Content> contents) {
+    for (std::size_t index = 0; index < reads.size(); ++index) {
+      Body& body = *reads[index].body;
+      const bool is_second_read = !body.content.damage.empty();
+      body.content = std::move(contents[index]);
+      body.ready = body.content.damage.empty() || is_second_read;
+      if (!body.ready) {
+        log_->suspect(reads[index].extent.position);
+        damaged_.push_back(reads[index]);
+      } else if (!body.content.damage.empty()) {
+        host_.warn(body.content.damage + ", and is withheld");
+      }
+    }
+    arrived_();
+  });
+}
+
+void Bodies::read_damaged() {
+  for (const Read& read : std::exchange(damaged_, {})) {
+    read.body->ready = log_->is_deleted(read.extent.position);
+    read.body->ready ? arrived_() : wanted_.push_back(read);
+  }
 }
 
 }  // namespace halfmq::broker

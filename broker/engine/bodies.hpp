@@ -36,24 +36,32 @@ class Bodies {
   void read_from(storage::Log& log) {
     log_ = &log;
     shared_.clear();
+    damaged_.clear();
   }
 
   // The bytes, if they are small enough to copy and still in memory. Valid until the log next changes.
   [[nodiscard]] std::optional<std::string_view> find_small(const storage::Extent& extent) const {
     return extent.size < kWorthSharing ? log_->tail().find(extent) : std::nullopt;
   }
-  // The result is ready at once, or after a later read_wanted(). Damage is logged.
+  // The result is ready at once, or after a later read_wanted(). Damaged bytes are read once more by read_damaged(),
+  // and logged if they are still damaged.
   [[nodiscard]] SharedBody want(const storage::Extent& extent);
   // Starts one read for all the bodies that want() has queued. Call it before any segment is deleted.
   void read_wanted();
+  // Call it whenever the log's suspects have been looked at, and mended if they can be.
+  void read_damaged();
 
  private:
+  struct Read {
+    storage::Extent extent;
+    std::shared_ptr<Body> body;
+  };
   storage::Log* log_ = nullptr;
   Pool& pool_;
   Host& host_;
   std::function<void()> arrived_;
-  std::vector<storage::Extent> wanted_;
-  std::vector<std::shared_ptr<Body>> unread_;  // One for each extent in `wanted_`.
+  std::vector<Read> wanted_;
+  std::vector<Read> damaged_;
   boost::unordered_flat_map<storage::Position, std::weak_ptr<Body>> shared_;
   std::size_t prune_at_ = 0;
 };

@@ -22,8 +22,7 @@ Voters count_voters(const Node& node) {
     if (!member.is_voter()) continue;
     const std::string* address = node.peers().address_of(member.id());
     ++voters.all;
-    if (member.id() == node.id() || (address != nullptr && node.peers().is_reachable(node.peers().all().at(*address))))
-      ++voters.reachable;
+    if (member.id() == node.id() || (address != nullptr && node.peers().is_reachable(*address))) ++voters.reachable;
   }
   return voters;
 }
@@ -44,7 +43,7 @@ std::string why_not_founded(const Node& node) {
 const std::string* leader_address(const Engine& engine) {
   const Peers& peers = engine.node().peers();
   const std::string* address = peers.address_of(engine.node().status().leader);
-  if (address == nullptr) return nullptr;
+  if (address == nullptr || engine.node().has_left()) return nullptr;
   const Peers::Peer& leader = peers.all().at(*address);
   return peers.is_reachable(leader) && !leader.presence.is_forming() ? address : nullptr;
 }
@@ -52,6 +51,8 @@ const std::string* leader_address(const Engine& engine) {
 std::string why_unavailable(const Engine& engine) {
   const Node& node = engine.node();
   if (engine.stage() == Engine::Stage::serving || leader_address(engine) != nullptr) return "";
+  if (node.has_left()) return "this node has been removed from the cluster; stop it, or empty it to have it join again";
+  if (node.is_healing()) return "this node's log is damaged, and it waits for the other nodes to mend it";
   if (!node.is_founded()) return why_not_founded(node);
   if (node.envelope().node() == 0)
     return "this node waits to hear from the others that its data directory is neither old nor a copy";
@@ -72,17 +73,22 @@ Cluster describe_cluster(const Engine& engine) {
   cluster.set_problem(why_unavailable(engine));
   cluster.set_spare_nodes(count_voters(node).spare());
 
+  cluster.set_feature_level(feature_level_of(node.replica().state().members()));
+  cluster.set_is_held(node.replica().state().is_held());
+
   std::map<std::string, Peers::Peer> all = node.peers().all();
   std::uint64_t furthest = 0;
   std::uint64_t newest_term = 0;
+  std::uint64_t start = 0;  // Of the leader's log.
   for (auto& [address, peer] : all) {
     if (!node.peers().is_reachable(peer)) peer.presence.set_role(Cluster::UNREACHABLE);
     if (!peer.problem.empty()) peer.presence.Clear();
   }
-  all[node.options().address].presence = node.presence().presence();
+  if (!node.has_left()) all[node.options().address].presence = node.presence().presence();
   for (const auto& [address, peer] : all) {
     furthest = std::max(furthest, peer.presence.synced());
-    if (peer.presence.role() == Cluster::LEADER) newest_term = std::max(newest_term, peer.presence.term());
+    if (peer.presence.role() == Cluster::LEADER && peer.presence.term() > newest_term)
+      std::tie(newest_term, start) = std::pair(peer.presence.term(), peer.presence.log_start());
   }
   for (const auto& [address, peer] : all) {
     const peer::Presence& presence = peer.presence;
@@ -91,9 +97,12 @@ Cluster describe_cluster(const Engine& engine) {
     const bool is_deposed = presence.role() == Cluster::LEADER && presence.term() < newest_term;
     row.set_role(is_deposed ? Cluster::FOLLOWER : presence.role());
     row.set_term(presence.term());
-    if (row.role() != Cluster::LEADER && presence.term() != 0) row.set_lag_bytes(furthest - presence.synced());
+    const std::uint64_t reached = std::min(std::max(presence.synced(), start), furthest);
+    if (row.role() != Cluster::LEADER && presence.term() != 0) row.set_lag_bytes(furthest - reached);
+    if (row.role() == Cluster::LEARNER && furthest > start)
+      row.set_copied_percent(static_cast<std::uint32_t>(100 * (reached - start) / (furthest - start)));
     row.set_client_address(presence.client_address());
-    row.set_problem(peer.problem);
+    row.set_problem(peer.problem.empty() ? presence.trouble() : peer.problem);
   }
   return cluster;
 }

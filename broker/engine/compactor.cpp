@@ -49,6 +49,7 @@ Time Compactor::next_deadline() const {
 
 void Compactor::advance(bool may_write) {
   has_more_ = false;
+  if (std::exchange(times_mended_, log_.times_mended()) != times_mended_) left_until_ = {};
   if (journal_.uptime() >= next_roll()) journal_.open_segment();
   if (journal_.uptime() >= next_look()) read_stretch();
   if (!stretch_ || !stretch_->read || !may_write) return;
@@ -70,14 +71,8 @@ void Compactor::read_stretch() {
   stretch_ = std::make_shared<Stretch>();
   const auto job = [stretch = stretch_, from = next_, limit](storage::Directory& directory) {
     const auto note = [&](storage::Position position, std::string_view bytes) { stretch->scan.add(position, bytes); };
-    try {
-      storage::read_batches(directory, from, std::min(limit, from + kStretchBytes), [&](const storage::Batch& batch) {
-        for_each_record(batch, note);
-        stretch->end = batch.end();
-      });
-    } catch (const storage::LogDamaged& damage) {
-      stretch->damage = damage.what();
-    }
+    stretch->checked = storage::check_batches(directory, from, std::min(limit, from + kStretchBytes),
+                                              [&](const storage::Batch& batch) { for_each_record(batch, note); });
   };
   log_.in_background(job, [stretch = stretch_] { stretch->read = true; });
 }
@@ -85,9 +80,10 @@ void Compactor::read_stretch() {
 bool Compactor::is_worth_taking(Stretch& stretch) {
   const Duration now = journal_.uptime();
   left_at_records_.reset();
-  if (!stretch.damage.empty()) {
-    host_.warn(stretch.damage + "; no segment can be freed until 'halfmq-broker repair' has been run");
-    log_.count_damage();
+  if (!stretch.checked.damage.empty()) {
+    host_.warn(stretch.checked.damage +
+               "; no segment can be freed until that is mended, by another node or by 'halfmq-broker repair'");
+    log_.suspect(stretch.checked.end);
     left_until_ = now + kPauseAfterDamage;
     return false;
   }
@@ -105,7 +101,7 @@ bool Compactor::is_worth_taking(Stretch& stretch) {
     left_until_ = now + retention_.tick();
     return false;
   }
-  if (stretch.needed_bytes <= (stretch.end - next_) / 2) return true;
+  if (stretch.needed_bytes <= (stretch.checked.end - next_) / 2) return true;
   if (excess_bytes() > overhead_bytes_ + 2 * log_.tail().segment_bytes()) {
     if (!pass_ends_at_) pass_ends_at_ = log_.tail().end();
     return true;
@@ -132,10 +128,10 @@ bool Compactor::move_some(Stretch& stretch) {
 }
 
 void Compactor::finish(const Stretch& stretch) {
-  invariant(stretch.moved == stretch.scan.items().size() && stretch.end <= log_.synced(),
+  invariant(stretch.moved == stretch.scan.items().size() && stretch.checked.end <= log_.synced(),
             "a stretch is freed only after all that it holds has been relocated");
   producer_expiry_.review(stretch.scan.instances());
-  next_ = stretch.end;
+  next_ = stretch.checked.end;
   uptime_at_next_ = stretch.scan.last_uptime().value_or(uptime_at_next_);
   if (pass_ends_at_ && next_ >= *pass_ends_at_) {
     pass_ends_at_.reset();

@@ -7,6 +7,7 @@
 #include "broker/core/produce/producer_expiry.hpp"
 #include "broker/core/retention/relocator.hpp"
 #include "storage/log/log.hpp"
+#include "storage/log/segment_reader.hpp"
 
 namespace halfmq::broker {
 
@@ -36,8 +37,7 @@ class Compactor {
  private:
   struct Stretch {
     SegmentScan scan;
-    storage::Position end{};
-    std::string damage;
+    storage::Checked checked;
     bool read = false;
     std::size_t weighed = 0;
     std::uint64_t needed_bytes = 0;
@@ -71,6 +71,7 @@ class Compactor {
   // A stretch that was put off is read again at the uptime `left_until_`. If `left_at_records_` is set, that also waits
   // until the journal has written more records than this.
   Duration left_until_{};
+  std::uint64_t times_mended_ = 0;
   std::optional<std::uint64_t> left_at_records_;
 
   // A copy can take more space than its message is charged for. That overhead is measured over each pass through the

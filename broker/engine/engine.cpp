@@ -83,6 +83,7 @@ bool Engine::has_warned_of_pause() {
 
 void Engine::lead() {
   leader_->propose();  // This comes first, so that the disks work while replies go out.
+  if (!node_.scrubber().has_suspects()) bodies_.read_damaged();
   bodies_.read_wanted();
   leader_->open_gate();
   resume_waiters();
@@ -92,8 +93,7 @@ void Engine::lead() {
   replica().advance();
 
   if (resignation_) return hand_over(*resignation_);
-  if (const char* trouble = node_.disk_trouble();
-      trouble != nullptr && host_.elapsed() >= next_resignation_ && resign()) {
+  if (const char* trouble = node_.why_unfit(); trouble != nullptr && host_.elapsed() >= next_resignation_ && resign()) {
     host_.warn(std::string(trouble) + "; handing over to another node");
     next_resignation_ = host_.elapsed() + 10 * node_.options().timing.election_timeout();
   }

@@ -39,7 +39,8 @@ class Engine {
   [[nodiscard]] Host& host() { return host_; }
   [[nodiscard]] Budget& budget() { return budget_; }
 
-  // These three exist in every stage but `following`.
+  // These four exist in every stage but `following`.
+  [[nodiscard]] Leader& leader() { return *leader_; }
   [[nodiscard]] Core& core() { return leader_->core(); }
   [[nodiscard]] CommitGate& gate() { return leader_->gate(); }
   [[nodiscard]] Bodies& bodies() { return bodies_; }

@@ -26,6 +26,9 @@ class Leader {
   void advance();
   [[nodiscard]] Time next_deadline() const;
 
+  // Begins to take that node out of the cluster. May throw a Refusal.
+  void remove_node(const std::string& address);
+
   // A leader that is winding down starts no work of its own, since timers that keep falling due would keep the log from
   // ever ending. It is quiet once the log ends with a mark, all of it is committed, and no frame is held.
   void wind_down(bool is_winding_down) { is_winding_down_ = is_winding_down; }
@@ -34,6 +37,7 @@ class Leader {
  private:
   [[nodiscard]] bool is_all_committed() const { return replica_.committed().position == log_.tail().sealed_end(); }
   [[nodiscard]] bool propose_batch();
+  void record_members(const record::Members& members);
   void watch_space();
 
   Node& node_;

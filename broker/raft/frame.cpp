@@ -1,5 +1,6 @@
 #include "broker/raft/frame.hpp"
 
+#include "backup/batch_fields.hpp"
 #include "broker/raft/binding/binding.hpp"
 #include "proto/framing.hpp"
 
@@ -15,24 +16,12 @@ void require(bool holds, const char* what) {
   if (!holds) throw wire::MalformedFrame(std::string("malformed frame: ") + what);
 }
 
-void describe(const storage::Batch& batch, peer::Batch& out) {
-  out.set_position(raw(batch.position));
-  out.set_opens_segment(batch.opens_segment);
-  out.set_format(batch.format);
-  out.set_record_bytes(batch.records->size());
-  out.set_index(batch.entry.id.index);
-  out.set_term(batch.entry.id.term);
-  out.set_commit(batch.entry.commit);
-  out.set_member(batch.entry.member);
-  out.set_change(batch.entry.change);
-}
-
 }  // namespace
 
 EncodedFrame encode(PeerFrame frame) {
   EncodedFrame parts(1);
   for (const storage::Batch& batch : frame.batches) {
-    describe(batch, *frame.head.add_batches());
+    backup::describe(batch, *frame.head.add_batches());
     parts.push_back(batch.records);
   }
   using Length = boost::endian::big_uint32_t;
@@ -64,13 +53,8 @@ PeerFrame decode_peer_frame(std::string_view bytes) {
   PeerFrame frame;
   wire::decode(take(storage::load<storage::U32>(take(sizeof(storage::U32)))), frame.head);
 
-  for (const peer::Batch& described : frame.head.batches()) {
-    const storage::Batch batch{
-        storage::Position{described.position()},
-        described.opens_segment(),
-        described.format(),
-        {{described.index(), described.term()}, described.commit(), described.member(), described.change()},
-        std::make_shared<const std::string>(take(described.record_bytes()))};
+  for (const wire::Batch& described : frame.head.batches()) {
+    const storage::Batch batch = backup::batch_of(described, take(described.record_bytes()));
     require(storage::are_whole_records(*batch.records), "a record reaches past its batch");
     require(batch.format >= 1 && batch.format <= storage::kFormatVersion, "a batch has an unknown format");
     require(batch.entry.change <= raw(raft::Change::remove), "a batch has an unknown change of members");

@@ -1,6 +1,6 @@
 #include "broker/raft/log_copy.hpp"
 
-#include "broker/state/base/rows.hpp"
+#include "broker/replica/outcome_rows.hpp"
 
 namespace halfmq::broker {
 
@@ -39,17 +39,8 @@ void LogCopy::take(PeerFrame frame, std::uint32_t salt) {
 
 void LogCopy::take_outcomes(const peer::Chunk& chunk) {
   outcomes_from_.reset();
-  storage::RowChanges rows;
-  for (const peer::Chunk::Row& row : chunk.outcomes()) {
-    if (!row.key().starts_with(kOutcomePages)) continue;
-    outcomes_from_ = row.key() + '\0';
-    // A key ends with the position of a checkpoint, which is a multiple of 8. This node's own checkpoint at that
-    // position must not overwrite the row.
-    std::string key = row.key();
-    if (static_cast<unsigned char>(key.back()) % 8 != 7) ++key.back();
-    if (!row.value().empty()) rows.push_back({std::move(key), row.value()});
-  }
-  worker_.run([this, rows = std::move(rows)] { disk_.index.write(rows); }, [] {});
+  if (!chunk.outcomes().empty()) outcomes_from_ = chunk.outcomes().rbegin()->key() + '\0';
+  worker_.run([this, rows = chunk.outcomes()] { import_outcomes(disk_.index, rows); }, [] {});
 }
 
 }  // namespace halfmq::broker

@@ -8,16 +8,18 @@
 
 namespace halfmq::broker {
 
-// The leader's side of catching up: answers each Fetch with one chunk from its disk. A follower asks for the next only
-// when it has room, so the leader holds no more than a chunk for each, however far behind they are.
+// Reads the committed log for others: for a follower that is catching up, a node that mends damage, or a backup. It
+// answers each Fetch with one chunk from the disk. A reader asks for the next only when it has room, so this node holds
+// no more than a chunk for each, however far behind they are.
 class LogSource {
  public:
-  // A follower's segments are kept for `patience` after its last request.
+  // A reader's segments are kept for `patience` after its last request.
   LogSource(storage::Index& index, Host& host, Duration patience) : index_(index), host_(host), patience_(patience) {}
 
-  void serve(Replica& replica, const peer::Frame& request, std::uint64_t term, std::function<void(PeerFrame)> reply);
+  // The log must have a segment. Does nothing while the last request of the reader with that name is being served.
+  void serve(Replica& replica, const std::string& name, const peer::Fetch& fetch, std::function<void(PeerFrame)> reply);
 
-  // The lowest position that a follower is still fetching.
+  // The lowest position that a reader is still fetching.
   [[nodiscard]] std::optional<storage::Position> needed_from() const;
 
  private:
@@ -27,10 +29,14 @@ class LogSource {
     bool is_served = false;
   };
 
+  [[nodiscard]] bool is_active(const Reader& reader) const {
+    return reader.is_served || host_.elapsed() < reader.asked_at + patience_;
+  }
+
   storage::Index& index_;
   Host& host_;
   Duration patience_;
-  std::map<std::string, Reader> readers_;  // By address.
+  std::map<std::string, Reader> readers_;
 };
 
 }  // namespace halfmq::broker

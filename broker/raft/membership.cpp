@@ -1,11 +1,33 @@
 #include "broker/raft/membership.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "broker/state/base/refusal.hpp"
 
 namespace halfmq::broker {
 namespace {
 
 using raft::Change;
+
+constexpr int kMaxRemoved = 32;
+
+// The voters that are not on their way out.
+struct Staying {
+  Staying(const record::Members& members, const LiveNodes& nodes) {
+    for (const ClusterMember& member : members.all()) {
+      if (!member.is_voter() || is_removed(members, member.id())) continue;
+      ++all;
+      live += std::ranges::count(nodes.all, member.id(), &LiveNode::id);
+    }
+  }
+
+  [[nodiscard]] bool have_majority() const { return live > all / 2; }
+
+  std::ptrdiff_t all = 0;
+  std::ptrdiff_t live = 0;
+};
 
 MemberChange changed(record::Members members, Change kind, std::uint64_t id, const std::string& address = "") {
   auto& all = *members.mutable_all();
@@ -28,15 +50,30 @@ const ClusterMember* find_member(const record::Members& members, std::uint64_t i
   return found != members.all().end() ? &*found : nullptr;
 }
 
-std::optional<MemberChange> next_member_change(const record::Members& members, std::span<const std::string> peers,
-                                               std::span<const LiveNode> nodes) {
-  for (const auto& [address, id, has_caught_up] : nodes) {
+bool is_removed(const record::Members& members, std::uint64_t id) {
+  return id != 0 && std::ranges::count(members.removed(), id, &ClusterMember::id) > 0;
+}
+
+std::optional<MemberChange> next_member_change(const record::Members& members, const LiveNodes& nodes) {
+  const std::uint32_t level = std::ranges::min(nodes.all, {}, &LiveNode::feature_level).feature_level;
+  if (nodes.lacks_none && level > feature_level_of(members)) {
+    MemberChange raised{.members = members};
+    raised.members.set_feature_level(level);
+    return raised;
+  }
+  for (const ClusterMember& member : members.all()) {
+    // A leader cannot remove itself, so it hands over instead.
+    if (is_removed(members, member.id()) && member.id() != nodes.all.front().id &&
+        Staying(members, nodes).have_majority())
+      return changed(members, Change::remove, member.id());
+  }
+  for (const auto& [address, id, has_caught_up, feature_level] : nodes.all) {
     if (const ClusterMember* own = find_member(members, id); own != nullptr && own->address() != address)
       return changed(members, Change::none, id, address);
   }
-  for (const LiveNode& node : nodes) {
+  for (const LiveNode& node : nodes.all) {
     const ClusterMember* own = find_member(members, node.id);
-    if (own != nullptr && (own->is_voter() || !node.has_caught_up)) continue;
+    if (is_removed(members, node.id) || (own != nullptr && (own->is_voter() || !node.has_caught_up))) continue;
     // A new learner displaces the learner at its address, and a new voter the voter.
     const auto displaced = std::ranges::find_if(members.all(), [&](const ClusterMember& member) {
       return member.address() == node.address && member.is_voter() == (own != nullptr);
@@ -44,12 +81,32 @@ std::optional<MemberChange> next_member_change(const record::Members& members, s
     if (displaced != members.all().end()) return changed(members, Change::remove, displaced->id());
     return changed(members, own != nullptr ? Change::promote : Change::add_learner, node.id, node.address);
   }
-  // This comes last, since a node that has moved still has its old address until it has been heard.
-  for (const ClusterMember& member : members.all()) {
-    if (nodes.size() == peers.size() && std::ranges::count(peers, member.address()) == 0)
-      return changed(members, Change::remove, member.id());
-  }
   return std::nullopt;
+}
+
+record::Members with_removed(record::Members members, const std::string& address, const LiveNodes& nodes) {
+  const auto remove = [&](std::uint64_t id) {
+    if (is_removed(members, id)) return;
+    if (members.removed_size() == kMaxRemoved) members.mutable_removed()->DeleteSubrange(0, 1);
+    ClusterMember& removed = *members.add_removed();
+    removed.set_id(id);
+    removed.set_address(address);
+  };
+  for (const ClusterMember& member : members.all()) {
+    if (member.address() == address) remove(member.id());
+  }
+  // The node may not be a member yet, or may never have started.
+  const auto live = std::ranges::find(nodes.all, address, &LiveNode::address);
+  if (live != nodes.all.end()) remove(live->id);
+  if (std::ranges::count(members.removed(), address, &ClusterMember::address) == 0) remove(0);
+
+  if (const Staying staying(members, nodes); !staying.have_majority()) {
+    throw Refusal(wire::Refusal::CONFLICT,
+                  fmt::format("without {}, the cluster would have no majority: only {} of the {} other voters can be "
+                              "reached. Bring the others back, or remove them first",
+                              address, staying.live, staying.all));
+  }
+  return members;
 }
 
 }  // namespace halfmq::broker

@@ -1,16 +1,12 @@
 #include "broker/raft/node.hpp"
 
+#include <fmt/format.h>
+
 namespace halfmq::broker {
 namespace {
 
 constexpr int kHeartbeatsPerAnnouncement = 4;
 constexpr int kTimeoutsOfPause = 30;
-
-std::vector<std::string> others(const ClusterOptions& options) {
-  std::vector<std::string> addresses = options.peers;
-  std::erase(addresses, options.address);
-  return addresses;
-}
 
 }  // namespace
 
@@ -23,14 +19,14 @@ Node::Node(Disk disk, storage::Workers workers, Host& host, Network* network, co
       replica_options_(replica),
       options_(std::move(options)),
       file_(disk.log, workers_.get().writer),
-      peers_(others(options_), host, 2 * options_.timing.election_timeout()),
+      peers_(options_.address, options_.peers, host, 2 * options_.timing.election_timeout()),
       source_(disk.index, host, 10 * options_.timing.election_timeout()) {
   load();
 }
 
 std::uint64_t Node::term_led() const {
   const raft::Status now = status();
-  return now.leader == id() && !is_stopped_ && !is_replacing_log() ? now.term : 0;
+  return now.leader == id() && !is_stopped_ && !has_left_ && !is_replacing_log() ? now.term : 0;
 }
 
 peer::Frame Node::envelope() const {
@@ -45,7 +41,9 @@ peer::Frame Node::presence() const {
   peer::Frame frame = envelope();
   peer::Presence& presence = *frame.mutable_presence();
   presence.set_version(kPeerProtocolVersion);
-  for (const auto& [name, value] : options_.settings) {
+  auto settings = options_.settings;
+  settings[Peers::kListSetting] = fmt::format("{}", fmt::join(options_.peers, ","));
+  for (const auto& [name, value] : settings) {
     auto& setting = *presence.add_settings();
     setting.set_name(name);
     setting.set_value(value);
@@ -58,10 +56,20 @@ peer::Frame Node::presence() const {
   presence.set_synced(raw(replica_->log().synced()));
   presence.set_free_bytes(replica_->log().free_bytes());
   presence.set_wall_time(unix_ms(host_.wall_time()));
-  presence.set_is_unfit(is_stopping_ || disk_trouble() != nullptr);
+  presence.set_is_unfit(is_stopping_ || why_unfit() != nullptr || replica_->has_diverged());
+  presence.set_feature_level(options_.feature_level);
+  *presence.mutable_members() = peers_.members();
+  if (!replica_->log().segments().empty()) presence.set_log_start(raw(replica_->log().segments().front()));
+  presence.set_trouble(trouble());
   presence.set_is_pausing(term_led() != 0 && is_pausing_);
   presence.set_is_forming(term_led() != 0 && is_forming());
   return frame;
+}
+
+std::string Node::trouble() const {
+  if (healing_) return "its log cannot be opened, and waits to be mended from the other nodes";
+  if (replica_->has_diverged()) return "its state has diverged from the leader's";
+  return scrubber_->has_failed() ? "its log has damage that no other node can mend" : "";
 }
 
 void Node::send(const std::string& address, PeerFrame frame) {
@@ -76,13 +84,15 @@ void Node::receive(PeerFrame frame) {
     // A leader that can send but not receive has stepped down, and nobody need wait for it any longer.
     if (accepts(head) && head.presence().role() != wire::Cluster::LEADER && head.presence().term() == status().term)
       suspect(head.from());
+    if (head.cluster() == cluster() && broker::has_left(head.presence().members(), id())) has_left_ = true;
     return check_id();
   }
-  if (!takes_part() || !accepts(head)) return;
+  if (!accepts(head) || is_stopped_) return;
+  if (head.has_chunk() && head.chunk().term() == 0) return scrubber_->take(std::move(frame));
+  if (head.has_fetch()) return take_fetch(head);
+  if (!takes_part()) return;
   if (head.has_raft()) return take_raft(frame);
   if (head.has_chunk()) return take_chunk(std::move(frame));
-  if (const std::uint64_t term = term_led(); head.has_fetch() && term != 0)
-    source_.serve(*replica_, head, term, [this, to = head.from()](PeerFrame chunk) { send(to, std::move(chunk)); });
 }
 
 void Node::lost(const std::string& address) {
@@ -100,6 +110,7 @@ void Node::tick_if_due() {
   if (options_.peers.empty() || host_.elapsed() < next_tick_) return;
   // Missed ticks are not made up for. After a pause, the frames that have piled up must be read first.
   next_tick_ = host_.elapsed() + options_.timing.tick;
+  follow_members();
   if (takes_part() && !is_leader_pausing()) consensus_->tick();
 }
 
@@ -115,10 +126,12 @@ void Node::advance() {
   found_if_due();
   if (must_reload_ && workers_.are_idle()) load();
   consensus_->advance();
+  if (healing_) continue_healing();
   if (file_.get().has_copy()) continue_copy();
   if (!is_replacing_log()) {
     replica_->advance();
     if (term_led() == 0) replica_->collect_garbage(replica_->state().uptime());
+    if (!is_stopped_) scrubber_->advance(std::min(replica_->committed().position, replica_->log().synced()));
   }
   if (options_.peers.empty() || is_stopped_) return;
   fetch_if_due();
@@ -132,14 +145,15 @@ void Node::announce() {
   if (!has_news && host_.elapsed() < next_announcement_) return;
   const auto ticks = static_cast<Duration::rep>(kHeartbeatsPerAnnouncement * options_.timing.heartbeat_ticks);
   next_announcement_ = host_.elapsed() + ticks * options_.timing.tick;
-  for (const auto& [address, peer] : peers_.all()) network_->send(address, {presence(), {}});
+  for (const std::string& address : peers_.audience()) network_->send(address, {presence(), {}});
   // The leader refuses messages while this disk is full, and then no write would notice that space has been freed.
   if (!has_news && !is_replacing_log() && workers_.are_idle()) replica_->log().measure();
 }
 
 Duration Node::next_deadline() const {
   if (!is_replacing_log() && replica_->has_more()) return {};
-  return options_.peers.empty() || is_stopped_ ? kForever : next_tick_;
+  if (is_stopped_) return kForever;
+  return options_.peers.empty() ? scrubber_->next_deadline() : next_tick_;
 }
 
 void Node::stop() {

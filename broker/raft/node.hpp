@@ -5,7 +5,7 @@
 #include "broker/raft/log_copy.hpp"
 #include "broker/raft/log_source.hpp"
 #include "broker/raft/membership.hpp"
-#include "broker/raft/peers.hpp"
+#include "broker/raft/scrubber.hpp"
 
 namespace halfmq::broker {
 
@@ -15,6 +15,8 @@ struct ClusterOptions {
   std::string client_address;                   // Where the SDKs can reach this node.
   std::map<std::string, std::string> settings;  // Those that must be the same on all nodes, by their flags.
   RaftTiming timing;
+  ScrubOptions scrub;
+  std::uint32_t feature_level = kHighestFeatureLevel;  // The highest that this node admits to supporting.
 };
 
 // One member of a cluster, below the broker's rules: its replica, its part in the consensus, and how it founds or joins
@@ -28,7 +30,8 @@ class Node {
   Node(Disk disk, storage::Workers workers, Host& host, Network* network, const ReplicaOptions& replica,
        ClusterOptions options);
 
-  // A node that does not lead may build these two anew during advance().
+  // A node that does not lead may build these three anew during advance().
+  [[nodiscard]] const Scrubber& scrubber() const { return *scrubber_; }
   [[nodiscard]] Replica& replica() { return *replica_; }
   [[nodiscard]] const Replica& replica() const { return *replica_; }
   [[nodiscard]] Consensus& consensus() { return *consensus_; }
@@ -40,6 +43,16 @@ class Node {
   // The term that this node leads, or zero.
   [[nodiscard]] std::uint64_t term_led() const;
   [[nodiscard]] bool is_founded() const;
+  // Whether this node has a vote, and lacks little of the log.
+  [[nodiscard]] bool has_caught_up() const {
+    return takes_part() && status().is_voter && !is_replacing_log() && (!is_behind_ || term_led() != 0);
+  }
+  // An operator has removed this node, and it takes no further part.
+  [[nodiscard]] bool has_left() const { return has_left_; }
+  // The log could not be opened, and is being mended.
+  [[nodiscard]] bool is_healing() const { return healing_.has_value(); }
+  // What is wrong with this node's data. Empty if nothing is.
+  [[nodiscard]] std::string trouble() const;
   // A frame from this node, with no kind yet, and the one that introduces it.
   [[nodiscard]] peer::Frame envelope() const;
   [[nodiscard]] peer::Frame presence() const;
@@ -68,16 +81,17 @@ class Node {
 
   // ---- For the leader, in node_leading.cpp ----
 
+  [[nodiscard]] LiveNodes live_nodes() const;
   [[nodiscard]] std::optional<MemberChange> next_member_change() const;
   // The voter that is fittest to take over, or the one at `address` if that is given and fit. Zero if there is none.
   [[nodiscard]] std::uint64_t successor(const std::string& address = "") const;
   // On the fullest disk of any node that can be reached.
   [[nodiscard]] std::uint64_t free_bytes() const;
   // Null unless another node would do better as the leader.
-  [[nodiscard]] const char* disk_trouble() const;
+  [[nodiscard]] const char* why_unfit() const;
   // A new cluster takes no client while nodes are still joining it.
   [[nodiscard]] bool is_forming() const;
-  [[nodiscard]] std::optional<storage::Position> fetched_from() const { return source_.needed_from(); }
+  [[nodiscard]] LogSource& source() { return source_; }
 
  private:
   // ---- Who this node is, in node_identity.cpp ----
@@ -96,15 +110,35 @@ class Node {
   void join_again(const std::string& reason, std::uint64_t cluster);
   [[nodiscard]] bool takes_part() const;
   void found_if_due();
+  void follow_members();
 
   // ---- Catching up, in node_catch_up.cpp ----
 
-  [[nodiscard]] bool is_replacing_log() const { return file_.get().has_copy() || must_reload_; }
+  [[nodiscard]] bool is_replacing_log() const { return file_.get().has_copy() || must_reload_ || healing_; }
+  void take_fetch(const peer::Frame& frame);
   void take_raft(const PeerFrame& frame);
   void take_chunk(PeerFrame frame);
   void begin_copy(std::uint64_t cluster, storage::EntryId until);
   void continue_copy();
   void fetch_if_due();
+
+  // ---- A log that cannot be opened, in node_healing.cpp ----
+
+  struct Healing {
+    std::string damage;
+    // The part of the damaged segment that is before the checkpoint.
+    storage::Position from{};
+    storage::Position until{};
+    storage::Position checkpoint{};
+    bool is_hopeless = false;  // Only a new copy of the whole log will do.
+    bool has_new_id = false;
+    bool has_begun = false;
+    Duration retry_at{};
+  };
+
+  void begin_healing(const storage::LogDamaged& damage);
+  void continue_healing();
+  void retry_mending();
 
   void send(const std::string& address, PeerFrame frame);
   void announce();
@@ -123,7 +157,10 @@ class Node {
   LogSource source_;
   std::unique_ptr<Replica> replica_;
   std::unique_ptr<Consensus> consensus_;
+  std::unique_ptr<Scrubber> scrubber_;
   std::unique_ptr<LogCopy> copy_;
+  std::optional<Healing> healing_;
+  Duration started_at_ = host_.elapsed();
 
   Duration next_tick_{};
   Duration next_announcement_{};
@@ -136,6 +173,7 @@ class Node {
   std::uint64_t fetching_from_ = 0;  // A node's id.
 
   bool is_sure_of_id_ = false;
+  bool has_left_ = false;
   bool must_reload_ = false;
   bool is_pausing_ = false;
   bool is_stopping_ = false;

@@ -29,6 +29,18 @@ void Node::take_raft(const PeerFrame& frame) {
   consensus_->step(frame.head.node(), message, frame.batches);
 }
 
+// A chunk for mending has no term.
+void Node::take_fetch(const peer::Frame& frame) {
+  const bool is_for_mending = frame.fetch().is_for_mending();
+  const std::uint64_t term = is_for_mending ? 0 : term_led();
+  if (is_for_mending ? is_replacing_log() || replica_->log().segments().empty() : term == 0) return;
+  source_.serve(*replica_, frame.from() + (is_for_mending ? " mends" : ""), frame.fetch(),
+                [this, term, to = frame.from()](PeerFrame chunk) {
+                  chunk.head.mutable_chunk()->set_term(term);
+                  send(to, std::move(chunk));
+                });
+}
+
 void Node::fetch_if_due() {
   const std::string* leader = peers_.address_of(status().leader);
   if (std::exchange(fetching_from_, status().leader) != fetching_from_) fetch_again_at_ = {};
@@ -51,7 +63,8 @@ void Node::take_chunk(PeerFrame frame) {
   const peer::Chunk& chunk = frame.head.chunk();
   if (fetch_serial_ == 0 || chunk.serial() != fetch_serial_) return;
   fetch_serial_ = 0;
-  fetch_again_at_ = {};
+  // The leader needs a moment to mend its log.
+  fetch_again_at_ = chunk.damage().empty() ? Duration() : host_.elapsed() + options_.timing.election_timeout();
   if (is_replacing_log()) {
     if (copy_ && copy_->source() == frame.head.node())
       copy_->take(std::move(frame), static_cast<std::uint32_t>(host_.random()));

@@ -1,6 +1,8 @@
 // Who a node is, and which cluster it belongs to. A node may vote under an id only while it has all that was ever
 // stored under that id, so one that has lost data, or is a copy of another, takes a new id and joins again.
 
+#include <fmt/core.h>
+
 #include "broker/core/common/journal.hpp"
 #include "broker/raft/node.hpp"
 
@@ -16,9 +18,20 @@ bool has_had_peers(const record::Members& members) {
 void Node::load() {
   if (file_.get().has_copy()) erase(disk_);
   if (file_.get().has_copy() && file_.get().cluster() == 0) file_.change().clear_copy();
-  Recovered recovered = recover(disk_, file_.get(), host_, replica_options_.checkpoints);
-  const record::Members& members = recovered.state->members();
   const bool has_joined = file_.get().cluster() != 0;
+  Recovered recovered;
+  try {
+    recovered = recover(disk_, file_.get(), host_, replica_options_.checkpoints);
+  } catch (const storage::LogDamaged& damage) {
+    if (!has_joined || options_.peers.size() < 2) throw;
+    return begin_healing(damage);
+  }
+  healing_.reset();
+  const record::Members& members = recovered.state->members();
+  if (feature_level_of(members) > options_.feature_level) {
+    throw std::runtime_error(fmt::format("the data directory is at feature level {}, and this broker supports only {}",
+                                         feature_level_of(members), options_.feature_level));
+  }
 
   if (options_.peers.empty() && (has_joined || members.all_size() > 1)) {
     throw std::runtime_error("the data directory belongs to a node of a cluster; start it with that cluster's --peers");
@@ -43,10 +56,14 @@ void Node::restart(Recovered recovered) {
   if (file_.get().has_copy()) recovered.applied.last = {copy.index(), copy.term()};
   consensus_.reset();
   replica_ = std::make_unique<Replica>(disk_, workers_.get(), host_, replica_options_, std::move(recovered));
+  scrubber_ =
+      std::make_unique<Scrubber>(replica_->log(), peers_, host_, options_.scrub, std::bind_front(&Node::send, this));
   must_reload_ = false;
   const record::Members& members = replica_->state().members();
+  peers_.follow(members);
+  has_left_ = broker::has_left(members, id());
   const bool is_only_voter = has_had_peers(members) && is_sole_voter(members, id());
-  is_sure_of_id_ = former_address() == nullptr && (!is_only_voter || peers_.all().empty());
+  is_sure_of_id_ = !healing_ && former_address() == nullptr && (!is_only_voter || peers_.all().empty());
   restart_consensus();
 }
 
@@ -74,16 +91,17 @@ bool Node::is_founded() const {
 }
 
 bool Node::takes_part() const {
-  return is_sure_of_id_ && !must_reload_ && !is_stopped_ && (is_founded() || cluster() == 0);
+  return is_sure_of_id_ && !must_reload_ && !is_stopped_ && !has_left_ && (is_founded() || cluster() == 0);
 }
 
 const std::string* Node::former_address() const {
   const ClusterMember* own = find_member(replica_->state().members(), id());
-  return own != nullptr && peers_.all().contains(own->address()) ? &own->address() : nullptr;
+  const bool is_listed = own != nullptr && std::ranges::count(options_.peers, own->address()) > 0;
+  return is_listed && peers_.all().contains(own->address()) ? &own->address() : nullptr;
 }
 
 void Node::check_id() {
-  if (is_sure_of_id_ || must_reload_) return;
+  if (is_sure_of_id_ || must_reload_ || healing_) return;
   // The directory has either moved here from that address, or been copied.
   if (const std::string* address = former_address()) {
     const Peers::Peer& other = peers_.all().at(*address);
@@ -108,6 +126,18 @@ void Node::join_again(const std::string& reason, std::uint64_t cluster) {
   must_reload_ = true;
 }
 
+// A leader's state runs ahead, and a node that is being removed may still be needed to commit that.
+void Node::follow_members() {
+  const storage::LogTail& tail = replica_->log().tail();
+  bool is_settled = replica_->is_current() || term_led() == 0;
+  for (std::uint64_t index = replica_->committed().last.index + 1; index <= tail.last().index; ++index)
+    is_settled = is_settled && tail.at(index)->entry.change == 0;
+  peers_.follow(is_settled ? replica_->state().members() : peers_.members());
+  if (broker::has_left(peers_.members(), id())) has_left_ = true;
+  // A node whose log cannot be read must still know that it is not new.
+  if (file_.get().cluster() == 0 && peers_.members().all_size() > 1) file_.change().set_cluster(cluster());
+}
+
 // One node founds the cluster alone, and the others join it. It has to hear from all of them that they are empty, or
 // two empty nodes could found a cluster beside the one that has the data.
 void Node::found_if_due() {
@@ -116,8 +146,16 @@ void Node::found_if_due() {
   if (!std::ranges::all_of(peers_.all(), is_empty)) return;
   if (cluster() == 0 && !options_.peers.empty() && options_.peers.front() != options_.address) return;
 
+  // A list of one says nothing of the nodes that may have joined since. If there are any, they will soon be heard.
+  if (cluster() == 0 && options_.peers.size() == 1 &&
+      host_.elapsed() < started_at_ + 4 * options_.timing.election_timeout())
+    return;
+
+  std::uint32_t level = options_.feature_level;
+  for (const auto& [address, peer] : peers_.all()) level = std::min(level, feature_level_of(peer.presence));
   record::Record record;
   record.mutable_members_changed()->set_cluster(host_.random() | 1U);
+  record.mutable_members_changed()->set_feature_level(std::max(level, replica_->state().members().feature_level()));
   ClusterMember& own = *record.mutable_members_changed()->add_all();
   own.set_id(id());
   own.set_address(options_.address);

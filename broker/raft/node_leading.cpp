@@ -3,17 +3,24 @@
 
 namespace halfmq::broker {
 
-std::optional<MemberChange> Node::next_member_change() const {
+LiveNodes Node::live_nodes() const {
   constexpr std::uint64_t kSlack = 16;  // In entries. Under load, a learner is never quite level.
-  const raft::Status now = status();
-  if (options_.peers.empty() || now.is_changing_members || now.is_transferring) return std::nullopt;
-  std::vector<LiveNode> nodes{{options_.address, id(), true}};
+  const std::uint64_t commit = status().commit;
+  std::vector<LiveNode> nodes{{options_.address, id(), true, options_.feature_level}};
   for (const auto& [address, peer] : peers_.all()) {
     const std::uint64_t matched = consensus_->progress(peer.id).matched;
     if (peers_.is_reachable(peer) && peer.id != 0 && std::ranges::count(nodes, peer.id, &LiveNode::id) == 0)
-      nodes.push_back({address, peer.id, matched > 0 && matched + kSlack >= now.commit});
+      nodes.push_back({address, peer.id, matched > 0 && matched + kSlack >= commit, feature_level_of(peer.presence)});
   }
-  return broker::next_member_change(replica_->state().members(), options_.peers, nodes);
+  const bool lacks_none = nodes.size() > peers_.all().size();
+  return {std::move(nodes), lacks_none};
+}
+
+std::optional<MemberChange> Node::next_member_change() const {
+  const record::Members& members = replica_->state().members();
+  if (options_.peers.empty() && feature_level_of(members) == options_.feature_level) return std::nullopt;
+  if (const raft::Status now = status(); now.is_changing_members || now.is_transferring) return std::nullopt;
+  return broker::next_member_change(members, live_nodes());
 }
 
 std::uint64_t Node::successor(const std::string& address) const {
@@ -27,9 +34,10 @@ std::uint64_t Node::successor(const std::string& address) const {
   return best.second;
 }
 
-const char* Node::disk_trouble() const {
+const char* Node::why_unfit() const {
+  if (is_removed(replica_->state().members(), id())) return "this node is being removed";
   if (replica_->stalled_for() > 2 * options_.timing.election_timeout()) return "the disk has stalled";
-  return replica_->log().damage_found() > 0 ? "this node's log is damaged, so empty its data directory" : nullptr;
+  return scrubber_->has_failed() ? "this node's log is damaged" : nullptr;
 }
 
 // It does not wait for a node that has failed, once it has enough voters that each commit reaches a majority of all.
@@ -38,7 +46,7 @@ bool Node::is_forming() const {
   const auto voters =
       static_cast<std::size_t>(std::ranges::count_if(replica_->state().members().all(), &ClusterMember::is_voter));
   const auto is_reachable = [this](const auto& peer) { return peers_.is_reachable(peer.second); };
-  return voters < options_.peers.size() / 2 * 2 ||
+  return voters < (peers_.all().size() + 1) / 2 * 2 ||
          std::cmp_less_equal(voters, std::ranges::count_if(peers_.all(), is_reachable));
 }
 

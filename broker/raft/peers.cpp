@@ -2,6 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string.hpp>
+#include <set>
+
+#include "broker/raft/membership.hpp"
+#include "proto/endpoint.hpp"
 #include "proto/text.hpp"
 
 namespace halfmq::broker {
@@ -10,6 +15,33 @@ namespace {
 constexpr std::size_t kMaxStrangers = 64;
 constexpr Duration kLargestSkew = std::chrono::seconds(1);
 
+bool has_address(const google::protobuf::RepeatedPtrField<ClusterMember>& members, const std::string& address) {
+  return std::ranges::count(members, address, &ClusterMember::address) > 0;
+}
+
+std::string setting_of(const peer::Frame& frame, const std::string& name) {
+  const auto& settings = frame.presence().settings();
+  const auto found = std::ranges::find(settings, name, &peer::Presence::Setting::name);
+  return found != settings.end() ? found->value() : "";
+}
+
+std::set<std::string> list_of(const peer::Frame& frame) {
+  std::set<std::string> addresses;
+  return boost::split(addresses, setting_of(frame, Peers::kListSetting), boost::is_any_of(","));
+}
+
+// While a cluster grows or shrinks, and until each node has been restarted, some lists are longer than others.
+bool lists_agree(const peer::Frame& theirs, const peer::Frame& own) {
+  std::array lists{list_of(theirs), list_of(own)};
+  if (theirs.cluster() == 0 && own.cluster() == 0) return lists[0] == lists[1];
+  for (const peer::Frame* frame : {&theirs, &own}) {
+    for (const ClusterMember& removed : frame->presence().members().removed()) {
+      for (auto& list : lists) list.erase(removed.address());
+    }
+  }
+  return std::ranges::includes(lists[0], lists[1]) || std::ranges::includes(lists[1], lists[0]);
+}
+
 // Empty if the two can be in one cluster.
 std::string disagreement(const peer::Frame& theirs, const peer::Frame& own) {
   if (theirs.group() != own.group() || theirs.presence().version() != own.presence().version()) {
@@ -17,12 +49,13 @@ std::string disagreement(const peer::Frame& theirs, const peer::Frame& own) {
                        own.presence().version());
   }
   for (const auto& setting : own.presence().settings()) {
-    const auto& others = theirs.presence().settings();
-    const auto other = std::ranges::find(others, setting.name(), &peer::Presence::Setting::name);
-    if (other != others.end() && other->value() == setting.value()) continue;
-    return fmt::format("its {} is {}, and this node's is {}; they must be the same", setting.name(),
-                       other != others.end() ? wire::in_quotes(other->value()) : "missing",
-                       wire::in_quotes(setting.value()));
+    const std::string value = setting_of(theirs, setting.name());
+    const bool is_list = setting.name() == Peers::kListSetting;
+    if (is_list ? lists_agree(theirs, own) : value == setting.value()) continue;
+    return fmt::format(
+        "its {} is {}, and this node's is {}; {}", setting.name(), wire::in_quotes(value),
+        wire::in_quotes(setting.value()),
+        is_list ? "they must be the same, except that a cluster grows by a longer list" : "they must be the same");
   }
   if (theirs.cluster() != 0 && own.cluster() != 0 && theirs.cluster() != own.cluster()) {
     return fmt::format(
@@ -30,28 +63,75 @@ std::string disagreement(const peer::Frame& theirs, const peer::Frame& own) {
         "empty data directory",
         theirs.cluster(), own.cluster());
   }
+  for (const auto& [old, other] : {std::pair(&theirs, &own), std::pair(&own, &theirs)}) {
+    const std::uint32_t level = feature_level_of(other->presence().members());
+    if (level <= feature_level_of(old->presence())) continue;
+    return fmt::format("the cluster is at feature level {}, and {} supports only {}; upgrade it", level,
+                       old == &own ? "this node" : "that node", feature_level_of(old->presence()));
+  }
+  if (has_left(own.presence().members(), theirs.node())) return "it has been removed from the cluster";
   return "";
 }
 
 }  // namespace
 
-Peers::Peers(const std::vector<std::string>& others, Host& host, Duration patience) : host_(host), patience_(patience) {
-  for (const std::string& address : others) peers_[address];
+bool has_left(const record::Members& members, std::uint64_t id) {
+  return is_removed(members, id) && find_member(members, id) == nullptr;
+}
+
+Peers::Peers(std::string own_address, std::vector<std::string> listed, Host& host, Duration patience)
+    : own_address_(std::move(own_address)), listed_(std::move(listed)), host_(host), patience_(patience) {
+  follow({});
+}
+
+bool Peers::is_expected(const std::string& address) const {
+  return address != own_address_ && !address.empty() && !listed_.empty() &&
+         (has_address(members_.all(), address) ||
+          (std::ranges::count(listed_, address) > 0 && !has_address(members_.removed(), address)));
+}
+
+void Peers::follow(const record::Members& members) {
+  members_ = members;
+  std::erase_if(strangers_, [this](const auto& stranger) { return !is_heard(stranger.second); });
+  std::erase_if(peers_, [this](const auto& peer) {
+    return !is_expected(peer.first) && (!is_reachable(peer.second) || has_left(members_, peer.second.id));
+  });
+  const auto expect = [this](const std::string& address) {
+    if (is_expected(address)) peers_[address];
+  };
+  for (const std::string& address : listed_) expect(address);
+  for (const ClusterMember& member : members_.all()) expect(member.address());
+}
+
+std::string Peers::objection_to(const peer::Frame& stranger) const {
+  if (peers_.size() + 1 >= kMaxNodes) return fmt::format("a cluster has at most {} nodes", kMaxNodes);
+  if (stranger.cluster() != 0) return "";  // It has joined while this node was away.
+  const std::set<std::string> list = list_of(stranger);
+  for (const auto& [address, peer] : peers_) {
+    if (!list.contains(address)) return "its --peers lacks " + address + "; a new node must list all the nodes";
+  }
+  return "";
+}
+
+std::vector<std::string> Peers::audience() const {
+  std::vector<std::string> addresses;
+  for (const auto& [address, peer] : peers_) addresses.push_back(address);
+  for (const auto& [address, stranger] : strangers_) {
+    if (!peers_.contains(address)) addresses.push_back(address);
+  }
+  return addresses;
 }
 
 bool Peers::hear(const peer::Frame& frame, const peer::Frame& own) {
-  const std::string problem = disagreement(frame, own);
-  const auto found = peers_.find(frame.from());
-  if (found == peers_.end()) {
-    if (strangers_.size() < kMaxStrangers && strangers_.insert(frame.from().substr(0, wire::kKiB)).second) {
-      host_.warn(fmt::format("refused the node {}: {}", wire::in_quotes(frame.from()),
-                             problem.empty() ? "it is not among the other nodes in --peers" : problem));
-    }
-    return false;
+  const std::string& address = frame.from();
+  std::string problem = disagreement(frame, own);
+  if (!peers_.contains(address)) {
+    if (address == own_address_ || !wire::is_peer_address(address)) return false;
+    if (problem.empty()) problem = objection_to(frame);
+    if (!problem.empty() && strangers_.size() >= kMaxStrangers) return false;
   }
-  Peer& peer = found->second;
-  if (!problem.empty() && problem != peer.problem)
-    host_.warn(fmt::format("refused the node {}: {}", frame.from(), problem));
+  Peer& peer = (problem.empty() || peers_.contains(address) ? peers_ : strangers_)[address];
+  if (!problem.empty() && problem != peer.problem) host_.warn(fmt::format("refused the node {}: {}", address, problem));
   const bool was_heard = is_heard(peer);
   peer = {frame.node(), frame.cluster(), frame.presence(), host_.elapsed(), problem, peer.is_clock_off};
   if (was_heard) check_clock(frame.from(), peer);
@@ -75,8 +155,8 @@ void Peers::lost(const std::string& address) {
 
 bool Peers::accepts(const peer::Frame& frame, std::uint64_t own_cluster) const {
   const auto found = peers_.find(frame.from());
-  return found != peers_.end() && found->second.problem.empty() && frame.node() != 0 &&
-         found->second.id == frame.node() &&
+  return found != peers_.end() && found->second.problem.empty() && found->second.id == frame.node() &&
+         (frame.node() != 0 || frame.fetch().is_for_mending()) &&
          (own_cluster == 0 || frame.cluster() == 0 || frame.cluster() == own_cluster);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/core/common/journal.hpp"
+#include "broker/repair/restore.hpp"
 #include "broker/replica/checkpoint.hpp"
 #include "proto/framing.hpp"
 #include "storage/log/log.hpp"
@@ -25,6 +25,8 @@ class FreshLog {
     journal_.write(record, payload);
     if (tail_.unsealed_bytes() >= kBatchBytes) flush();
   }
+
+  void hold() { record_restore(journal_, host_); }
 
   // Everything written is durable on return.
   void finish() {

@@ -232,6 +232,7 @@ Repaired copy_out(Disk damaged, const Findings& findings, storage::Directory& ta
   FreshLog out(target, host, survey.id != 0 ? survey.id : host.random(),
                storage::Position{storage::padded(raw(end) + 1)}, state->snapshot());
   Copier(damaged, survey, *state, out, result).copy();
+  if (findings.is_of_a_cluster) out.hold();  // The other nodes may have had more.
   out.finish();
   return result;
 }

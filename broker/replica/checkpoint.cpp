@@ -41,6 +41,15 @@ void write_checkpoint(storage::Index& index, State& state, const CheckpointPlace
   for (auto* table : state.cached_tables()) table->trim(options.cached_pages);
 }
 
+storage::Position checkpoint_position(storage::Index& index) try {
+  storage::Position position{};
+  scan_rows<checkpoint::Head>(index, kHeadRow,
+                              [&](const auto& head) { position = storage::Position{head.position()}; });
+  return position;
+} catch (const storage::IndexDamaged&) {
+  return {};
+}
+
 CheckpointPlace load_checkpoint(storage::Index& index, std::optional<std::uint64_t> log_id, State& state) {
   std::optional<checkpoint::Head> head;
   scan_rows<checkpoint::Head>(index, kHeadRow, [&](const auto& row) { head = row; });

@@ -39,6 +39,9 @@ void checkpoint_written(State& state);
 void write_checkpoint(storage::Index& index, State& state, const CheckpointPlace& place,
                       const CheckpointOptions& options);
 
+// The position of the index's checkpoint, or zero if it has none that can be read. Blocks.
+[[nodiscard]] storage::Position checkpoint_position(storage::Index& index);
+
 // Loads the checkpoint into a new `state`, and returns its place: position zero if the index is empty. Blocks.
 // Throws IndexDamaged if it describes another log, has another layout, or lacks an earlier checkpoint.
 [[nodiscard]] CheckpointPlace load_checkpoint(storage::Index& index, std::optional<std::uint64_t> log_id, State& state);

@@ -12,7 +12,15 @@ namespace {
 // Jobs are short, so that a checkpoint on the same worker does not wait long.
 constexpr std::size_t kKeysPerJob = 8192;
 
-storage::Position checkpoint_of(std::string_view key) {
+bool is_stale(storage::Index& index, const std::string& key, storage::Position horizon) {
+  if (key.front() != kFinishedWorkflowRows) return checkpoint_of_row(key) <= horizon;
+  const auto row = index.get(key);
+  return row && storage::NamedRows::decode(*row).position < horizon;
+}
+
+}  // namespace
+
+storage::Position checkpoint_of_row(std::string_view key) {
   const auto* last = reinterpret_cast<const unsigned char*>(key.substr(key.size() - sizeof(std::uint64_t)).data());
   const std::uint64_t number = boost::endian::load_big_u64(last);
   // Postings sort the newest first.
@@ -20,14 +28,6 @@ storage::Position checkpoint_of(std::string_view key) {
   return storage::Position{table == kKeyPostings || table == kLetterPostings || table == kAttemptPostings ? ~number
                                                                                                           : number};
 }
-
-bool is_stale(storage::Index& index, const std::string& key, storage::Position horizon) {
-  if (key.front() != kFinishedWorkflowRows) return checkpoint_of(key) <= horizon;
-  const auto row = index.get(key);
-  return row && storage::NamedRows::decode(*row).position < horizon;
-}
-
-}  // namespace
 
 void IndexGc::advance(Horizons horizons, std::uint64_t log_bytes) {
   if (busy_) return;

@@ -9,6 +9,9 @@
 
 namespace halfmq::broker {
 
+// The position of the checkpoint that wrote this row of pages or postings.
+[[nodiscard]] storage::Position checkpoint_of_row(std::string_view key);
+
 // Deletes the index rows that describe deleted segments.
 //
 // The key of a page or a posting ends with the position of the checkpoint that wrote it. If that is before the log's

@@ -61,7 +61,7 @@ Recovered recover_from_checkpoint(Disk disk, const peer::NodeFile& node, Host& h
 
   const storage::Position start = std::max(latest_start(recovered), storage::Position{node.copied_from()});
   if (log_id && recovered.log.segments.front() > start)
-    throw storage::LogDamaged(fmt::format("{} is missing", disk.log.path_of(storage::segment_name(start))));
+    throw storage::LogDamaged(fmt::format("{} is missing", disk.log.path_of(storage::segment_name(start))), start);
   if (!log_id) recovered.log.id = host.random();
   if (recovered.log.had_torn_tail)
     host.warn("erased an unfinished write from the end of the log; no client had been told of it");

@@ -1,6 +1,10 @@
 #include "broker/replica/replica.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
+
+#include "broker/core/common/journal.hpp"
 
 #include "storage/fs/invariant.hpp"
 
@@ -100,16 +104,29 @@ bool Replica::has_more() const {
 void Replica::apply_committed() {
   for (const auto limit = applied_.position + kAppliedPerTurn; has_more() && applied_.position < limit;) {
     const storage::Batch& batch = *log_.tail().at(applied_.last.index + 1);
+    if (batch.opens_segment) compare_digest(batch);
     replay(*state_, batch);
     applied_ = {batch.end(), batch.entry.id};
   }
 }
 
+void Replica::compare_digest(const storage::Batch& opening) {
+  // A state that was built from a copy is whole only once it knows of the compaction that came before the copy.
+  if (!state_->has_begun() || state_->log_start() < log_.segments().front()) return;
+  record::Record record;
+  for_each_record(opening, [&](storage::Position position, std::string_view bytes) {
+    if (!record.has_snapshot()) std::ignore = decode_record(position, bytes, record);
+  });
+  if (record.snapshot().digest() == 0) return;
+  if (!std::exchange(has_diverged_, record.snapshot().digest() != state_->digest()) && has_diverged_)
+    host_.warn(
+        fmt::format("this node's state has diverged from the leader's, before position {}", raw(opening.position)));
+}
+
 void Replica::collect_garbage(Duration uptime, std::optional<storage::Position> keep) {
   log_.delete_before(std::min(saved_start_, keep.value_or(saved_start_)));
   if (is_reloading_) return;
-  index_gc_.advance({saved_start_, std::min(saved_start_, state_->trimmed_by(uptime - options_.outcome_retention))},
-                    committed_.position - saved_start_);
+  index_gc_.advance({saved_start_, outcomes_expired(uptime)}, committed_.position - saved_start_);
 }
 
 // Rows that pile up behind a slow checkpoint would take memory without bound, and the next one a long turn.

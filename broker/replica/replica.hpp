@@ -62,6 +62,15 @@ class Replica {
   // `keep` on. `uptime` is the current one, and decides which transaction outcomes are past their retention.
   void collect_garbage(Duration uptime, std::optional<storage::Position> keep = {});
 
+  // Rows of outcomes from checkpoints up to this position are past their retention.
+  [[nodiscard]] storage::Position outcomes_expired(Duration uptime) const {
+    return std::min(saved_start_, state_->trimmed_by(uptime - options_.outcome_retention));
+  }
+
+  // Whether the state differed from the leader's when the latest segment opened. Only a bug or bad memory can cause
+  // that.
+  [[nodiscard]] bool has_diverged() const { return has_diverged_; }
+
   // Whether the disk is far behind. If so, accept no more messages until there has been progress.
   [[nodiscard]] bool congested() const;
   // The bytes of the log that are not yet both synced and applied.
@@ -83,6 +92,7 @@ class Replica {
   void cut(storage::Position position);
   void reload();
   void apply_committed();
+  void compare_digest(const storage::Batch& opening);
   void load_pages();
   void checkpoint();
   [[nodiscard]] bool waits_for_checkpoint() const;
@@ -106,6 +116,7 @@ class Replica {
   bool checkpointing_ = false;
   bool is_reloading_ = false;
   bool has_progressed_ = false;
+  bool has_diverged_ = false;
   bool stopping_ = false;
 };
 

@@ -167,9 +167,8 @@ void Lobby::follow_leader() {
   const raft::Status now = engine_.node().status();
   const std::string* address = peers.address_of(now.leader);
   // A follower that has missed a few heartbeats knows no leader for a moment, though nothing has changed.
-  const bool may_be_the_same = address != nullptr
-                                   ? *address == leader_.first
-                                   : leader_.first.empty() || peers.is_reachable(peers.all().at(leader_.first));
+  const bool may_be_the_same =
+      address != nullptr ? *address == leader_.first : leader_.first.empty() || peers.is_reachable(leader_.first);
   if (may_be_the_same && now.term == leader_.second) return;
   if (address != nullptr) spdlog::info("node {} leads, in term {}", *address, now.term);
   leader_ = {address != nullptr ? *address : "", now.term};

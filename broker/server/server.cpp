@@ -252,21 +252,26 @@ void serve(const ServerOptions& options, const ServerHooks& hooks) {
   const Disk disk{directory.log(), *index};
 
   auto current = options;
-  const auto run = [&] {
-    Server server(current, hooks, disk);
-    directory.upgrade();
-    spdlog::info("halfmq-broker {} ready {}data in {}", HALFMQ_VERSION, server.addresses(current),
-                 wire::printable(std::filesystem::absolute(options.data_dir).string()));
-    if (hooks.ready) hooks.ready(current, server.control());
-    server.run();
-  };
-  try {
-    run();
-  } catch (const storage::IndexDamaged& damage) {
-    // Most of the index is read only when needed, so this can come at any time. To clients it looks like a restart.
-    spdlog::warn("{}; rebuilding it from the log", damage.what());
-    index->clear();
-    run();
+  // Most of the disk is read only when needed, so damage can show at any time. To clients, this looks like a restart.
+  for (bool has_rebuilt_index = false;;) {
+    bool has_started = false;
+    try {
+      Server server(current, hooks, disk);
+      has_started = true;
+      directory.upgrade();
+      spdlog::info("halfmq-broker {} ready {}data in {}", HALFMQ_VERSION, server.addresses(current),
+                   wire::printable(std::filesystem::absolute(options.data_dir).string()));
+      if (hooks.ready) hooks.ready(current, server.control());
+      server.run();
+      break;
+    } catch (const storage::IndexDamaged& damage) {
+      if (std::exchange(has_rebuilt_index, true)) throw;
+      spdlog::warn("{}; rebuilding it from the log", damage.what());
+      index->clear();
+    } catch (const storage::LogDamaged& damage) {
+      if (!has_started || options.engine.cluster.peers.size() < 2) throw;
+      spdlog::warn("{}; opening the log again", damage.what());
+    }
   }
   spdlog::info("stopped");
 }

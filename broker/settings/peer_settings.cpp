@@ -15,7 +15,6 @@ namespace {
 namespace ip = boost::asio::ip;
 
 constexpr std::size_t kShortestKey = 16;
-constexpr std::size_t kMostPeers = 9;
 // A follower that is less than this behind is served from memory.
 constexpr std::size_t kClusterCacheBytes = 32 * wire::kMiB;
 
@@ -25,7 +24,7 @@ std::vector<std::string> normalised(const std::vector<std::string>& given) {
   for (const std::string& item : given) {
     const std::string text = boost::to_lower_copy(boost::trim_copy(item));
     const auto endpoint = wire::parse_endpoint(text);
-    if (!endpoint || endpoint->port == 0 || !boost::all(text, boost::is_alnum() || boost::is_any_of(".-_:[]%")))
+    if (!endpoint || endpoint->port == 0 || !wire::is_peer_address(text))
       throw CLI::ValidationError("--peers", wire::in_quotes(item) + " is not HOST:PORT");
     if (endpoint->host == "0.0.0.0" || endpoint->host == "::")
       throw CLI::ValidationError("--peers", "no node can connect to " + text);
@@ -33,8 +32,7 @@ std::vector<std::string> normalised(const std::vector<std::string>& given) {
       throw CLI::ValidationError("--peers", "has " + text + " twice");
     peers.push_back(wire::to_string(*endpoint));
   }
-  if (peers.size() > kMostPeers)
-    throw CLI::ValidationError("--peers", fmt::format("has more than {} nodes", kMostPeers));
+  if (peers.size() > kMaxNodes) throw CLI::ValidationError("--peers", fmt::format("has more than {} nodes", kMaxNodes));
   std::ranges::sort(peers);
   return peers;
 }
@@ -114,8 +112,7 @@ void resolve_peers(const PeerSettings& settings, ServerOptions& options) {
 
   // With another value for one of these, a node that became the leader would delete or give away what the others keep.
   const Retention& retention = options.engine.core.retention;
-  cluster.settings = {{"--peers", fmt::format("{}", fmt::join(cluster.peers, ","))},
-                      {"--retention", flags::format_duration(retention.messages)},
+  cluster.settings = {{"--retention", flags::format_duration(retention.messages)},
                       {"--keep-outcomes", flags::format_duration(retention.outcomes)},
                       {"--users-file", options.users ? "set" : "not set"}};
   options.engine.log.cache_bytes = kClusterCacheBytes;

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint64_t kSmallestQuota = 16'000'000;
 constexpr std::uint64_t kSmallestBudget = 64'000'000;
+constexpr std::uint64_t kScrubRate = 8'000'000;
 
 CLI::Option* add_endpoint(CLI::App& app, const std::string& name, std::optional<wire::Endpoint>& endpoint,
                           const std::string& description) {
@@ -121,6 +122,8 @@ Settings::Settings(CLI::App& app) {
       add_endpoint(app, "--peer-advertise", peers_.own, "This node's entry in --peers, if it is behind NAT or a proxy"),
       app.add_option("--peer-key-file", peers_.key_file, "A secret that all nodes share; needed beyond loopback")
           ->type_name("FILE"),
+      flags::add_count(app, "--feature-level", server_.engine.cluster.feature_level,
+                       "Use no feature above this level, so that an upgrade can be undone"),
       app.add_option("--users-file", users_file_, "Users, passwords and rights; with it, every client must sign in")
           ->type_name("FILE"),
       app.add_option("--tls-cert", tls_cert_, "A certificate chain in PEM; with it, every client must use TLS")
@@ -145,6 +148,8 @@ Settings::Settings(CLI::App& app) {
       min_free_ =
           flags::add_size(app, "--min-free-disk", core.space.min_free_bytes,
                           "New messages are refused when less is free; by default, at most a quarter of the disk"),
+      flags::add_size(app, "--scrub-rate", server_.engine.cluster.scrub.bytes_per_second = kScrubRate,
+                      "How much of the log is checked for damage each second"),
       flags::add_size(app, "--memory-budget", server_.engine.buffer_bytes,
                       "What all buffers may take together; past it, clients are slowed"),
   };
@@ -203,6 +208,8 @@ ServerOptions Settings::resolve() {
   const std::uint64_t quota = server_.engine.core.space.max_log_bytes;
   require(quota == 0 || quota >= kSmallestQuota, "--max-log-size", "must be at least 16MB");
   require(server_.engine.buffer_bytes >= kSmallestBudget, "--memory-budget", "must be at least 64MB");
+  require(server_.engine.cluster.feature_level <= kHighestFeatureLevel, "--feature-level",
+          fmt::format("this version supports up to {}", kHighestFeatureLevel));
   fit_to_space(server_.engine, volume_of(server_.data_dir), min_free_->count() > 0);
   if (!users_file_.empty()) server_.users = read_users(users_file_);
   if (!tls_cert_.empty()) server_.tls = read_tls(tls_cert_, tls_key_);

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "broker/state/base/rows.hpp"
+#include "storage/log/format.hpp"
 
 namespace halfmq::broker {
 
@@ -111,6 +112,10 @@ void State::apply_by_kind(const record::Record& record, Time time, Payload paylo
     case record::Record::kMembersChanged:
       members_ = record.members_changed();
       return;
+    case record::Record::kRestoreChanged:
+      last_restore_ = record.restore_changed();
+      if (last_restore_.former_addressed_instance() == raw(addressed_instance_)) addressed_instance_ = {};
+      return;
     case record::Record::kGroupDeleted:
       return delete_group(GroupId{record.group_deleted().id()});
     case record::Record::KIND_NOT_SET:
@@ -151,6 +156,7 @@ std::string State::snapshot() const {
     claim.set_instance(raw(owner));
   }
   *snapshot.mutable_members() = members_;
+  if (last_restore_.restored_at() != 0) *snapshot.mutable_restore() = last_restore_;
   workflows_.add_to_snapshot(snapshot);
   databases_.add_to_snapshot(snapshot);
 
@@ -159,6 +165,25 @@ std::string State::snapshot() const {
   topics_.add_to_snapshot(encoded);
   groups_.add_to_snapshot(encoded);
   return encoded;
+}
+
+std::uint64_t State::digest() const {
+  std::uint64_t digest = 0;
+  const auto add = [&](std::initializer_list<std::uint64_t> numbers) {
+    for (const storage::U64 number : numbers)
+      digest = storage::crc64({reinterpret_cast<const char*>(number.data()), sizeof number}, digest);
+  };
+  add({last_issued_id_, halves_stored_, raw(log_start()), claims_.size(), transactions_.open().size(),
+       transactions_.presumed().size(), transactions_.held_blocks(), delay_queue_.size(),
+       ordering_queue_.waiting_messages(), workflows_.open().size(), workflows_.finished_bytes()});
+  for (const auto& [name, topic] : topics_.all())
+    add({raw(topic.id()), topic.size, topic.kept(), topic.pending, topic.blocks});
+  for (const auto& [name, group] : groups_.all()) {
+    for (const auto& [topic, progress] : group.progress)
+      add({raw(group.id), raw(topic), progress.backlog(), progress.retries.size()});
+  }
+  for (const auto& [identity, database] : databases_.all()) add({database.generation()});
+  return digest | 1U;
 }
 
 void State::restore(const record::Snapshot& snapshot) {
@@ -180,6 +205,7 @@ void State::catch_up(const record::Snapshot& snapshot) {
   halves_stored_ = std::max(halves_stored_, snapshot.halves_stored());
   addressed_instance_ = InstanceId{snapshot.addressed_instance()};
   last_released_owner_ = InstanceId{snapshot.last_released_owner()};
+  last_restore_ = snapshot.restore();
   for (const auto& claim : snapshot.claims()) claims_[claim.transactional_id()] = InstanceId{claim.instance()};
   topics_.catch_up(snapshot);
   workflows_.restore(snapshot);

@@ -47,6 +47,10 @@ class State {
   [[nodiscard]] const Databases& databases() const { return databases_; }
   [[nodiscard]] const Claims& claims() const { return claims_; }
   [[nodiscard]] const record::Members& members() const { return members_; }
+  // All its fields are zero unless the log has been restored.
+  [[nodiscard]] const record::Restore& last_restore() const { return last_restore_; }
+  // From a restore until an operator resumes, the broker takes nothing new and does nothing by itself.
+  [[nodiscard]] bool is_held() const { return last_restore_.restored_at() != 0 && last_restore_.resumed_at() == 0; }
   // No client has ever stored or set up anything.
   [[nodiscard]] bool is_blank() const {
     return last_issued_id_ == 0 && topics_.all().empty() && databases_.all().empty();
@@ -55,6 +59,13 @@ class State {
   // The shared producer instance whose sequences are derived from the addresses of its half messages. It serves
   // RocketMQ clients, which do not number their transactions. Zero until it is first needed.
   [[nodiscard]] InstanceId addressed_instance() const { return addressed_instance_; }
+  // The one that served before the last restore.
+  [[nodiscard]] InstanceId former_addressed_instance() const {
+    return InstanceId{last_restore_.former_addressed_instance()};
+  }
+  [[nodiscard]] bool is_addressed(InstanceId instance) const {
+    return instance == addressed_instance_ || instance == former_addressed_instance();
+  }
   [[nodiscard]] std::uint64_t last_issued_id() const { return last_issued_id_; }
   // The highest instance whose transactional id was released when it expired. No instance up to this one may claim an
   // unowned id, because it may have been fenced off from that id before.
@@ -92,6 +103,9 @@ class State {
   // The small, long-lived part of the state, as an encoded record::Snapshot. It is the first record of every segment,
   // and a row of every checkpoint.
   [[nodiscard]] std::string snapshot() const;
+  // Summarises what is in memory. It is the same on every node that has applied the log up to the same record, and
+  // never zero. Another way to compute it needs another feature level.
+  [[nodiscard]] std::uint64_t digest() const;
   // Does a bounded part of the work of snapshot() in advance. Call it often.
   void encode_ahead() const {
     topics_.encode_ahead();
@@ -156,6 +170,7 @@ class State {
   Databases databases_;
   Claims claims_;
   record::Members members_;
+  record::Restore last_restore_;
   std::uint64_t halves_stored_ = 0;
   std::uint64_t last_issued_id_ = 0;
   InstanceId addressed_instance_{};

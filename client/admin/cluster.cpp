@@ -7,11 +7,16 @@ namespace halfmq {
 namespace {
 
 ClusterInfo cluster_info_of(const wire::Cluster& cluster) {
-  ClusterInfo info{.term = cluster.term(), .spare_nodes = cluster.spare_nodes(), .problem = cluster.problem()};
+  ClusterInfo info{.term = cluster.term(),
+                   .spare_nodes = cluster.spare_nodes(),
+                   .problem = cluster.problem(),
+                   .feature_level = cluster.feature_level(),
+                   .is_held = cluster.is_held()};
   for (const auto& node : cluster.nodes()) {
     const auto role = wire::Cluster::Role_IsValid(node.role()) ? node.role() : wire::Cluster::UNREACHABLE;
     info.nodes.push_back({node.peer(), static_cast<ClusterInfo::Role>(role), node.term(), node.lag_bytes(),
-                          node.client_address(), node.problem()});
+                          node.client_address(), node.problem(),
+                          node.has_copied_percent() ? std::optional(node.copied_percent()) : std::nullopt});
   }
   return info;
 }
@@ -58,6 +63,12 @@ Status Admin::transfer_leadership(const std::string& peer) {
   wire::Request request;
   request.mutable_transfer()->set_name(peer);
   return Status(channel_->call(request, {.kind = client::CallKind::once}));
+}
+
+Status Admin::remove_node(const std::string& peer) {
+  wire::Request request;
+  request.mutable_remove_node()->set_name(peer);
+  return Status(channel_->call(request, {.kind = client::CallKind::repeatable}));
 }
 
 }  // namespace halfmq

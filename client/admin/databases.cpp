@@ -45,6 +45,26 @@ Status Admin::unbind(const std::string& name) {
   return Status(channel_->call(request, {.kind = client::CallKind::once}));
 }
 
+Result<LossReport> Admin::losses() {
+  LossReport report;
+  wire::Request request;
+  while (true) {
+    request.set_list_losses(report.losses.size());
+    const auto response = channel_->call(request, {.kind = client::CallKind::query});
+    if (!response) return response.error();
+    const wire::Losses& page = response->losses();
+    report.is_held = page.is_held();
+    report.as_of = client::timestamp_if_set(page.as_of());
+    report.has_more = page.has_more();
+    report.unheard.insert(report.unheard.end(), page.unheard().begin(), page.unheard().end());
+    if (page.items().empty()) return report;
+    for (const auto& loss : page.items()) {
+      const auto kind = wire::Losses::Loss::Kind_IsValid(loss.kind()) ? loss.kind() : wire::Losses::Loss::TRANSACTION;
+      report.losses.push_back({static_cast<LossReport::Loss::Kind>(kind), loss.id(), loss.database(), loss.detail()});
+    }
+  }
+}
+
 Result<std::uint64_t> Admin::resume_broker() {
   wire::Request request;
   request.mutable_resume();

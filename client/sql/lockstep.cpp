@@ -1,6 +1,7 @@
 #include "client/sql/lockstep.hpp"
 
 #include "client/connection/convert.hpp"
+#include "client/sql/evidence.hpp"
 #include "client/sql/local_transaction.hpp"
 #include "proto/text.hpp"
 
@@ -99,6 +100,11 @@ Status Lockstep::compare(int raises, std::chrono::milliseconds patience) try {
         continue;
       case GenerationVerdict::WAIT:
         return Error{ErrorCode::unavailable, verdict->reason()};
+      case GenerationVerdict::HELD:
+        std::ignore = conclude(Error{ErrorCode::unavailable, verdict->reason()}, begun_at);
+        if (!verdict->has_inquiry()) return {};
+        answer(verdict->inquiry());
+        continue;
       case GenerationVerdict::IN_STEP:
         break;
       default:
@@ -167,6 +173,16 @@ Result<GenerationVerdict> Lockstep::read_and_report(std::chrono::milliseconds pa
   seen_ = {broker, response->generation().generation(), timestamp(response->generation().resumed_at()),
            has_other_brokers};
   return response->generation();
+}
+
+void Lockstep::answer(const wire::Inquiry& inquiry) {
+  gather_evidence(database_, report_.broker(), inquiry, [this](wire::Evidence evidence) {
+    wire::Request request;
+    *evidence.mutable_from() = report_;
+    *request.mutable_evidence() = std::move(evidence);
+    channel_.call(request, {CallKind::this_connection, Channel::WhenFull::admit}).value();
+  });
+  report_.set_answered(inquiry.id());
 }
 
 void Lockstep::write_generation(std::uint64_t generation) {

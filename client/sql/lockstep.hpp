@@ -39,6 +39,7 @@ class Lockstep {
   ~Lockstep() { close(); }
 
   // Gets the first verdict, and starts the thread. Fails with conflict if the database and the broker are out of step.
+  // It succeeds if the broker is only held.
   Status open();
   // Raises the generation a last time, so that all the client's work is covered. From then on, confirm() still works
   // but binds no group and tells no listener.
@@ -65,6 +66,7 @@ class Lockstep {
   // Updates `report_`, and returns whether the database has other brokers. Throws Exception if it is another database.
   bool read_database(std::uint64_t broker);
   void write_generation(std::uint64_t generation);
+  void answer(const wire::Inquiry& inquiry);
   Status conclude(Status standing, Clock::time_point begun_at);
 
   Database& database_;

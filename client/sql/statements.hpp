@@ -103,6 +103,13 @@ struct StepKey {
   std::string step;
 };
 
+// The states of a row of halfmq_step.
+inline constexpr auto kDone = "done";
+inline constexpr auto kRefused = "refused";
+inline constexpr auto kConfirmed = "confirmed";
+inline constexpr auto kUndone = "undone";
+inline constexpr auto kVoided = "voided";
+
 // The submission of a workflow that a row belongs to.
 struct Submission {
   std::int64_t broker = 0;
@@ -121,6 +128,11 @@ struct Submission {
 [[nodiscard]] Witness step_witness(const StepKey& key, const std::string& state);
 [[nodiscard]] SqlStatement update_step(const StepKey& key, const std::string& state, std::string result);
 [[nodiscard]] SqlStatement delete_step(const StepKey& key);
+
+// These two select a page of a broker's rows, after the given key: the transaction id of each committed marker that
+// expires from `since` on, and the key, state and serial of each step from `first_serial` on.
+[[nodiscard]] SqlStatement committed_markers(std::int64_t broker, std::int64_t since, const std::string& after);
+[[nodiscard]] SqlStatement steps_since(std::int64_t broker, std::int64_t first_serial, const StepKey& after);
 
 // Each expired_*() selects the keys of one batch; those that take `from` also select the expiry. A row is deleted by
 // its key, which locks no range. Except for a marker, it is deleted only if it is still expired (the "+ 0" in the

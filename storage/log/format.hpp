@@ -59,7 +59,13 @@ static_assert(sizeof(SegmentHeader) == 40 && sizeof(BatchHeader) == 64);
 // Bytes that were once durable are missing or wrong. The message names the file and the position.
 class LogDamaged : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  LogDamaged(const std::string& what, Position position) : std::runtime_error(what), position_(position) {}
+
+  // A place in the segment that is at fault.
+  [[nodiscard]] Position position() const { return position_; }
+
+ private:
+  Position position_;
 };
 
 // Reads a fixed layout from the front of `bytes`. Fields that they do not reach keep their defaults.

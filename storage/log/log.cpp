@@ -108,6 +108,26 @@ void Log::read(const std::vector<Extent>& extents, std::function<void(std::vecto
                       [contents, then = std::move(then)] { then(std::move(*contents)); });
 }
 
+void Log::suspect(Position position) {
+  if (!is_deleted(position)) suspects_.insert(*std::prev(std::ranges::upper_bound(segments_, position)));
+}
+
+std::optional<Position> Log::take_suspect() {
+  return suspects_.empty() ? std::nullopt : std::optional(suspects_.extract(suspects_.begin()).value());
+}
+
+// It is the writer's job because the batches may share a block with those that are being appended.
+void Log::mend(std::uint64_t log_id, std::vector<Batch> batches, std::function<void()> then) {
+  is_mending_ = true;
+  workers_.writer.run([this, log_id, batches = std::move(batches),
+                       salt = static_cast<std::uint32_t>(random_())] { writer_.mend(log_id, batches, salt); },
+                      [this, then = std::move(then)] {
+                        is_mending_ = false;
+                        ++times_mended_;
+                        then();
+                      });
+}
+
 std::optional<Position> Log::closed_segment_after(Position base) const {
   const auto next = std::ranges::upper_bound(segments_, base);
   return next != segments_.end() && *next < synced_ ? std::optional(*next) : std::nullopt;
@@ -121,11 +141,11 @@ void Log::measure() {
 
 void Log::delete_before(Position start) {
   invariant(segments_.empty() || start <= segments_.back(), "the newest segment is never deleted");
-  for (; !segments_.empty() && segments_.front() < start; segments_.pop_front()) {
+  for (; !is_mending_ && !segments_.empty() && segments_.front() < start; segments_.pop_front()) {
     // Each deletion is synced, or a crash could leave a gap in the log. That is too slow for the reader, so the reader
     // gets only an empty job, which holds the deletion back until the queued reads are done.
     const auto remove = [name = segment_name(segments_.front())](Directory& directory) {
-      directory.remove(name);
+      if (std::ranges::count(directory.list(), name) > 0) directory.remove(name);  // It may have gone missing.
       directory.sync();
     };
     workers_.reader.run([] {}, [this, remove] { in_background(remove, [this] { measure(); }); });

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "storage/fs/worker.hpp"
@@ -73,6 +74,14 @@ class Log {
   // How often a reader has found damaged bytes.
   [[nodiscard]] std::uint64_t damage_found() const { return damage_found_; }
   void count_damage() { ++damage_found_; }
+  // Notes that the segment with this position may be damaged. take_suspect() returns each such segment's base.
+  void suspect(Position position);
+  [[nodiscard]] bool has_suspects() const { return !suspects_.empty(); }
+  [[nodiscard]] std::optional<Position> take_suspect();
+  // See LogWriter::mend(). The batches must be synced, and their segment not deleted.
+  void mend(std::uint64_t log_id, std::vector<Batch> batches, std::function<void()> then);
+  [[nodiscard]] std::uint64_t times_mended() const { return times_mended_; }
+  [[nodiscard]] bool is_deleted(Position position) const { return !segments_.empty() && position < segments_.front(); }
 
   // Deletes the segments below `start`, once the reads that are already queued have finished.
   void delete_before(Position start);
@@ -98,6 +107,9 @@ class Log {
   std::uint64_t changes_synced_ = 0;
   std::uint64_t free_bytes_;
   std::uint64_t damage_found_ = 0;
+  std::set<Position> suspects_;
+  std::uint64_t times_mended_ = 0;
+  bool is_mending_ = false;
   SyncTimes sync_times_;
   bool marked_;
   bool writing_ = false;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <system_error>
+#include <utility>
 
 #include "storage/log/format.hpp"
 
@@ -35,21 +37,24 @@ void read_extents(Directory& directory, std::vector<ColdRead> reads, std::span<C
   for (std::span<const ColdRead> rest = reads; !rest.empty();) {
     const auto run = first_run(rest);
     rest = rest.subspan(run.size());
-    if (!file || segment != run.front().segment) {
-      segment = run.front().segment;
-      file = directory.open(segment_name(segment));
-    }
-
     const Position start = run.front().extent.position;
-    const std::string bytes = file->read(start - segment, end_of(run.back()) - start);
+    std::string bytes;
+    std::string fault = "a message does not match its checksum";
+    try {
+      if (std::exchange(segment, run.front().segment) != segment) file.reset();
+      if (!file) file = directory.open(segment_name(segment));
+      bytes = file->read(start - segment, end_of(run.back()) - start);
+    } catch (const std::system_error& error) {
+      fault = error.what();
+    }
     for (const auto& read : run) {
       std::string found = bytes.substr(std::min(bytes.size(), read.extent.position - start), read.extent.size);
       if (found.size() == read.extent.size && crc32c(found) == read.extent.checksum) {
         contents[read.slot].bytes = std::move(found);
       } else {
         contents[read.slot].damage =
-            fmt::format("{} is damaged at byte {}: a message does not match its checksum",
-                        directory.path_of(segment_name(segment)), read.extent.position - segment);
+            fmt::format("{} is damaged at byte {}: {}", directory.path_of(segment_name(segment)),
+                        read.extent.position - segment, fault);
       }
     }
   }

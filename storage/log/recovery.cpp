@@ -93,12 +93,14 @@ RecoveredLog recover_log(Directory& directory, Position from, const ReplayVisito
   RecoveredLog log{.segments = list_segments(directory)};
   const auto newest = noted_newest_segment(directory);
   if (newest && (log.segments.empty() || log.segments.back() < *newest))
-    throw LogDamaged(fmt::format("{} is missing; it was the newest segment", directory.path_of(segment_name(*newest))));
+    throw LogDamaged(fmt::format("{} is missing; it was the newest segment", directory.path_of(segment_name(*newest))),
+                     *newest);
   if (log.segments.empty() && from == Position{}) return log;
   if (from == Position{}) from = log.segments.front();
   if (log.segments.empty() || log.segments.front() > from) {
     throw LogDamaged(fmt::format("{} lacks the segment with position {}, which the index has seen; a file is missing",
-                                 directory.path_of(""), raw(from)));
+                                 directory.path_of(""), raw(from)),
+                     from);
   }
 
   log.id = SegmentReplay(directory, log.segments.front()).header().log_id;

@@ -25,15 +25,33 @@ void read_batches(Directory& directory, Position from, Position until, const std
   for (Position at = from; at < until;) {
     const auto next = std::ranges::upper_bound(bases, at);
     if (next == bases.begin())
-      throw LogDamaged(fmt::format("{} lacks the segment with position {}", directory.path_of(""), raw(at)));
+      throw LogDamaged(fmt::format("{} lacks the segment with position {}", directory.path_of(""), raw(at)), at);
     SegmentReader reader(directory, *std::prev(next));
+    reader.require_header();
     while (at < until && (next == bases.end() || at < *next)) {
       const auto batch = reader.batch_at(at);
+      if (!batch && at >= reader.end_of_file()) reader.damaged(at, "it is cut short, or the next file is missing");
       if (!batch) reader.damaged(at, "a batch does not verify");
       visit(*batch);
       at = batch->end();
     }
   }
+}
+
+Checked check_batches(Directory& directory, Position from, Position until,
+                      const std::function<void(const Batch&)>& visit) {
+  Checked checked{from, ""};
+  try {
+    read_batches(directory, from, until, [&](const Batch& batch) {
+      visit(batch);
+      checked.end = batch.end();
+    });
+  } catch (const LogDamaged& damage) {
+    checked.damage = damage.what();
+  } catch (const std::system_error& error) {
+    checked.damage = error.what();
+  }
+  return checked;
 }
 
 SegmentReader::SegmentReader(Directory& directory, Position base)
@@ -95,7 +113,7 @@ std::string_view SegmentReader::read(Position at, std::size_t size) {
 }
 
 void SegmentReader::damaged(Position at, std::string_view what) const {
-  throw LogDamaged(fmt::format("{} is damaged at byte {}: {}", path_, at - base_, what));
+  throw LogDamaged(fmt::format("{} is damaged at byte {}: {}", path_, at - base_, what), at);
 }
 
 }  // namespace halfmq::storage

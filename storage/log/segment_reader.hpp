@@ -21,6 +21,16 @@ using RecordVisitor = std::function<void(Position, std::string_view)>;
 // Visits the batches from `from` on, until one ends at `until` or later. Blocks. Throws LogDamaged.
 void read_batches(Directory& directory, Position from, Position until, const std::function<void(const Batch&)>& visit);
 
+struct Checked {
+  Position end{};      // Of the last batch that verifies.
+  std::string damage;  // What is wrong there, if anything.
+};
+
+// Like read_batches(), but reports damage instead of throwing. Bytes that cannot be read count as damaged.
+[[nodiscard]] Checked check_batches(
+    Directory& directory, Position from, Position until,
+    const std::function<void(const Batch&)>& visit = [](const Batch&) {});
+
 struct StoredBatch : Batch {
   Position durable_to{};  // Everything below this was on this disk before the batch was written.
 };

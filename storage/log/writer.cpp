@@ -12,6 +12,31 @@ constexpr std::size_t kSmallBatchBytes = std::size_t{16} << 10U;
 constexpr std::size_t kZeroingsPerRoom = 32;
 constexpr auto kNewName = "new.tmp";
 
+// Returns the batch's bytes, which refer to `header`.
+std::array<std::string_view, 3> encode(const Batch& batch, Position durable_to, std::uint32_t salt,
+                                       BatchHeader& header) {
+  const std::string_view records = *batch.records;
+  const auto& [id, commit, member, change] = batch.entry;
+  header = {0,
+            static_cast<std::uint32_t>(records.size()),
+            raw(batch.header()),
+            raw(durable_to),
+            id.term,
+            id.index,
+            commit,
+            member,
+            change};
+  const std::array parts{bytes_of(header, batch.format), records, padding_after(records.size())};
+  header.checksum = batch_checksum(parts, salt);
+  return parts;
+}
+
+bool has_batch(SegmentReader& reader, Position at) try {
+  return reader.batch_at(at).has_value();
+} catch (const std::system_error&) {
+  return false;  // Writing a sector that cannot be read makes the disk replace it.
+}
+
 }  // namespace
 
 LogWriter::LogWriter(Directory& directory, std::uint64_t log_id) : directory_(directory), log_id_(log_id) {
@@ -52,13 +77,7 @@ void LogWriter::write_in_one_segment(std::span<const Batch> batches, std::size_t
   std::vector<BatchHeader> headers;
   headers.reserve(batches.size());
   for (const Batch& batch : batches) {
-    const std::string_view records = *batch.records;
-    const auto& [id, commit, member, change] = batch.entry;
-    BatchHeader& header =
-        headers.emplace_back(BatchHeader{0, static_cast<std::uint32_t>(records.size()), raw(batch.header()),
-                                         raw(first.header()), id.term, id.index, commit, member, change});
-    const std::array own{bytes_of(header, batch.format), records, padding_after(records.size())};
-    header.checksum = batch_checksum(own, salt_);
+    const auto own = encode(batch, first.header(), salt_, headers.emplace_back());
     parts.insert(parts.end(), own.begin(), own.end());
   }
   file_->append(first.position - base_, parts);
@@ -78,7 +97,7 @@ void LogWriter::write_in_one_segment(std::span<const Batch> batches, std::size_t
 // crash would verify.
 void LogWriter::cut(Position position) {
   auto bases = list_segments(directory_);
-  if (bases.back() >= position) note_newest_segment(directory_, *std::prev(std::ranges::lower_bound(bases, position)));
+  note_newest_segment(directory_, *std::prev(std::ranges::lower_bound(bases, position)));
   for (; bases.back() >= position; bases.pop_back()) {
     directory_.remove(segment_name(bases.back()));
     directory_.sync();
@@ -86,6 +105,34 @@ void LogWriter::cut(Position position) {
   open_last_segment();
   file_->truncate(position - base_);
   file_->sync();
+}
+
+void LogWriter::mend(std::uint64_t log_id, std::span<const Batch> batches, std::uint32_t salt) {
+  const Batch& first = batches.front();
+  const auto bases = list_segments(directory_);
+  const auto next = std::ranges::upper_bound(bases, first.position);
+  if (!first.opens_segment && next == bases.begin()) return;
+  const Position base = first.opens_segment ? first.position : *std::prev(next);
+  if (std::ranges::count(bases, base) == 0) std::ignore = directory_.create(segment_name(base));
+
+  SegmentReader reader(directory_, base);
+  if (reader.has_header() || has_batch(reader, base)) salt = reader.header().salt;
+  if (!reader.has_header()) {
+    std::array<char, sizeof(SegmentHeader)> opening{};
+    stamp_segment({.version = first.format, .salt = salt, .log_id = log_id, .base = raw(base)}, opening);
+    reader.file().write(0, {opening.data(), opening.size()});
+  }
+  for (const Batch& batch : batches) {
+    if (batch.opens_segment && batch.position != base) break;
+    if (has_batch(reader, batch.position)) continue;
+    BatchHeader header;
+    std::string bytes;
+    for (const std::string_view part : encode(batch, batch.header(), salt, header)) bytes += part;
+    reader.file().write(batch.header() - base, bytes);
+  }
+  reader.file().sync();
+  directory_.sync();
+  if (file_ && base == base_) open_last_segment();  // The open file may have been deleted, or have another salt.
 }
 
 // A sync over blocks that have been written before takes half as long, because it leaves the file system's journal

@@ -23,6 +23,10 @@ class LogWriter {
   // Durably erases the log from the batch at `position` on. That must not be the log's first.
   void cut(Position position);
 
+  // Durably puts back those of the batches that are damaged or missing, as far as they are in the first one's segment.
+  // They must be the very batches that were there. `salt` is a random number, for a segment that has lost its own.
+  void mend(std::uint64_t log_id, std::span<const Batch> batches, std::uint32_t salt);
+
  private:
   void open_last_segment();
   // Only the first of the batches may open a segment.

@@ -120,6 +120,8 @@ std::vector<std::string> SimDisk::list() {
 }
 
 std::unique_ptr<storage::File> SimDisk::open(const std::string& name) {
+  if (!files_.contains(name))
+    throw std::system_error(std::make_error_code(std::errc::no_such_file_or_directory), "cannot open " + path_of(name));
   return std::make_unique<SimFile>(*this, files_.at(name));
 }
 

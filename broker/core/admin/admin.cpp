@@ -140,7 +140,8 @@ wire::Transactions Admin::list_open_transactions(TxnId after) const {
 wire::TransactionIds Admin::filter_undecided(const wire::TransactionIds& asked) const {
   wire::TransactionIds undecided;
   for (const auto& id : asked.ids()) {
-    if (state_.transactions().held(TxnId::from(id)) != nullptr) *undecided.add_ids() = id;
+    // The marker of a transaction that a restored broker has lost is the only trace of it.
+    if (state_.is_held() || state_.transactions().held(TxnId::from(id)) != nullptr) *undecided.add_ids() = id;
   }
   return undecided;
 }

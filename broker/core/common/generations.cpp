@@ -28,6 +28,7 @@ std::string ticket_of(const GenerationReport& report) {
 }
 
 std::string reason_for(const GenerationReport& report, GenerationVerdict::Standing standing) {
+  if (standing == GenerationVerdict::HELD) return std::string(kHeldReason);
   const std::string database = "the database " + wire::in_quotes(report.place());
   if (standing == GenerationVerdict::WAIT) return database + " may be a copy: its identity is in use elsewhere";
   if (standing == GenerationVerdict::BROKER_BEHIND) {
@@ -101,6 +102,12 @@ GenerationVerdict Generations::judge(const GenerationReport& report) {
     record_generation(identity, std::max(known, report.generation()) + kLeap);
 
   Standing standing = standing_of(report);
+  if ((standing == GenerationVerdict::IN_STEP || standing == GenerationVerdict::BROKER_BEHIND) &&
+      is_in_question(report)) {
+    if (auto held = question(report)) return std::move(*held);
+    record_resumed(report);
+    standing = GenerationVerdict::IN_STEP;
+  }
   if (standing == GenerationVerdict::BROKER_BEHIND && is_resumed_ && !watch_of(identity).in_step_at &&
       watch_of(identity).ahead() == nullptr) {
     record_resumed(report);
@@ -116,6 +123,64 @@ GenerationVerdict Generations::judge(const GenerationReport& report) {
   verdict.set_generation(databases_.at(identity).generation());
   verdict.set_resumed_at(databases_.at(identity).resumed_at());
   return verdict;
+}
+
+bool Generations::is_in_question(const GenerationReport& report) const {
+  const record::Restore& restore = journal_.state().last_restore();
+  if (journal_.state().is_held()) return true;
+  if (const auto known = databases_.all().find(report.database()); known != databases_.all().end())
+    return known->second.raised_at() < restore.restored_at();
+  return report.generation() > 0 && report.written_at() < restore.restored_at();
+}
+
+bool Generations::is_asked(const GenerationReport& report) const {
+  return is_in_question(report) && has_secret(report) && watch_of(report.database()).strays.contains(report.place());
+}
+
+std::optional<GenerationVerdict> Generations::question(GenerationReport report) {
+  // It is enough that one client at a place has answered.
+  const auto& strays = watch_of(report.database()).strays;
+  if (const auto earlier = strays.find(report.place()); earlier != strays.end() && has_answered(&earlier->second))
+    report.set_answered(inquiry_);
+  if (report.answered() == inquiry_ && !journal_.state().is_held()) return std::nullopt;
+
+  take_stray(report, GenerationVerdict::BROKER_BEHIND);
+  GenerationVerdict verdict;
+  verdict.set_standing(GenerationVerdict::HELD);
+  verdict.set_reason(reason_for(report, GenerationVerdict::HELD));
+  verdict.set_generation(databases_.at(report.database()).generation());
+  if (report.answered() == inquiry_) return verdict;
+  verdict.mutable_inquiry()->set_id(inquiry_);
+  verdict.mutable_inquiry()->set_since(journal_.state().last_restore().as_of());
+  verdict.mutable_inquiry()->set_first_serial(journal_.state().last_restore().first_open());
+  return verdict;
+}
+
+std::vector<std::string> Generations::unheard() const {
+  std::vector<std::string> places;
+  for (const auto& [identity, known] : databases_.all()) {
+    if (known.raised_at() < journal_.state().last_restore().restored_at() && !has_answered(watch_of(identity).ahead()))
+      places.push_back(known.place());
+  }
+  for (const auto& [identity, watch] : watches_) {
+    const Stray* stray = watch.ahead();
+    if (!databases_.all().contains(identity) && stray != nullptr && is_in_question(stray->report) &&
+        !has_answered(stray))
+      places.push_back(stray->report.place());
+  }
+  return places;
+}
+
+// A branch may have joined after the backup, from any service.
+bool Generations::awaits_services() const {
+  if (!awaits_services_ || awaits_services_->first != revision_) {
+    awaits_services_ = {revision_, std::ranges::any_of(databases_.bindings(), [this](const auto& bound) {
+                          return bound.first.first == GenerationReport::PARTICIPANT &&
+                                 databases_.at(bound.second).raised_at() <
+                                     journal_.state().last_restore().restored_at();
+                        })};
+  }
+  return awaits_services_->second;
 }
 
 void Generations::take_in_step(const GenerationReport& report) {
@@ -143,7 +208,8 @@ void Generations::take_stray(const GenerationReport& report, Standing standing) 
   if (!watches_.contains(report.database()) && watches_.size() >= 2 * kMaxDatabases) return;
   auto& strays = watches_[report.database()].strays;
   const auto earlier = strays.find(report.place());
-  if (earlier == strays.end() || earlier->second.standing != standing)
+  const bool is_held = standing == GenerationVerdict::BROKER_BEHIND && is_in_question(report);
+  if (!is_held && (earlier == strays.end() || earlier->second.standing != standing))
     host_.warn(fmt::format("group {} is refused: {}", report.group(), reason_for(report, standing)));
   strays[report.place()] = {report, standing, host_.now()};
   if (strays.size() > kMaxPlaces)
@@ -182,7 +248,7 @@ void Generations::record_generation(const std::string& identity, std::uint64_t g
   }
   change.set_identity(identity);
   change.set_generation(generation);
-  change.set_raised_at(unix_ms(host_.wall_time()));
+  change.set_raised_at(std::max(unix_ms(host_.wall_time()), journal_.state().last_restore().resumed_at()));
   *record.mutable_database_changed() = std::move(change);
   journal_.write(record);
 }
@@ -192,7 +258,8 @@ void Generations::record_resumed(const GenerationReport& report) {
   change.set_place(report.place());
   change.set_secret(report.secret());
   change.set_resumed_at(unix_ms(host_.wall_time()));
-  record_generation(report.database(), report.generation(), change);
+  record_generation(report.database(), std::max(report.generation(), databases_.at(report.database()).generation()),
+                    change);
 }
 
 void Generations::presume_in_step(const std::string& identity) {
@@ -240,13 +307,21 @@ std::size_t Generations::resume() {
   std::vector<GenerationReport> reports;
   for (auto& [identity, watch] : watches_) {
     const Stray* stray = watch.ahead();
-    if (stray == nullptr) continue;
+    if (stray == nullptr || (is_in_question(stray->report) && !has_answered(stray))) continue;
     reports.push_back(stray->report);
     std::erase_if(watch.strays,
                   [](const auto& other) { return other.second.standing == GenerationVerdict::BROKER_BEHIND; });
   }
+  if (journal_.state().is_held()) {
+    record::Record record;
+    record::Restore& restore = *record.mutable_restore_changed() = journal_.state().last_restore();
+    restore.set_resumed_at(std::max(unix_ms(host_.wall_time()), restore.restored_at()));
+    restore.set_first_new(journal_.next_number());
+    journal_.write(record);
+  } else {
+    is_resumed_ = is_resumed_ || !reports.empty();
+  }
   for (const GenerationReport& report : reports) record_resumed(report);
-  is_resumed_ = is_resumed_ || !reports.empty();
   ++revision_;
   return reports.size();
 }
@@ -302,10 +377,17 @@ std::size_t Generations::out_of_step() const {
 Time Generations::deadline_of(const wire::Workflow& workflow) const {
   const Duration timeout{workflow.deadline() - workflow.started_at()};
   Time deadline = time_at(workflow.deadline());
+  const record::Restore& restore = journal_.state().last_restore();
+  const bool is_restored = workflow.serial() <= restore.last_known();
+  if (is_restored && (workflow.mode() == wire::Workflow::SAGA || awaits_services())) return kNever;
+  if (is_restored)
+    deadline = std::max(deadline, time_at(restore.resumed_at()) + journal_.state().clock_skew() + timeout);
   bool is_awaited = false;
   bool is_vouched_for = time_at(workflow.started_at()) > started_at_;
   for (const auto& step : workflow.steps()) {
     const auto bound = databases_.bindings().find({GenerationReport::PARTICIPANT, step.service()});
+    // A service with an SDK of version 0.1.0 is not bound, and sends no evidence.
+    if (bound == databases_.bindings().end() && is_restored && !step.has_halves()) return kNever;
     if (bound == databases_.bindings().end()) continue;
     const Watch& watch = watch_of(bound->second);
     if (watch.ahead() != nullptr) return kNever;

@@ -29,8 +29,13 @@ class Generations {
   void adopt(std::string_view ticket);
   // Unbinds the group or service from its database. The next database that reports for it is bound instead.
   void unbind(const std::string& name);
-  // Accepts that this broker has gone back. Returns how many databases were ahead of it.
+  // Accepts that this broker has gone back, and ends a hold. Returns how many databases were waiting for that.
   std::size_t resume();
+
+  // After a restore, a database is asked what it knows before it may be used again, even if the hold has ended.
+  [[nodiscard]] bool is_asked(const wire::GenerationReport& report) const;
+  // The places of the known databases that have yet to answer.
+  [[nodiscard]] std::vector<std::string> unheard() const;
 
   [[nodiscard]] wire::Databases list(const std::string& after) const;
   // Counts the databases that were refused in the last few minutes, or that are ahead of this broker.
@@ -39,6 +44,7 @@ class Generations {
   // When the workflow times out. A broker that has gone back must not roll back workflows that have committed since, so
   // this is kNever while one of the workflow's databases is ahead of the broker. For a workflow from before the broker
   // started, it is also kNever until one of its databases has reported in step. resume() restarts the timeout.
+  // A workflow from before a restore waits for all the services' databases, and a saga then only runs forward.
   [[nodiscard]] Time deadline_of(const wire::Workflow& workflow) const;
   // Changes whenever deadline_of() may have.
   [[nodiscard]] std::uint64_t revision() const { return revision_; }
@@ -64,6 +70,13 @@ class Generations {
   };
 
   [[nodiscard]] bool has_secret(const wire::GenerationReport& report) const;
+  [[nodiscard]] bool is_in_question(const wire::GenerationReport& report) const;
+  [[nodiscard]] bool has_answered(const Stray* stray) const {
+    return stray != nullptr && stray->report.answered() == inquiry_;
+  }
+  // Nothing if the database has answered, and may go on.
+  [[nodiscard]] std::optional<wire::GenerationVerdict> question(wire::GenerationReport report);
+  [[nodiscard]] bool awaits_services() const;
   [[nodiscard]] Standing standing_of(const wire::GenerationReport& report) const;
   [[nodiscard]] const Watch& watch_of(const std::string& identity) const;
   void take_in_step(const wire::GenerationReport& report);
@@ -77,7 +90,9 @@ class Generations {
   Host& host_;
   Time started_at_;
   std::map<std::string, Watch> watches_;
+  std::uint64_t inquiry_ = journal_.state().last_restore().restored_at() != 0 ? host_.random() | 1U : 1;
   std::uint64_t revision_ = 0;
+  mutable std::optional<std::pair<std::uint64_t, bool>> awaits_services_;  // With the revision that it holds for.
   bool is_resumed_ = false;  // resume() also covers the databases that have yet to report.
 };
 

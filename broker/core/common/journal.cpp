@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "broker/state/base/features.hpp"
 #include "proto/framing.hpp"
 #include "storage/log/format.hpp"
 
@@ -83,6 +84,8 @@ void Journal::begin_segment_if_due() {
   const std::string encoded = state_.snapshot();
   record::Record record;
   record.mutable_snapshot()->set_encoded_bytes(encoded.size());
+  if (state_.members().all_size() > 1 && allows(state_.members(), Feature::digests))
+    record.mutable_snapshot()->set_digest(state_.digest());
   append_and_apply(
       record, 0, [](std::uint8_t*) {},
       wire::field_head(record::Record::kSnapshotFieldNumber, encoded.size()) + encoded);
@@ -99,7 +102,8 @@ Payload decode_record(storage::Position position, std::string_view bytes, record
   const std::size_t encoded = storage::load<EncodedLength>(bytes);
   const std::size_t head = sizeof(EncodedLength) + encoded;
   if (head > bytes.size() || !record.ParseFromArray(bytes.data() + sizeof(EncodedLength), static_cast<int>(encoded))) {
-    throw storage::LogDamaged(fmt::format("the record at position {} of the log cannot be decoded", raw(position)));
+    throw storage::LogDamaged(fmt::format("the record at position {} of the log cannot be decoded", raw(position)),
+                              position);
   }
   return {position + head, bytes.substr(head)};
 }

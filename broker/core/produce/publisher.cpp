@@ -54,7 +54,7 @@ void refuse_if_in_workflow(const State& state, TxnId id) {
 }  // namespace
 
 InstanceId Publisher::register_instance(InstanceId claimed, std::optional<std::uint32_t> mark) {
-  if (state_.transactions().knows(claimed) && claimed != state_.addressed_instance()) return claimed;
+  if (state_.transactions().knows(claimed) && !state_.is_addressed(claimed)) return claimed;
   const std::uint64_t instance = mark ? journal_.next_id(*mark) : journal_.next_id();
   record::Record record;
   record.mutable_producer_registered()->set_instance(instance);
@@ -73,10 +73,12 @@ TxnId Publisher::next_addressed_id() {
 }
 
 std::optional<TxnId> Publisher::addressed_id(Address half) const {
-  if (state_.addressed_instance() == InstanceId{} || half >= address_of(kHalfQueue, state_.halves_stored()))
-    return std::nullopt;
-  const TxnId id{state_.addressed_instance(), raw(half) + 1};
-  return state_.transactions().find(id).value_or(Outcome{}).messages > 0 ? std::optional(id) : std::nullopt;
+  if (half >= address_of(kHalfQueue, state_.halves_stored())) return std::nullopt;
+  for (const InstanceId instance : {state_.addressed_instance(), state_.former_addressed_instance()}) {
+    const TxnId id{instance, raw(half) + 1};
+    if (instance != InstanceId{} && state_.transactions().find(id).value_or(Outcome{}).messages > 0) return id;
+  }
+  return std::nullopt;
 }
 
 void Publisher::claim(InstanceId instance, const std::string& transactional_id) {
@@ -103,6 +105,7 @@ void Publisher::claim(InstanceId instance, const std::string& transactional_id) 
 }
 
 void Publisher::admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work) {
+  refuse_if_held(state_.is_held());
   if (!transactional_id.empty()) claim(id.instance, transactional_id);
   std::size_t bytes = 0;
   for (const auto& message : messages) bytes += message.content().body().size() + kBlockBytes;
@@ -247,8 +250,7 @@ void Publisher::decide(TxnId id, Verdict verdict, Decider decider) {
   switch (rule(outcome.state, verdict)) {
     case Ruling::changes:
       // Only the producer that has numbered a transaction can know of it before the broker does.
-      if (outcome.state == TxnState::not_stored &&
-          (decider == Decider::human || id.instance == state_.addressed_instance())) {
+      if (outcome.state == TxnState::not_stored && (decider == Decider::human || state_.is_addressed(id.instance))) {
         throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("transaction {} was never prepared", id.text()));
       }
       if (decider != Decider::coordinator) refuse_if_in_workflow(state_, id);

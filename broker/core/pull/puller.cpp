@@ -58,7 +58,7 @@ Pulled Puller::read_retries(std::uint64_t from, Scan& scan, std::vector<std::uin
 
 bool Puller::is_held_back(const Progress* progress) const {
   const Group* group = core_.state.groups().find(group_);
-  if (group != nullptr && group->settings.paused()) return true;
+  if (core_.state.is_held() || (group != nullptr && group->settings.paused())) return true;
   // Retries that are still in their queue do not count, since only reading on can settle them.
   return progress != nullptr &&
          std::min<std::uint64_t>(progress->retries.size(), progress->aside.size()) >= Feed::kMaxRetries;

@@ -116,6 +116,8 @@ Coordinator::Coordinator(Journal& journal, Parts parts, Catalog& catalog, Host& 
 }
 
 Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call, const std::string& user) {
+  const bool is_operators = call.has_query() || call.has_show() || call.has_resolve() || call.decide().by_operator();
+  refuse_if_held(journal_.state().is_held() && (!is_operators || call.wait_ms() > 0));
   if (const OpenWorkflow* open = workflows_.find(call.id())) {
     require_fitting(open->workflow, call);
     enact(open->workflow, decide(open->workflow, call));
@@ -312,7 +314,8 @@ void Coordinator::enforce_deadlines() {
     if (!serial) break;
     const Workflow& workflow = workflows_.open().at(*serial).workflow;
     const Time deadline = parts_.generations.deadline_of(workflow);
-    if (deadline == kNever && !std::exchange(has_warned_of_postponing_, true)) {
+    const bool is_restored = raw(*serial) <= journal_.state().last_restore().last_known();
+    if (deadline == kNever && !is_restored && !std::exchange(has_warned_of_postponing_, true)) {
       host_.warn(
           fmt::format("workflow {} is past its deadline; it and others like it wait until a database of theirs shows "
                       "that this broker has not gone back",

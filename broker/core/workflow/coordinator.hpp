@@ -48,6 +48,11 @@ class Coordinator {
   // a step that kills its participant would never be noticed.
   void dismiss(Participant& participant, bool lost);
 
+  // Takes over the decision that a database shows, unless the workflow has one. That may finish it.
+  void follow_databases(const wire::Workflow& workflow, bool has_committed) {
+    enact(workflow, rules::decided_before(workflow, has_committed, host_.now()));
+  }
+
   void advance();
   [[nodiscard]] Time next_deadline() const;
 

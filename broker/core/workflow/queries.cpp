@@ -19,6 +19,12 @@ void drop_inputs(wire::Workflow& workflow) {
   for (auto& step : *workflow.mutable_steps()) step.clear_input();
 }
 
+bool is_beyond_knowing(const State& state, Serial serial) {
+  const record::Restore& restore = state.last_restore();
+  return raw(serial) >= restore.first_open() && (state.is_held() || raw(serial) < restore.first_new()) &&
+         state.workflows().find(serial) == nullptr;
+}
+
 void to_wall_time(wire::Workflow& workflow, Duration skew) {
   if (skew == Duration::zero()) return;
   const auto shifted = [skew](std::int64_t time) { return time == 0 ? 0 : time - skew.count(); };
@@ -69,6 +75,7 @@ wire::Judgement WorkflowQueries::judge(const wire::Serials& asked) const {
   for (const std::uint64_t serial : asked.serials()) {
     const OpenWorkflow* open = state_.workflows().find(Serial{serial});
     if (open != nullptr && open->workflow.standing().state() == wire::Workflow::RUNNING) continue;
+    if (state_.is_held() || is_beyond_knowing(state_, Serial{serial})) continue;
     const bool commits = open != nullptr ? open->workflow.standing().state() == wire::Workflow::COMMITTING
                                          : state_.workflows().was_committed_by_hand(Serial{serial});
     commits ? judgement.add_commit(serial) : judgement.add_roll_back(serial);
@@ -85,7 +92,8 @@ wire::WorkflowIds WorkflowQueries::filter_remembered(const wire::WorkflowIds& as
   }
   wire::WorkflowIds remembered;
   for (const std::string& id : asked.ids()) {
-    if (workflows.find(id) != nullptr || workflows.finished(id, state_.log_start())) remembered.add_ids(id);
+    if (state_.is_held() || workflows.find(id) != nullptr || workflows.finished(id, state_.log_start()))
+      remembered.add_ids(id);
   }
   return remembered;
 }

@@ -247,6 +247,14 @@ Change rolled_back(const Workflow& workflow, Decider decider, std::string_view r
   return transition.go_on();
 }
 
+Change decided_before(const Workflow& workflow, bool has_committed, Time now) {
+  if (!is_running(workflow)) return {};
+  Transition transition(workflow, now);
+  transition.decide(has_committed ? Workflow::COMMITTING : Workflow::ROLLING_BACK, Decider::coordinator,
+                    has_committed ? "" : "it was rolled back before the broker was restored");
+  return transition.go_on();
+}
+
 Change timed_out(const Workflow& workflow, Time now) {
   Transition transition(workflow, now);
   const auto unfinished = transition.first_in(Workflow::ACTING);

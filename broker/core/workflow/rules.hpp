@@ -50,6 +50,8 @@ using StepIndex = std::uint32_t;
 // A commit turns into a rollback unless every branch has voted for it.
 [[nodiscard]] Change committed(const Workflow& workflow, Decider decider, Time now);
 [[nodiscard]] Change rolled_back(const Workflow& workflow, Decider decider, std::string_view reason, Time now);
+// A database shows the decision that a restored broker has lost.
+[[nodiscard]] Change decided_before(const Workflow& workflow, bool has_committed, Time now);
 [[nodiscard]] Change timed_out(const Workflow& workflow, Time now);
 
 }  // namespace halfmq::broker::rules

@@ -186,13 +186,13 @@ json::object describe(const wire::Cluster& cluster) {
                         {"role", boost::to_lower_copy(wire::Cluster::Role_Name(node.role()))},
                         {"term", node.term()},
                         {"lag_bytes", node.lag_bytes()},
+                        {"copied_percent", node.has_copied_percent() ? json::value(node.copied_percent()) : nullptr},
                         {"client_address", as_text(node.client_address())},
                         {"problem", as_text(node.problem())}};
   };
-  return {{"term", cluster.term()},
-          {"spare_nodes", cluster.spare_nodes()},
-          {"problem", cluster.problem()},
-          {"nodes", array_of(cluster.nodes(), row)}};
+  return {
+      {"term", cluster.term()},    {"spare_nodes", cluster.spare_nodes()}, {"feature_level", cluster.feature_level()},
+      {"held", cluster.is_held()}, {"problem", cluster.problem()},         {"nodes", array_of(cluster.nodes(), row)}};
 }
 
 json::object describe(const Caller& caller) {

@@ -53,10 +53,12 @@ void sign_in_basic(Caller& caller, std::string_view authorization) {
   caller.sign_in(both.substr(0, colon), colon == std::string::npos ? "" : both.substr(colon + 1));
 }
 
-Page readiness(Engine& engine) {
+// A rolling restart must wait for more than a load balancer: the node has to be able to stand in for the next one.
+Page readiness(Engine& engine, bool as_voter) {
   constexpr Duration kLongestWrite = std::chrono::seconds(10);
   if (engine.replica().stalled_for() > kLongestWrite) return {503, kPlain, "the disk is not answering\n"};
-  const std::string problem = why_unavailable(engine);
+  std::string problem = why_unavailable(engine);
+  if (problem.empty() && as_voter && !engine.node().has_caught_up()) problem = "this node is still catching up";
   return problem.empty() ? Page{200, kPlain, "ready\n"} : Page{503, kPlain, problem + "\n"};
 }
 
@@ -65,7 +67,8 @@ Page readiness(Engine& engine) {
 bool is_about_the_node(std::string_view request_line) {
   std::string_view path = request_line.substr(request_line.find(' ') + 1);
   path = path.substr(0, path.find_first_of(" ?"));
-  return path == "/healthz" || path == "/readyz" || path == "/metrics" || path == "/api/cluster";
+  return path == "/healthz" || path == "/readyz" || path == "/readyz/voter" || path == "/metrics" ||
+         path == "/api/cluster";
 }
 
 Page error_page(unsigned status, std::string_view reason) { return json_page({{"error", as_text(reason)}}, status); }
@@ -125,7 +128,8 @@ std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& requ
 
   // Health probes need no password, and reveal nothing but the broker's health.
   if (endpoint == "GET /healthz") return Page{200, kPlain, "ok\n"};
-  if (endpoint == "GET /readyz") return readiness(engine_);
+  if (endpoint == "GET /readyz") return readiness(engine_, false);
+  if (endpoint == "GET /readyz/voter") return readiness(engine_, true);
 
   require_own_site(request, endpoint == "GET /");
   caller.require_fit_transport();

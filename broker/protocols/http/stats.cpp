@@ -11,15 +11,20 @@ std::vector<Figure> take_node_stats(Engine& engine, std::size_t connections) {
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
     figures.push_back({name, help, static_cast<double>(value)});
   };
-  add("cluster_nodes", cluster.nodes_size(), "The nodes in --peers, or 1 for a single broker.");
+  add("cluster_nodes", cluster.nodes_size(), "The cluster's nodes, or 1 for a single broker.");
   add("cluster_is_leader", cluster.leads(), "1 if this node leads.");
   add("cluster_has_leader", cluster.problem().empty(), "1 if this node leads, or can reach the leader.");
   add("cluster_term", cluster.term(), "The newest term that this node knows. Each election raises it.");
   add("cluster_spare_nodes", cluster.spare_nodes(), "How many more voters can fail before the cluster stops.");
+  add("cluster_feature_level", cluster.feature_level(), "The feature level that is in force.");
+  add("cluster_diverged", engine.replica().has_diverged(), "1 if this node's state differs from the leader's.");
+  add("held", cluster.is_held(), "1 from a restore until 'halfmq resume'.");
+  add("log_damaged", engine.node().is_healing() || engine.node().scrubber().has_failed(),
+      "1 if this node's log has damage that no other node has mended.");
   add("connections", connections, "Open connections, on all listeners.");
   add("buffer_bytes", engine.budget().input.used() + engine.budget().output.used(),
       "What the connections' buffers take.");
-  add("damaged_reads_total", log.damage_found(), "Reads of the log that found damaged bytes.");
+  add("damaged_reads_total", log.damage_found(), "How often damaged bytes were found in the log, mended or not.");
   add("longest_turn_seconds", engine.longest_turn().count(),
       "The longest that one piece of work has held up all clients.");
   add("disk_free_bytes", log.free_bytes(), "Free space on the log's file system.");

@@ -16,6 +16,15 @@ std::string frame_of(const wire::Response& response) {
   return frame;
 }
 
+void require_node(const Node& node, const std::string& address) {
+  if (node.options().peers.empty()) throw Refusal(wire::Refusal::CONFLICT, "this broker is not part of a cluster");
+  std::set<std::string> all{node.options().address};
+  for (const auto& [other, peer] : node.peers().all()) all.insert(other);
+  if (all.contains(address)) return;
+  throw Refusal(wire::Refusal::NOT_FOUND,
+                fmt::format("{} is not among the peers, which are {}", wire::in_quotes(address), fmt::join(all, ", ")));
+}
+
 }  // namespace
 
 std::string answer_cluster_query(const Engine& engine, Caller& caller, const wire::Request& request,
@@ -58,15 +67,28 @@ void introduce_cluster(const Engine& engine, const Caller& caller, wire::Welcome
   }
 }
 
+std::string remove_node(Engine& engine, const Caller& caller, const std::string& address) {
+  caller.require_admin("remove a node");
+  const Node& node = engine.node();
+  const record::Members& members = engine.core().state().members();
+  if (!node.peers().all().contains(address) &&
+      std::ranges::count(members.removed(), address, &ClusterMember::address) > 0 && address != node.options().address)
+    return "";
+  require_node(node, address);
+  if (!allows(members, Feature::removing_nodes))
+    throw Refusal(wire::Refusal::CONFLICT,
+                  fmt::format("removing a node needs feature level {}; upgrade all the nodes first",
+                              raw(Feature::removing_nodes)));
+  engine.leader().remove_node(address);
+  return "removed the node " + address;
+}
+
 std::string transfer_leadership(Engine& engine, const Caller& caller, const std::string& to) {
   caller.require_admin("transfer the leadership");
-  const ClusterOptions& options = engine.node().options();
-  if (options.peers.size() < 2) throw Refusal(wire::Refusal::CONFLICT, "this broker has no peers to hand over to");
-  if (!to.empty() && std::ranges::count(options.peers, to) == 0) {
-    throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("{} is not among the peers, which are {}", wire::in_quotes(to),
-                                                        fmt::join(options.peers, ", ")));
-  }
-  if (to == options.address) return "";
+  if (engine.node().peers().all().empty())
+    throw Refusal(wire::Refusal::CONFLICT, "this broker has no peers to hand over to");
+  if (!to.empty()) require_node(engine.node(), to);
+  if (to == engine.node().options().address) return "";
   if (!engine.resign(to)) {
     throw Refusal(wire::Refusal::CONFLICT,
                   (to.empty() ? "no other node can" : to + " cannot") +

@@ -15,7 +15,8 @@ namespace halfmq::broker {
 
 void introduce_cluster(const Engine& engine, const Caller& caller, wire::Welcome& welcome);
 
-// Returns the audit line. Throws a Refusal.
+// These two return the audit line, or throw a Refusal.
+[[nodiscard]] std::string remove_node(Engine& engine, const Caller& caller, const std::string& address);
 [[nodiscard]] std::string transfer_leadership(Engine& engine, const Caller& caller, const std::string& to);
 
 }  // namespace halfmq::broker

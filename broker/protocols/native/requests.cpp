@@ -53,7 +53,7 @@ std::string letters_line(std::string_view done, const wire::Letters& letters, co
 
 // Each of the following returns false for a request that is not its own.
 
-bool serve_producer(ProduceFace& core, std::uint64_t broker, const Rights& rights, Call& call) {
+bool serve_producer(ProduceFace& core, const Rights& rights, Call& call) {
   const Request& request = call.request;
   switch (request.kind_case()) {
     case Request::kSend:
@@ -81,14 +81,6 @@ bool serve_producer(ProduceFace& core, std::uint64_t broker, const Rights& right
       core.releaser.cancel(MessageId::from(request.cancel()));
       call.audit_line = "cancelled message " + MessageId::from(request.cancel()).text();
       return true;
-    case Request::kReportGeneration: {
-      const auto& report = request.report_generation();
-      call.caller.require(report.role() == wire::GenerationReport::PRODUCER ? send : consume, group, report.group());
-      if (report.broker() != broker)
-        throw Refusal(wire::Refusal::UNAVAILABLE, "another broker has taken this one's address");
-      *call.response.mutable_generation() = core.generations.judge(report);
-      return true;
-    }
     default:
       return false;
   }
@@ -129,13 +121,13 @@ bool serve_consumer(Dispatcher& dispatcher, WorkflowFace& workflows, const Right
   }
 }
 
-bool serve_participant(WorkflowFace& core, Generations& generations, const Rights& rights, Call& call) {
+bool serve_participant(WorkflowFace& core, AdminFace& operating, const Rights& rights, Call& call) {
   const Request& request = call.request;
   switch (request.kind_case()) {
     case Request::kServe:
       call.caller.require(consume, group, request.serve().service());
       core.task_dispatcher.attach(call.participant, request.serve());
-      if (!request.serve().reports_generations()) generations.presume_in_step(request.serve().database());
+      if (!request.serve().reports_generations()) operating.generations.presume_in_step(request.serve().database());
       call.caller.roles.serves = {request.serve().service()};
       return true;
     case Request::kReports:
@@ -151,6 +143,7 @@ bool serve_participant(WorkflowFace& core, Generations& generations, const Right
     // These need no right, since they tell no more than whether an id that the caller has is in use.
     case Request::kJudgeBranches:
       *call.response.mutable_judgement() = core.queries.judge(request.judge_branches());
+      operating.losses.note_prepared(request.judge_branches());
       return true;
     case Request::kFilterRemembered:
       *call.response.mutable_remembered() = core.queries.filter_remembered(request.filter_remembered());
@@ -297,9 +290,27 @@ bool serve_lookup(AdminFace& core, Call& call) {
   }
 }
 
-bool serve_database_admin(Generations& generations, Call& call) {
+bool serve_databases(AdminFace& core, std::uint64_t broker, Call& call) {
   const Request& request = call.request;
+  Generations& generations = core.generations;
+  const auto admit = [&](const wire::GenerationReport& report) {
+    call.caller.require(report.role() == wire::GenerationReport::PRODUCER ? send : consume, group, report.group());
+    if (report.broker() != broker)
+      throw Refusal(wire::Refusal::UNAVAILABLE, "another broker has taken this one's address");
+  };
   switch (request.kind_case()) {
+    case Request::kReportGeneration:
+      admit(request.report_generation());
+      *call.response.mutable_generation() = generations.judge(request.report_generation());
+      return true;
+    case Request::kEvidence:
+      admit(request.evidence().from());
+      core.losses.take(request.evidence());
+      return true;
+    case Request::kListLosses:
+      call.caller.require_monitor();
+      *call.response.mutable_losses() = core.losses.list(request.list_losses());
+      return true;
     case Request::kListDatabases:
       call.caller.require_monitor();
       *call.response.mutable_databases() = generations.list(request.list_databases().name());
@@ -316,8 +327,10 @@ bool serve_database_admin(Generations& generations, Call& call) {
       return true;
     case Request::kResume:
       call.caller.require_admin("resume the broker");
+      if (core.state.is_held()) call.audit_line = "ended the hold after a restore";
       call.response.mutable_handled()->set_done(generations.resume());
-      if (call.response.handled().done() > 0) call.audit_line = "resumed after the broker had gone back";
+      if (call.response.handled().done() > 0 && call.audit_line.empty())
+        call.audit_line = "resumed after the broker had gone back";
       return true;
     default:
       return false;
@@ -329,11 +342,11 @@ bool serve_database_admin(Generations& generations, Call& call) {
 void serve(Core& core, std::uint64_t broker, Call& call) {
   const Rights rights(call.caller, core.state());
   AdminFace& operating = core.admin();
-  if (serve_producer(core.produce(), broker, rights, call) ||
+  if (serve_producer(core.produce(), rights, call) ||
       serve_consumer(core.dispatcher(), core.workflows(), rights, call) ||
-      serve_participant(core.workflows(), operating.generations, rights, call) || serve_topic_admin(operating, call) ||
+      serve_participant(core.workflows(), operating, rights, call) || serve_topic_admin(operating, call) ||
       serve_group_admin(operating, core.pull().host.wall_time(), call) || serve_lookup(operating, call) ||
-      serve_database_admin(operating.generations, call))
+      serve_databases(operating, broker, call))
     return;
   call.caller.require_admin("make that request");
   throw Refusal(wire::Refusal::INVALID, "this broker does not know the request");

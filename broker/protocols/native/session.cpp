@@ -24,6 +24,7 @@ Session::Session(Engine& engine, Caller caller, Changed changed)
                   .is_ready = [this] { return is_ready(); },
                   .changed = std::move(changed),
                   .evicted = [this](const std::string& reason) { evicted(reason); }}),
+      backup_(engine, [this] { notify(); }),
       arena_charge_(engine.budget().input) {}
 
 void Session::serve_alone(wire::Request request) {
@@ -90,6 +91,11 @@ bool Session::try_to_answer() {
       wire::Welcome welcome;
       greet(request_->hello(), welcome);
       *response.mutable_welcome() = welcome;
+    } else if (request_->has_back_up()) {
+      caller().require_admin("take a backup");
+      if (!has_room() || !backup_.serve(request_->back_up(), *response.mutable_backup_part())) return false;
+    } else if (request_->has_remove_node()) {
+      call.audit_line = remove_node(engine(), caller(), request_->remove_node().name());
     } else if (request_->has_transfer()) {
       call.audit_line = transfer_leadership(engine(), caller(), request_->transfer().name());
     } else {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "broker/protocols/framed_session.hpp"
+#include "broker/protocols/native/backup_reader.hpp"
 #include "broker/protocols/native/response_writer.hpp"
 #include "broker/protocols/native/workflow_session.hpp"
 #include "broker/state/base/refusal.hpp"
@@ -44,6 +45,7 @@ class Session final : public FramedSession, private Checker, private Recipient {
   Dispatcher& dispatcher_;
   ResponseWriter responses_;
   WorkflowSession workflows_;
+  BackupReader backup_;
   wire::Request small_request_;
   std::optional<google::protobuf::Arena> arena_;  // Holds a large request, so that its decoded size can be limited.
   Pool::Charge arena_charge_;

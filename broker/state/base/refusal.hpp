@@ -35,4 +35,11 @@ inline void refuse_if(const std::optional<wire::Violation>& violation) {
   if (violation) throw Refusal(violation->code, violation->reason);
 }
 
+inline constexpr std::string_view kHeldReason =
+    "the broker has been restored from a backup, and is held until an operator runs 'halfmq resume'";
+
+inline void refuse_if_held(bool is_held) {
+  if (is_held) throw Refusal(wire::Refusal::UNAVAILABLE, std::string(kHeldReason));
+}
+
 }  // namespace halfmq::broker

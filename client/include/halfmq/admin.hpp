@@ -92,13 +92,16 @@ struct ClusterInfo {
     std::uint64_t term = 0;
     std::uint64_t lag_bytes = 0;
     std::string client_address;
-    std::string problem;  // Why it is refused, if it is.
+    std::string problem;                          // Why it is refused, or what is wrong with its data.
+    std::optional<std::uint32_t> copied_percent;  // How much of the log a learner has.
   };
 
   std::vector<Node> nodes;
   std::uint64_t term = 0;  // Each election raises it.
   int spare_nodes = 0;     // How many more voters can fail. Negative if too many have.
   std::string problem;     // Why the cluster takes no clients. Empty if it does.
+  std::uint32_t feature_level = 0;
+  bool is_held = false;  // It has been restored, and waits for Admin::resume_broker().
 };
 
 // Asks the nodes in `options.server`. It needs no Admin, and so works while the cluster has no leader.
@@ -120,6 +123,23 @@ struct DatabaseInfo {
   // The consumer groups and the services that are bound to this identity.
   std::vector<std::string> groups;
   std::vector<std::string> services;
+};
+
+// What the applications' databases know and a restored broker does not.
+struct LossReport {
+  struct Loss {
+    enum class Kind : std::uint8_t { transaction, workflow, prepared_branch, group };
+    Kind kind = Kind::transaction;
+    std::string id;
+    std::string database;  // Its place.
+    std::string detail;
+  };
+
+  bool is_held = false;
+  std::optional<Timestamp> as_of;    // The time of the backup. Nothing if the broker was never restored.
+  std::vector<std::string> unheard;  // The places of the databases that have not told what they know yet.
+  std::vector<Loss> losses;
+  bool has_more = false;  // The broker keeps at most 100,000.
 };
 
 // The operator's client: inspects and manages topics, groups, transactions, workflows and databases. Thread-safe; every
@@ -204,12 +224,17 @@ class Admin {
   Status adopt_database(const std::string& ticket);
   // Unbinds a group or a service from its database. It will be bound to the database of its next client.
   Status unbind(const std::string& name);
-  // Accepts that the broker was restored to an earlier state. Returns how many databases were ahead of it.
+  Result<LossReport> losses();
+  // Accepts that the broker was restored to an earlier state, and ends its hold. Returns how many databases were ahead
+  // of it.
   Result<std::uint64_t> resume_broker();
 
   // Asks the leader to hand over to the node with that peer address, or to the fittest. It returns before that has
   // happened.
   Status transfer_leadership(const std::string& peer = "");
+  // Takes the node with that peer address out of the cluster for good. It returns a moment before the node has left.
+  // Fails with conflict if the other nodes would have no majority.
+  Status remove_node(const std::string& peer);
 
  private:
   explicit Admin(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}

@@ -62,8 +62,7 @@ Listing listing_of(const State& state, const Topic& topic, const Found& found) {
                   .failed_attempts = found.failed_attempts};
   const Topic* origin = topic.holds_dead_letters() ? state.topics().owner_of(found.entry.origin) : nullptr;
   // Only with this does a consumer's getTransactionId() give the producer's id.
-  if (found.entry.transaction.instance == state.addressed_instance())
-    listing.properties.emplace(property::kHalf, "true");
+  if (state.is_addressed(found.entry.transaction.instance)) listing.properties.emplace(property::kHalf, "true");
   if (origin != nullptr) listing.properties.emplace(property::kOriginalTopic, origin->name);
   return listing;
 }

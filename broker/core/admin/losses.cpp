@@ -1,0 +1,117 @@
+#include "broker/core/admin/losses.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <ranges>
+
+#include "broker/state/base/refusal.hpp"
+
+namespace halfmq::broker {
+namespace {
+
+using wire::Workflow;
+
+constexpr std::size_t kLossesPerPage = 2000;
+
+// Whether the broker's step has come as far as the database's row.
+bool has_reached(Workflow::StepState step, Workflow::StepState row) {
+  return row == Workflow::DONE ? step != Workflow::WAITING && step != Workflow::ACTING : step == row;
+}
+
+}  // namespace
+
+Losses::Losses(const State& state, const Generations& generations, Coordinator& coordinator)
+    : state_(state), generations_(generations), coordinator_(coordinator) {
+  if (!state.is_held()) return;
+  const std::uint64_t age =
+      to_millis(time_at(state.last_restore().restored_at()) - time_at(state.last_restore().as_of()));
+  for (const auto& [name, group] : state.groups().all()) {
+    for (const auto& [topic, progress] : group.progress) {
+      if (progress.terms.dedup_window_ms() == 0 || progress.terms.dedup_window_ms() > age || progress.backlog() == 0)
+        continue;
+      add(Loss::GROUP, name, "",
+          fmt::format("the backup is older than its dedup window, so its backlog in {} may take effect twice",
+                      progress.topic->name));
+    }
+  }
+}
+
+void Losses::take(const wire::Evidence& evidence) {
+  const auto rows = static_cast<std::size_t>(std::max(evidence.committed_size(), evidence.steps_size()));
+  if (rows > wire::kMaxQuestions) refuse_if(wire::too_large("the evidence", rows, wire::kMaxQuestions, "rows"));
+  if (!generations_.is_asked(evidence.from())) return;
+
+  const Transactions& transactions = state_.transactions();
+  for (const auto& committed : evidence.committed()) {
+    const TxnId id = TxnId::from(committed);
+    // An instance that is unknown and old has been forgotten, with its transactions.
+    const auto outcome = transactions.find(id);
+    if (transactions.knows(id.instance) ? outcome && outcome->state == TxnState::not_stored
+                                        : raw(id.instance) > state_.last_restore().last_known())
+      add(Loss::TRANSACTION, id.text(), evidence.from().place(), "it has committed, and its messages are gone");
+  }
+  for (const auto& row : evidence.steps()) take_step(row, evidence.from().place());
+}
+
+void Losses::take_step(const wire::Evidence::Step& row, const std::string& place) {
+  const auto note = [&](std::string_view what) {
+    add(Loss::WORKFLOW, row.workflow(), place,
+        fmt::format("{}: {}/{} is {}", what, row.service(), row.name(),
+                    boost::to_lower_copy(Workflow::StepState_Name(row.state()))));
+  };
+  if (row.serial() > state_.last_restore().last_known()) return note("it began after the backup");
+  const OpenWorkflow* open = state_.workflows().find(Serial{row.serial()});
+  if (open == nullptr || open->workflow.id() != row.workflow()) return;
+
+  const Workflow& workflow = open->workflow;
+  const auto step = std::ranges::find_if(workflow.steps(), [&](const Workflow::Step& known) {
+    return known.service() == row.service() && known.name() == row.name() && known.key() == row.key();
+  });
+  if (step == workflow.steps().end()) {
+    note("a branch joined after the backup, and the broker will not finish it");
+  } else if (!has_reached(step->progress().state(), row.state())) {
+    note("it went on");
+  }
+  // A saga needs no help, since each step that is sent again finds its row. A two-phase branch has a row only once it
+  // has committed.
+  if (workflow.mode() == Workflow::SAGA) return;
+  const bool has_committed = row.state() == (workflow.mode() == Workflow::TCC ? Workflow::CONFIRMED : Workflow::DONE);
+  if (has_committed || row.state() == Workflow::UNDONE) coordinator_.follow_databases(workflow, has_committed);
+}
+
+void Losses::note_prepared(const wire::Serials& asked) {
+  for (const std::uint64_t serial : asked.serials()) {
+    if (is_beyond_knowing(state_, Serial{serial}))
+      add(Loss::PREPARED_BRANCH, std::to_string(serial), "",
+          "its workflow's outcome is lost, so commit it or roll it back by hand");
+  }
+}
+
+void Losses::add(Loss::Kind kind, const std::string& id, const std::string& place, const std::string& detail) {
+  constexpr std::size_t kLongestText = 512;
+  if (places_.size() >= kMaxListed) return void(has_more_ = true);
+  places_.try_emplace({kind, id.substr(0, kLongestText), detail.substr(0, kLongestText)},
+                      place.substr(0, kLongestText));
+}
+
+wire::Losses Losses::list(std::uint64_t first) const {
+  wire::Losses page;
+  page.set_is_held(state_.is_held());
+  page.set_as_of(state_.last_restore().as_of());
+  page.set_has_more(has_more_);
+  if (first == 0) {
+    for (const std::string& place : generations_.unheard()) page.add_unheard(place);
+  }
+  const auto skipped = static_cast<std::ptrdiff_t>(std::min<std::uint64_t>(first, places_.size()));
+  for (const auto& [key, place] : places_ | std::views::drop(skipped) | std::views::take(kLossesPerPage)) {
+    Loss& loss = *page.add_items();
+    loss.set_kind(std::get<0>(key));
+    loss.set_id(std::get<1>(key));
+    loss.set_detail(std::get<2>(key));
+    loss.set_database(place);
+  }
+  return page;
+}
+
+}  // namespace halfmq::broker

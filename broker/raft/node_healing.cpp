@@ -1,0 +1,67 @@
+// What a node of a cluster does when its log is too damaged to be opened. It neither votes nor serves meanwhile.
+//
+// All before the checkpoint is committed, and so is mended from any node. After the checkpoint, the node cannot tell
+// what it has promised, so it cuts that part off and joins again under a new id. It gives nothing up until it has heard
+// from a leader, since its log may otherwise be the best that is left.
+#include "broker/raft/node.hpp"
+#include "storage/log/newest_segment.hpp"
+#include "storage/log/segment_reader.hpp"
+
+namespace halfmq::broker {
+
+void Node::begin_healing(const storage::LogDamaged& damage) {
+  const storage::Position checkpoint = checkpoint_position(disk_.index);
+  const auto bases = storage::list_segments(disk_.log);
+  const auto next = std::ranges::upper_bound(bases, damage.position());
+  const bool is_repeat = healing_ && healing_->damage == damage.what();
+  healing_ = {.damage = damage.what(),
+              .from = std::min(next == bases.begin() ? damage.position() : *std::prev(next), checkpoint),
+              .until = next == bases.end() ? checkpoint : std::min(*next, checkpoint),
+              .checkpoint = checkpoint,
+              .is_hopeless = is_repeat || bases.empty() || bases.front() >= checkpoint};
+  if (!is_repeat) {
+    host_.warn(healing_->damage +
+               "; this node gets it from the others, and neither votes nor serves until then. If they are lost for "
+               "good, see 'halfmq-broker repair --leave-cluster'");
+  }
+  restart(Recovered());
+}
+
+void Node::continue_healing() {
+  Healing& healing = healing_.value();
+  scrubber_->continue_mending();
+  if (scrubber_->is_busy() || !workers_.are_idle() || !file_.is_saved() || is_stopped_ || has_left_) return;
+
+  const bool is_hopeless = healing.is_hopeless || scrubber_->has_failed();
+  const bool loses_end = is_hopeless || healing.until == healing.checkpoint;
+  const auto has_role = [this](std::optional<wire::Cluster::Role> role) {
+    return std::ranges::any_of(peers_.all(), [&](const auto& peer) {
+      return peers_.is_reachable(peer.second) &&
+             peer.second.presence.role() == role.value_or(peer.second.presence.role());
+    });
+  };
+  if (loses_end && !healing.has_new_id) {
+    if (!has_role(wire::Cluster::LEADER)) return retry_mending();
+    healing.has_new_id = true;
+    take_new_id();
+  } else if (is_hopeless) {
+    if (file_.get().has_copy()) return load();
+    file_.change().mutable_copy();
+  } else if (!healing.has_begun) {
+    healing.has_begun = has_role(std::nullopt);
+    if (healing.has_begun) scrubber_->begin(healing.from, healing.until);
+  } else {
+    if (loses_end) storage::LogWriter(disk_.log, 0).cut(healing.checkpoint);
+    load();
+  }
+}
+
+// The node that has the bytes may only have been down.
+void Node::retry_mending() {
+  Healing& healing = healing_.value();
+  if (!scrubber_->has_failed() || host_.elapsed() < healing.retry_at) return;
+  healing.retry_at = host_.elapsed() + options_.scrub.patience;
+  scrubber_->begin(healing.from, healing.until);
+}
+
+}  // namespace halfmq::broker
