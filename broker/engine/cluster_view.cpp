@@ -4,6 +4,8 @@
 
 #include <ranges>
 
+#include "proto/text.hpp"
+
 namespace halfmq::broker {
 namespace {
 
@@ -29,11 +31,15 @@ Voters count_voters(const Node& node) {
 
 std::string why_not_founded(const Node& node) {
   const auto& others = node.peers().all();
+  for (const auto& [address, peer] : others) {
+    if (!node.peers().is_heard(peer)) continue;
+    if (!peer.problem.empty()) return fmt::format("this node refuses node {}: {}", address, peer.problem);
+    if (!peer.presence.objection().empty())
+      return fmt::format("node {} refuses this one: {}", address, wire::printable(peer.presence.objection()));
+  }
   const auto count = [&](auto is_so) { return std::ranges::count_if(others | std::views::values, is_so); };
   if (const auto silent = count([&](const auto& peer) { return !node.peers().is_heard(peer); }); silent > 0)
     return fmt::format("this node waits to hear from {} of the {} other nodes", silent, others.size());
-  if (count([](const auto& peer) { return !peer.problem.empty(); }) > 0)
-    return "this node refuses another; see its log";
   if (node.envelope().cluster() != 0) return "this node has data, and waits until all the other nodes are empty";
   return "this node waits to join the cluster";
 }

@@ -100,7 +100,9 @@ record::Members with_removed(record::Members members, const std::string& address
   if (live != nodes.all.end()) remove(live->id);
   if (std::ranges::count(members.removed(), address, &ClusterMember::address) == 0) remove(0);
 
-  if (const Staying staying(members, nodes); !staying.have_majority()) {
+  const Staying staying(members, nodes);
+  if (staying.all == 0) throw Refusal(wire::Refusal::CONFLICT, address + " is the only node that has a vote");
+  if (!staying.have_majority()) {
     throw Refusal(wire::Refusal::CONFLICT,
                   fmt::format("without {}, the cluster would have no majority: only {} of the {} other voters can be "
                               "reached. Bring the others back, or remove them first",

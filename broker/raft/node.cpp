@@ -145,7 +145,11 @@ void Node::announce() {
   if (!has_news && host_.elapsed() < next_announcement_) return;
   const auto ticks = static_cast<Duration::rep>(kHeartbeatsPerAnnouncement * options_.timing.heartbeat_ticks);
   next_announcement_ = host_.elapsed() + ticks * options_.timing.tick;
-  for (const std::string& address : peers_.audience()) network_->send(address, {presence(), {}});
+  for (const auto& [address, objection] : peers_.audience()) {
+    PeerFrame frame{presence(), {}};
+    frame.head.mutable_presence()->set_objection(objection);
+    network_->send(address, std::move(frame));
+  }
   // The leader refuses messages while this disk is full, and then no write would notice that space has been freed.
   if (!has_news && !is_replacing_log() && workers_.are_idle()) replica_->log().measure();
 }

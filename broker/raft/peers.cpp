@@ -113,13 +113,12 @@ std::string Peers::objection_to(const peer::Frame& stranger) const {
   return "";
 }
 
-std::vector<std::string> Peers::audience() const {
-  std::vector<std::string> addresses;
-  for (const auto& [address, peer] : peers_) addresses.push_back(address);
-  for (const auto& [address, stranger] : strangers_) {
-    if (!peers_.contains(address)) addresses.push_back(address);
+std::map<std::string, std::string> Peers::audience() const {
+  std::map<std::string, std::string> problems;
+  for (const auto* nodes : {&peers_, &strangers_}) {
+    for (const auto& [address, node] : *nodes) problems.emplace(address, is_heard(node) ? node.problem : "");
   }
-  return addresses;
+  return problems;
 }
 
 bool Peers::hear(const peer::Frame& frame, const peer::Frame& own) {
@@ -132,6 +131,9 @@ bool Peers::hear(const peer::Frame& frame, const peer::Frame& own) {
   }
   Peer& peer = (problem.empty() || peers_.contains(address) ? peers_ : strangers_)[address];
   if (!problem.empty() && problem != peer.problem) host_.warn(fmt::format("refused the node {}: {}", address, problem));
+  if (const std::string& objection = frame.presence().objection();
+      problem.empty() && !objection.empty() && objection != peer.presence.objection())
+    host_.warn(fmt::format("node {} refuses this one: {}", address, wire::printable(objection)));
   const bool was_heard = is_heard(peer);
   peer = {frame.node(), frame.cluster(), frame.presence(), host_.elapsed(), problem, peer.is_clock_off};
   if (was_heard) check_clock(frame.from(), peer);

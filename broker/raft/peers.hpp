@@ -40,8 +40,9 @@ class Peers {
   [[nodiscard]] bool accepts(const peer::Frame& frame, std::uint64_t own_cluster) const;
 
   [[nodiscard]] const std::map<std::string, Peer>& all() const { return peers_; }  // By address.
-  // The peers, and the refused strangers, which should hear from this node so that they can tell why.
-  [[nodiscard]] std::vector<std::string> audience() const;
+  // The peers, and the refused strangers, which should hear from this node so that they can tell why. With each
+  // address comes the reason why that node is refused, if it is.
+  [[nodiscard]] std::map<std::string, std::string> audience() const;
   [[nodiscard]] bool is_heard(const Peer& peer) const {
     return peer.heard_at && host_.elapsed() - *peer.heard_at < patience_;
   }

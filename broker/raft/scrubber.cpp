@@ -33,7 +33,11 @@ void Scrubber::begin_next(storage::Position end) {
     return next != segments.end() ? std::min(*next, end) : end;
   };
   unmended_.erase(unmended_.begin(), unmended_.lower_bound(segments.front()));
-  if (const auto base = log_.take_suspect()) return begin(*base, end_of_segment(*base));
+  while (const auto base = log_.take_suspect()) {
+    // Known damage waits its turn, or two nodes that both have it would keep each other asking.
+    const auto known = unmended_.lower_bound(*base);
+    if (known == unmended_.end() || known->first >= end_of_segment(*base)) return begin(*base, end_of_segment(*base));
+  }
   for (const auto& [position, due] : unmended_) {
     if (host_.elapsed() >= due) return begin(position, end_of_segment(position));
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "broker/core/common/journal.hpp"
+#include "broker/state/base/rows.hpp"
 #include "storage/log/newest_segment.hpp"
 #include "storage/log/segment_reader.hpp"
 
@@ -27,11 +28,22 @@ storage::Position latest_start(const Recovered& recovered) {
   return start;
 }
 
+// An index that was built while the first segments were missing must not be trusted once they are back.
+void note_where_built_from(Disk disk, bool is_new) {
+  const auto segments = storage::list_segments(disk.log);
+  if (segments.empty()) return;
+  const std::string key = storage::row_key(kBuiltFromRow, {raw(segments.front())});
+  if (!disk.index.keys(key + '\0', 1).empty())
+    throw storage::IndexDamaged("the index was built while a segment was missing");
+  if (is_new && segments.front() > storage::Position{}) disk.index.write({{key, ""}});
+}
+
 Recovered recover_from_checkpoint(Disk disk, const peer::NodeFile& node, Host& host, const CheckpointOptions& options) {
   Recovered recovered;
   State& state = *recovered.state;
   const auto log_id = storage::read_log_id(disk.log);
   const CheckpointPlace loaded = load_checkpoint(disk.index, log_id, state);
+  note_where_built_from(disk, loaded.position == storage::Position{});
   recovered.checkpoint = loaded.position;
   recovered.applied = {loaded.position, loaded.last};
   recovered.saved_start = state.log_start();

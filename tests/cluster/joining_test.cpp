@@ -17,38 +17,12 @@ broker::EngineOptions forgetful() {
   return options;
 }
 
-void copy_disk(SimDisk& from, SimDisk& to) {
-  to.take_over(SimDisk());
-  for (const std::string& name : from.list()) {
-    const auto file = to.create(name);
-    file->write(0, from.contents(name));
-    file->sync();
-  }
-  to.sync();
-  to.rows() = from.rows();
-}
-
 void load_format_1(SimDisk& disk) {
   SimDisk fixture;
   for (const auto& entry : std::filesystem::directory_iterator(HALFMQ_SOURCE_DIR "/tests/fixtures/format-1/log"))
     fixture.create(entry.path().filename())
         ->write(0, (std::ostringstream() << std::ifstream(entry.path()).rdbuf()).str());
-  copy_disk(fixture, disk);
-}
-
-void hand_over(SimCluster& cluster, std::size_t to) {
-  cluster.await_whole();
-  cluster.pass(500ms);
-  if (const std::size_t leader = cluster.await_leader(); leader != to)
-    REQUIRE(cluster[leader].engine().resign("n" + std::to_string(to)));
-  cluster.pass(100ms);
-  REQUIRE(cluster.leader() == to);
-}
-
-std::string all_warnings(SimBroker& node) {
-  std::string text;
-  for (const std::string& warning : node.warnings) text += warning + "\n";
-  return text;
+  disk.copy_from(fixture);
 }
 
 TEST_CASE("a node whose part of the log is gone from the leader catches up, and knows the old outcomes too") {
@@ -70,7 +44,7 @@ TEST_CASE("a node whose part of the log is gone from the leader catches up, and 
 
   cluster.heal();
   if (is_wiped) cluster.wipe(2);
-  hand_over(cluster, 2);
+  cluster.hand_over(2);
   CHECK(SimOperator(cluster[2]).transaction(old).state() == wire::COMMITTED);
   CHECK(cluster[2].visible("kept") == Strings{"unread"});
 }
@@ -79,17 +53,17 @@ TEST_CASE("two empty nodes found no cluster beside the one that has the data, an
   SimBroker single;
   SimProducer(single).send_all("orders", numbers(1, 5));
   SimCluster cluster(3, SimBroker::cramped());
-  copy_disk(single.disk, cluster[2].disk);
+  cluster[2].disk.copy_from(single.disk);
   cluster[2].kill_and_restart();
   cluster.freeze(2);
   cluster.isolate(2);
-  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.lose_frames();
   cluster.pass(3s);
   CHECK(!cluster.leader());
   CHECK_THAT(why_unavailable(cluster[0].engine()), Mentions("waits to hear from 1 of the 2"));
 
   cluster.heal();
-  hand_over(cluster, 0);
+  cluster.hand_over(0);
   CHECK(cluster[0].engine().log().id() == single.engine().log().id());
   CHECK(cluster[0].visible("orders") == numbers(1, 5));
 }
@@ -101,10 +75,10 @@ TEST_CASE("brokers that have run alone found a cluster only if at most one has d
   const std::size_t with_data = GENERATE(0U, 1U, 2U);
   SimCluster cluster(3, SimBroker::cramped());
   for (std::size_t node = 0; node < 3; ++node) {
-    copy_disk((node < with_data ? used : unused).disk, cluster[node].disk);
+    cluster[node].disk.copy_from((node < with_data ? used : unused).disk);
     cluster[node].kill_and_restart();
   }
-  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.lose_frames();
   cluster.pass(5s);
   CHECK(cluster.is_whole() == (with_data < 2));
   if (with_data == 2) CHECK_THAT(why_unavailable(cluster[1].engine()), Mentions("until all the other nodes are empty"));
@@ -114,16 +88,16 @@ TEST_CASE("a node that starts from an old copy of its directory, or from another
   SimCluster cluster(3, SimBroker::cramped());
   cluster.await_whole();
   SimDisk copy;
-  copy_disk(cluster[GENERATE(1U, 2U)].disk, copy);
+  copy.copy_from(cluster[GENERATE(1U, 2U)].disk);
   SimProducer(cluster[0]).send_all("orders", numbers(1, 5));
   const std::uint64_t id = cluster[2].engine().node().id();
-  copy_disk(copy, cluster[2].disk);
+  cluster[2].disk.copy_from(copy);
   cluster[2].kill_and_restart();
   cluster.pass(1s);
 
-  hand_over(cluster, 2);
+  cluster.hand_over(2);
   CHECK(cluster[2].engine().node().id() != id);
-  CHECK_THAT(all_warnings(cluster[2]), Mentions("under a new id"));
+  CHECK_THAT(cluster[2].log_text(), Mentions("under a new id"));
   CHECK(cluster[2].visible("orders") == numbers(1, 5));
 }
 
@@ -131,49 +105,22 @@ TEST_CASE("a founder that is restored to when it was the only voter does not ele
   SimBroker single;
   SimProducer(single).send("orders", "1");
   SimCluster cluster(3, SimBroker::cramped());
-  copy_disk(single.disk, cluster[0].disk);
+  cluster[0].disk.copy_from(single.disk);
   cluster[0].kill_and_restart();
-  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.lose_frames();
   for (const std::size_t node : {1U, 2U}) cluster[node].upkeep.pause();
   cluster.pass(1s);
   SimDisk backup;
-  copy_disk(cluster[0].disk, backup);
+  backup.copy_from(cluster[0].disk);
   cluster.heal();
-  hand_over(cluster, 1);
+  cluster.hand_over(1);
   SimProducer(cluster[1]).send("orders", "2");
 
-  copy_disk(backup, cluster[0].disk);
+  cluster[0].disk.copy_from(backup);
   cluster[0].kill_and_restart();
   CHECK(cluster[0].engine().stage() == broker::Engine::Stage::following);
-  hand_over(cluster, 0);
+  cluster.hand_over(0);
   CHECK(cluster[0].visible("orders") == Strings{"1", "2"});
-}
-
-TEST_CASE("a node that is no longer among the peers stops counting for the majority") {
-  SimCluster cluster(5, SimBroker::cramped());
-  cluster.await_whole();
-  SimProducer(cluster[0]).send("orders", "paid");
-  for (const std::size_t node : {3U, 4U}) cluster.freeze(node);
-  for (const std::size_t node : {0U, 1U, 2U}) {
-    cluster[node].options().cluster.peers.resize(3);
-    cluster[node].kill_and_restart();
-  }
-  cluster.pass(3s);
-  CHECK(describe_cluster(cluster[0].engine()).spare_nodes() == 1);
-  cluster.freeze(cluster.await_leader());
-  cluster.pass(2s);
-  CHECK(cluster[cluster.await_leader()].engine().replica().state().topics().find("orders")->size == 1);
-}
-
-TEST_CASE("a leader that finds damage hands over, so that a follower can still catch up") {
-  SimCluster cluster(3, SimBroker::cramped());
-  cluster.await_whole();
-  SimProducer(cluster[0]).send_all("orders", numbers(1, 50));
-  cluster[0].disk.flip_bit(cluster[0].disk.segments().at(1), 200);
-  cluster.wipe(2);
-  hand_over(cluster, 2);
-  CHECK_THAT(all_warnings(cluster[0]), Mentions("this node's log is damaged"));
-  CHECK(cluster[2].visible("orders") == numbers(1, 50));
 }
 
 TEST_CASE("a broker of format 1 that is stopped while it waits for its peers starts again") {
@@ -181,12 +128,12 @@ TEST_CASE("a broker of format 1 that is stopped while it waits for its peers sta
   options.log.cache_bytes = 0;
   SimCluster cluster(3, options);
   cluster.isolate(0);
-  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.lose_frames();
   load_format_1(cluster[0].disk);
   cluster[0].kill_and_restart();
   cluster[0].stop_and_restart();
   cluster.heal();
-  hand_over(cluster, 1);
+  cluster.hand_over(1);
   CHECK(SimOperator(cluster[1]).dead_letters("stock").size() == 1);
 }
 
@@ -195,11 +142,11 @@ TEST_CASE("nodes whose directories have been swapped keep their votes") {
   cluster.await_whole();
   SimProducer(cluster[0]).send("orders", "paid");
   SimDisk spare;
-  copy_disk(cluster[1].disk, spare);
-  copy_disk(cluster[2].disk, cluster[1].disk);
-  copy_disk(spare, cluster[2].disk);
+  spare.copy_from(cluster[1].disk);
+  cluster[1].disk.copy_from(cluster[2].disk);
+  cluster[2].disk.copy_from(spare);
   for (const std::size_t node : {1U, 2U}) cluster[node].kill_and_restart();
-  while (cluster.frames_in_flight() > 0) cluster.handle_frame(0, SimCluster::Fate::lost);
+  cluster.lose_frames();
   cluster.isolate(0);
   cluster.pass(2s);
   REQUIRE(cluster.leader().value_or(0) != 0);
@@ -212,7 +159,7 @@ TEST_CASE("a node of another cluster is refused by both names, and its data is l
   ours.await_whole();
   theirs.await_whole();
   theirs.pass(1s);
-  copy_disk(theirs[2].disk, ours[2].disk);
+  ours[2].disk.copy_from(theirs[2].disk);
   ours[2].kill_and_restart();
   SimProducer(ours[0]).send("orders", "ours");
   ours.pass(2s);
@@ -221,7 +168,7 @@ TEST_CASE("a node of another cluster is refused by both names, and its data is l
     return fmt::format("{:016x}", cluster[0].engine().node().envelope().cluster());
   };
   for (const std::size_t node : {0U, 2U})
-    CHECK_THAT(all_warnings(ours[node]), Mentions(name(ours)) && Mentions(name(theirs)));
+    CHECK_THAT(ours[node].log_text(), Mentions(name(ours)) && Mentions(name(theirs)));
   CHECK(ours[2].engine().log().synced() == theirs[2].engine().log().synced());
   CHECK(describe_cluster(ours[0].engine()).spare_nodes() == 0);
 }

@@ -1,5 +1,7 @@
 #include "tests/simulator/faults.hpp"
 
+#include "storage/log/segment_reader.hpp"
+
 namespace halfmq::test {
 
 void Faults::run() {
@@ -52,7 +54,8 @@ void Faults::strike_disk(std::size_t node) {
 void Faults::strike_cluster(std::size_t node) {
   if (!luck_.one_in(3)) cluster_.heal();
   SimBroker& broker = cluster_[node];
-  switch (luck_.below(12)) {
+  if (luck_.one_in(2)) bring_back();
+  switch (luck_.below(16)) {
     case 0:
     case 1:
       return cluster_.isolate(node);
@@ -70,20 +73,72 @@ void Faults::strike_cluster(std::size_t node) {
       broker.engine().resign();
       return;
     case 7:
-      // A second loss before the first has been made good is beyond the promise.
-      if (!cluster_.is_whole()) return;
+      if (!can_afford_loss()) return;
       ++wipes_;
       broker.disk.heal();
       return cluster_.wipe(node);
     case 8:
     case 9:
       return replace_leader_unawares();
+    case 10:
+    case 11:
+    case 12:
+      if (!can_afford_loss()) return;
+      damage(broker);
+      if (luck_.one_in(2)) crash(node);
+      return;
+    case 13:
+      return remove(node);
     default:
       // A node that has been away may be about to cut its log, or to copy the leader's.
       for (std::size_t other = 0; other < cluster_.size(); ++other) {
         if (other != cluster_.leader() && luck_.one_in(3))
           cluster_[other].disk.fail_after(static_cast<int>(luck_.below(14)));
       }
+  }
+}
+
+bool Faults::can_afford_loss() {
+  for (std::size_t node = 0; node < cluster_.size(); ++node) {
+    if (!cluster_[node].has_intact_log()) return false;
+  }
+  return cluster_.is_whole();
+}
+
+// Damage to the last write cannot be told from a power loss, so this stays before it.
+void Faults::damage(SimBroker& node) {
+  const storage::Log& log = node.engine().log();
+  const storage::Position base = log.segments()[luck_.below(log.segments().size())];
+  const auto next = log.closed_segment_after(base);
+  const std::string name = storage::segment_name(base);
+  if (base >= log.synced()) return;
+  const std::size_t offset = luck_.below((next.value_or(log.synced()) - base) / (next ? 1 : 2));
+  if (!next && storage::SegmentReader(node.disk, base)
+                       .find_batch(base + storage::padded(offset + 1))
+                       .value_or(storage::StoredBatch{})
+                       .durable_to <= base + offset)
+    return;
+  has_damaged_ = true;
+  if (luck_.one_in(5)) return node.disk.lose(name);
+  if (next && luck_.one_in(5)) return node.disk.overwrite(name, node.disk.contents(name).substr(0, offset));
+  node.disk.flip_bit(name, luck_.one_in(8) ? offset % sizeof(storage::SegmentHeader) : offset);
+}
+
+void Faults::remove(std::size_t node) {
+  if (!can_afford_loss()) return;
+  try {
+    cluster_[cluster_.leader().value_or(0)].engine().leader().remove_node("n" + std::to_string(node));
+  } catch (const broker::Refusal&) {
+    return;  // Another node is out of reach.
+  }
+}
+
+void Faults::bring_back() {
+  for (std::size_t node = 0; node < cluster_.size(); ++node) {
+    if (!cluster_[node].engine().node().has_left()) continue;
+    cluster_[node].options().cluster.peers = cluster_[cluster_.size() - 1].options().cluster.peers;
+    cluster_[node].disk.heal();
+    cluster_.wipe(node);
   }
 }
 

@@ -18,6 +18,10 @@ class Faults {
   // Crashes every node, and leaves nothing else broken.
   void end();
 
+  // Empties the nodes that have been removed, so that they join again.
+  void bring_back();
+
+  [[nodiscard]] bool has_damaged() const { return has_damaged_; }
   [[nodiscard]] std::size_t crashes() const { return crashes_; }
   [[nodiscard]] std::size_t wipes() const { return wipes_; }
 
@@ -26,11 +30,16 @@ class Faults {
   void strike_disk(std::size_t node);
   void strike_cluster(std::size_t node);
   void replace_leader_unawares();
+  // A second loss before the first has been made good is beyond the promise.
+  [[nodiscard]] bool can_afford_loss();
+  void damage(SimBroker& node);
+  void remove(std::size_t node);
 
   SimCluster& cluster_;
   Luck& luck_;
   std::size_t crashes_ = 0;
   std::size_t wipes_ = 0;
+  bool has_damaged_ = false;
 };
 
 }  // namespace halfmq::test

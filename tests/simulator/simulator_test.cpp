@@ -20,7 +20,13 @@ broker::EngineOptions hurried(std::uint32_t seed = 0) {
   options.core.retention = {.messages = 300ms, .outcomes = 1s};
   options.core.space.min_free_bytes = 8000;
   options.log.cache_bytes = std::size_t{seed % 3} * 2000;  // How far behind a follower can be before it has to fetch.
+  options.cluster.scrub = {.bytes_per_second = 20'000, .shortest_rest = 500ms, .patience = 300ms};
   return options;
+}
+
+// Five nodes begin as three, which keep their short list.
+void grow_from_three(std::size_t node, broker::EngineOptions& options) {
+  if (node < 3 && options.cluster.peers.size() > 3) options.cluster.peers.resize(3);
 }
 
 struct Summary {
@@ -30,14 +36,17 @@ struct Summary {
   std::size_t crashes = 0;
   std::size_t elections = 0;
   std::size_t wipes = 0;
-  std::size_t copies = 0;         // Of the leader's log, by a node that had fallen behind its start.
+  std::size_t copies = 0;  // Of the leader's log, by a node that had fallen behind its start.
+  std::size_t mendings = 0;
+  std::size_t removals = 0;
   std::size_t trimmed_bytes = 0;  // While the faults lasted.
 
   friend bool operator==(const Summary&, const Summary&) = default;
 
   void add(const Summary& other) {
-    for (const auto field : {&Summary::transactions, &Summary::workflows, &Summary::rocketmq_sends, &Summary::crashes,
-                             &Summary::elections, &Summary::wipes, &Summary::copies, &Summary::trimmed_bytes})
+    for (const auto field :
+         {&Summary::transactions, &Summary::workflows, &Summary::rocketmq_sends, &Summary::crashes, &Summary::elections,
+          &Summary::wipes, &Summary::copies, &Summary::mendings, &Summary::removals, &Summary::trimmed_bytes})
       this->*field += other.*field;
   }
 };
@@ -45,7 +54,7 @@ struct Summary {
 class Simulation {
  public:
   Simulation(std::size_t nodes, std::uint32_t seed)
-      : cluster_(nodes, hurried(seed), seed),
+      : cluster_(nodes, hurried(seed), seed, grow_from_three),
         world_{founded(cluster_, seed), Luck(seed), {}, nodes > 1 ? kLargestSkew : 0ms} {
     for (const std::string& group : groups_) {
       admin_.create_group(group, 2, 20ms, 200ms);
@@ -177,6 +186,8 @@ class Simulation {
     world_.transcript.require_complete(groups_);
     rockets_.require_complete();
     if (!is_done()) throw Violation("something never expires");
+    summary_.removals = static_cast<std::size_t>(state().members().removed_size());
+    faults_.bring_back();
     cluster_.await_whole();
     cluster_.pass(3s);
     for (std::size_t node = 0; node < cluster_.size(); ++node) look_over(cluster_[node]);
@@ -184,11 +195,16 @@ class Simulation {
 
   void look_over(SimBroker& node) {
     for (const std::string& warning : node.warnings) {
-      for (const char* bad : {"withheld", "damaged", "has no entry", "dropped", "refused the node", "new id"}) {
-        if (warning.find(bad) != std::string::npos) throw Violation("the broker says: " + warning);
-      }
-      if (warning.find("with a copy") != std::string::npos) ++summary_.copies;
+      const auto says_any = [&](const Strings& words) {
+        return std::ranges::any_of(words, [&](const auto& word) { return warning.find(word) != std::string::npos; });
+      };
+      if (says_any({"has no entry", "dropped", "diverged", "data of cluster"}) ||
+          (says_any({"withheld", "damaged", "new id"}) && !faults_.has_damaged()))
+        throw Violation("the broker says: " + warning);
+      if (says_any({"with a copy"})) ++summary_.copies;
+      if (says_any({"mended it"})) ++summary_.mendings;
     }
+    if (!node.has_intact_log()) throw Violation("damage is left");
     if (node.disk.segments().size() > 3) throw Violation("the log does not shrink");
   }
 
@@ -231,14 +247,15 @@ void simulate(bool is_cluster) {
   if (asked != nullptr)
     WARN(total.transactions << " transactions, " << total.workflows << " workflows, " << total.rocketmq_sends
                             << " RocketMQ sends, " << total.crashes << " crashes, " << total.elections << " elections, "
-                            << total.wipes << " wipes, " << total.copies << " copies, " << total.trimmed_bytes
+                            << total.wipes << " wipes, " << total.copies << " copies, " << total.mendings
+                            << " mendings, " << total.removals << " removals, " << total.trimmed_bytes
                             << " bytes of segments deleted");
   CHECK(total.transactions > 0);
   CHECK(total.workflows > 0);
   CHECK(total.rocketmq_sends > 0);
   if (last - first < 50) return;
   CHECK(total.trimmed_bytes > 0);
-  if (is_cluster) CHECK(std::min({total.elections, total.wipes, total.copies}) > 0);
+  if (is_cluster) CHECK(std::min({total.elections, total.wipes, total.copies, total.mendings, total.removals}) > 0);
 }
 
 TEST_CASE("simulator: no fault breaks a single broker's promises") { simulate(false); }

@@ -1,6 +1,7 @@
 #include "tests/support/sim_broker.hpp"
 
 #include "broker/protocols/rocketmq/remoting/session.hpp"
+#include "storage/log/segment_reader.hpp"
 #include "tests/support/sim_clients.hpp"
 
 namespace halfmq::test {
@@ -132,12 +133,23 @@ void SimBroker::advance() {
   }
 }
 
+// A node of a cluster opens its log again when a job meets damage, as the real server does.
+bool SimBroker::step(SimWorker& worker) {
+  try {
+    return worker.step();
+  } catch (const storage::LogDamaged&) {
+    if (options_.cluster.peers.empty()) throw;
+  }
+  kill_and_restart();
+  return true;
+}
+
 bool SimBroker::turn() {
   bool active = false;
   for (SimLink* connection : connections_) active |= connection->pump();
   advance();
   active |= !engine_->stopped() && engine_->next_deadline() <= Host::now();
-  for (SimWorker* worker : {&writer, &reader, &upkeep}) active |= worker->step();
+  for (SimWorker* worker : {&writer, &reader, &upkeep}) active |= step(*worker);
   for (const SimLink* connection : connections_) active |= connection->session_ && connection->changed_;
   return active;
 }
@@ -155,7 +167,7 @@ void SimBroker::step(std::size_t choice) {
     (*std::next(connections_.begin(), static_cast<std::ptrdiff_t>(choice)))->pump();
     return;
   }
-  if (choice -= connections_.size(); choice < workers.size()) workers.at(choice)->step();
+  if (choice -= connections_.size(); choice < workers.size()) step(*workers.at(choice));
   advance();
 }
 
@@ -208,6 +220,17 @@ void SimBroker::restart(Restart how) {
   if (how == Restart::clean) return stop_and_restart();
   if (how == Restart::index_lost) disk.clear();
   lose_power_and_restart();
+}
+
+bool SimBroker::has_intact_log() {
+  const storage::Log& log = engine_->log();
+  return !log.segments().empty() && storage::check_batches(disk, log.segments().front(), log.synced()).damage.empty();
+}
+
+std::string SimBroker::log_text() const {
+  std::string text;
+  for (const std::string& warning : warnings) text += warning + "\n";
+  return text;
 }
 
 Strings SimBroker::visible(const std::string& topic) {

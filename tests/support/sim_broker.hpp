@@ -153,6 +153,11 @@ class SimBroker final : private broker::Host {
   // The bodies in a topic, oldest first, as a new group gets them.
   [[nodiscard]] Strings visible(const std::string& topic);
 
+  // Whether all that is synced verifies.
+  [[nodiscard]] bool has_intact_log();
+  // All the warnings so far, as lines.
+  [[nodiscard]] std::string log_text() const;
+
   [[nodiscard]] broker::Engine& engine() { return *engine_; }
   [[nodiscard]] broker::rocketmq::Gateway& gateway();
   // They count from the next restart.
@@ -181,6 +186,7 @@ class SimBroker final : private broker::Host {
   void warn(const std::string& line) override { warnings.push_back(line); }
 
   void drop_sessions();
+  bool step(SimWorker& worker);
 
   broker::EngineOptions options_;
   InCluster place_;

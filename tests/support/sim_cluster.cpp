@@ -1,5 +1,7 @@
 #include "tests/support/sim_cluster.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "broker/engine/cluster_view.hpp"
@@ -93,7 +95,7 @@ void SimCluster::check(Node& node) {
   require_of_cluster(committed_.emplace(last.index, entry).first->second == entry,
                      "two entries are committed at an index");
   // A state that was built from a copy is whole only once it knows of the compaction that came before the copy.
-  if (!replica.is_current() || position != replica.log().tail().end() ||
+  if (!compares_states_ || !replica.is_current() || position != replica.log().tail().end() ||
       replica.state().log_start() < replica.log().segments().front())
     return;
   const std::string state = comparable(replica.state());
@@ -117,10 +119,23 @@ SimBroker* SimCluster::pick_leader() {
   return nullptr;
 }
 
+std::string SimCluster::describe() const {
+  std::string text;
+  for (const Node& node : nodes_) {
+    const broker::Engine& engine = node.broker->engine();
+    text += fmt::format("\n{}, id {:x}, term {}: {}\n", engine.node().options().address, engine.node().id(),
+                        engine.node().status().term, broker::why_unavailable(engine));
+    for (const auto& member : engine.node().replica().state().members().all())
+      text += fmt::format("member {} {:x}{}\n", member.address(), member.id(), member.is_voter() ? "" : ", learner");
+    text += node.broker->log_text();
+  }
+  return text;
+}
+
 void SimCluster::await(const std::function<bool()>& is_done, const char* otherwise) {
   settle();
   for (int ticks = 0; !is_done(); ++ticks) {
-    require_of_cluster(ticks < 2000, otherwise);
+    if (ticks == 2000) throw std::logic_error(otherwise + describe());
     pass(kTiming.tick);
   }
 }
@@ -129,8 +144,9 @@ std::size_t SimCluster::await_leader() {
   const auto is_served = [this] {
     const auto node = leader();
     return node && !nodes_[*node].is_frozen && std::ranges::any_of(nodes_, [&](const Node& other) {
-             return size() == 1 || (broker::leader_address(other.broker->engine()) != nullptr &&
-                                    !cuts_.contains({*node, (*node + 1) % size()}));
+             return nodes_[*node].broker->engine().node().peers().all().empty() ||
+                    (broker::leader_address(other.broker->engine()) != nullptr &&
+                     !cuts_.contains({*node, (*node + 1) % size()}));
            });
   };
   await(is_served, "no leader is elected");
@@ -142,7 +158,7 @@ bool SimCluster::is_whole() const {
     const broker::Replica& replica = node.broker->engine().replica();
     const auto is_voter = [&](const Node& other) {
       const auto* member = broker::find_member(replica.state().members(), other.broker->engine().node().id());
-      return member != nullptr && member->is_voter();
+      return member != nullptr && member->is_voter() && !broker::is_removed(replica.state().members(), member->id());
     };
     // The checkpoint or a later entry must say so too, or a restart would forget it.
     return std::ranges::all_of(nodes_, is_voter) && replica.state().members().all_size() == static_cast<int>(size()) &&
@@ -156,6 +172,14 @@ bool SimCluster::is_whole() const {
 
 void SimCluster::await_whole() {
   await([this] { return is_whole(); }, "a node does not become a voter");
+}
+
+void SimCluster::hand_over(std::size_t to) {
+  await_whole();
+  pass(500ms);
+  if (const std::size_t now = await_leader(); now != to) REQUIRE((*this)[now].engine().resign(address_of_node(to)));
+  pass(100ms);
+  REQUIRE(leader() == to);
 }
 
 void SimCluster::deliver(const InFlight& frame) {
@@ -230,6 +254,8 @@ void SimCluster::reset_connections(std::size_t node) {
     if (other != node && !cuts_.contains({node, other})) (*this)[other].engine().node().lost(address_of_node(node));
   }
 }
+
+void SimCluster::lose_frames() { in_flight_.clear(); }
 
 void SimCluster::wipe(std::size_t node) {
   (*this)[node].disk.take_over(SimDisk());

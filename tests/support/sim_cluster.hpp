@@ -26,6 +26,8 @@ class SimCluster final : public SimSurroundings {
   // Lets time pass until every node is a voter, and knows that of all the others.
   void await_whole();
   [[nodiscard]] bool is_whole() const;
+  // Waits until the cluster is whole, and then has that node lead.
+  void hand_over(std::size_t to);
 
   // Runs the nodes and delivers their frames, until nothing is left to do without time passing.
   void settle() override;
@@ -36,6 +38,8 @@ class SimCluster final : public SimSurroundings {
   [[nodiscard]] std::size_t frames_in_flight() const { return in_flight_.size(); }
   enum class Fate : std::uint8_t { delivered, repeated, lost };
   void handle_frame(std::size_t which, Fate fate);
+
+  void lose_frames();
 
   // Frames from the one to the other are lost.
   void cut(std::size_t from, std::size_t to) { cuts_.emplace(from, to); }
@@ -48,6 +52,9 @@ class SimCluster final : public SimSurroundings {
   void reset_connections(std::size_t node);
   // The node starts again with an empty disk.
   void wipe(std::size_t node);
+
+  // For a test that makes them differ.
+  void stop_comparing_states() { compares_states_ = false; }
 
   [[nodiscard]] SimBroker* pick_leader() override;
   [[nodiscard]] std::uint64_t newest_term() const override { return leaders_.empty() ? 0 : leaders_.rbegin()->first; }
@@ -78,12 +85,14 @@ class SimCluster final : public SimSurroundings {
   void deliver(const InFlight& frame);
   void check(Node& node);
   void require_synced(std::size_t node, const peer::Frame& frame);
+  [[nodiscard]] std::string describe() const;
   void await(const std::function<bool()>& is_done, const char* otherwise);
 
   std::vector<Node> nodes_;
   std::deque<InFlight> in_flight_;
   std::set<std::pair<std::size_t, std::size_t>> cuts_;
   std::size_t picks_ = 0;
+  bool compares_states_ = true;
   std::map<std::uint64_t, std::uint64_t> leaders_;                                  // The id of each term's.
   std::map<std::uint64_t, std::pair<std::uint64_t, storage::Position>> committed_;  // By index: a term, and an end.
   std::map<std::uint64_t, std::string> states_;                                     // By index.

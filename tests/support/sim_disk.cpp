@@ -77,9 +77,9 @@ std::vector<std::string> SimDisk::segments() {
 }
 
 void SimDisk::flip_bit(const std::string& name, std::size_t offset) {
-  std::string bytes = contents(name);
-  bytes.at(offset) ^= 1;
-  overwrite(name, bytes);
+  Inode& inode = *files_.at(name);
+  inode.cached.at(offset) ^= 1;
+  if (offset < inode.durable.size()) inode.durable[offset] ^= 1;
 }
 
 std::uint64_t SimDisk::used_bytes() const {
@@ -105,6 +105,14 @@ std::vector<std::string> SimDisk::keys(std::string_view from, std::size_t limit)
     found.push_back(row->first);
   }
   return found;
+}
+
+void SimDisk::copy_from(const SimDisk& other) {
+  files_.clear();
+  for (const auto& [name, inode] : other.files_)
+    files_[name] = std::make_shared<Inode>(Inode{inode->cached, inode->cached});
+  durable_files_ = files_;
+  rows_ = other.rows_;
 }
 
 void SimDisk::lose(const std::string& name) {

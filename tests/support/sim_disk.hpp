@@ -40,6 +40,9 @@ class SimDisk final : public storage::Directory, public storage::Index {
     std::tie(files_, durable_files_, rows_) = std::tie(other.files_, other.durable_files_, other.rows_);
   }
 
+  // Like take_over(), but the two share nothing afterwards, and all is durable.
+  void copy_from(const SimDisk& other);
+
   // The names of the log's segments, oldest first.
   [[nodiscard]] std::vector<std::string> segments();
   [[nodiscard]] const std::string& contents(const std::string& name) const { return files_.at(name)->cached; }

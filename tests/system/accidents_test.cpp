@@ -187,7 +187,7 @@ TEST_CASE("a copy of a running broker serves a whole prefix, or refuses to start
   }
 }
 
-TEST_CASE("damage in the log shows in the metrics") {
+TEST_CASE("the scrub finds damage in the log before a consumer does, and it shows in the metrics") {
   BrokerProcess broker;
   send_all(broker, "orders", {"<damaged>", "intact"});
   broker.stop(SIGTERM);
@@ -197,7 +197,8 @@ TEST_CASE("damage in the log shows in the metrics") {
   std::ofstream(segment, std::ios::binary) << bytes;
   broker.start();
 
-  CHECK(figure(broker, "damaged_reads_total") == 0);
+  CHECK_THAT(log_with(broker, "is damaged at byte"), Mentions("halfmq-broker repair"));
+  CHECK(figure(broker, "log_damaged") == 1);
   CHECK(succeed(broker, {"consume", "orders", "--group", "stock", "--count", "1"}) == "intact\n");
   CHECK(figure(broker, "damaged_reads_total") == 1);
 }

@@ -13,18 +13,19 @@ namespace halfmq::broker {
 // Raise this when older rows or paged slots would be misread. An index of another layout is rebuilt from the log.
 inline constexpr std::uint32_t kIndexLayout = 2;
 
-inline constexpr char kHeadRow = 'h';         // checkpoint::Head
-inline constexpr char kChainRows = 'c';       // Empty, by the position of a checkpoint. Each deletes its predecessor's.
-inline constexpr char kSnapshotRow = 's';     // record::Snapshot
-inline constexpr char kProducerRows = 'p';    // record::Producer, by instance
-inline constexpr char kHeldTxnRows = 't';     // checkpoint::HeldTransaction, by id
-inline constexpr char kEntryPages = 'e';      // Entry, by queue and offset
-inline constexpr char kOutcomePages = 'o';    // Outcome, by instance and sequence
-inline constexpr char kTimerRows = 'd';       // checkpoint::Timer, by address
-inline constexpr char kOrderingRows = 'l';    // record::OrderingEntry, by sequence
-inline constexpr char kForwardPages = 'f';    // A message's next Address, by its previous one
-inline constexpr char kKeyPostings = 'k';     // MessageId, by the digest of a key
-inline constexpr char kLetterPostings = 'x';  // A dead letter's Address, by its topic and its origin
+inline constexpr char kHeadRow = 'h';       // checkpoint::Head
+inline constexpr char kChainRows = 'c';     // Empty, by the position of a checkpoint. Each deletes its predecessor's.
+inline constexpr char kBuiltFromRow = 'b';  // Empty, by the log's start when the index was built, unless that was zero.
+inline constexpr char kSnapshotRow = 's';   // record::Snapshot
+inline constexpr char kProducerRows = 'p';  // record::Producer, by instance
+inline constexpr char kHeldTxnRows = 't';   // checkpoint::HeldTransaction, by id
+inline constexpr char kEntryPages = 'e';    // Entry, by queue and offset
+inline constexpr char kOutcomePages = 'o';  // Outcome, by instance and sequence
+inline constexpr char kTimerRows = 'd';     // checkpoint::Timer, by address
+inline constexpr char kOrderingRows = 'l';  // record::OrderingEntry, by sequence
+inline constexpr char kForwardPages = 'f';  // A message's next Address, by its previous one
+inline constexpr char kKeyPostings = 'k';   // MessageId, by the digest of a key
+inline constexpr char kLetterPostings = 'x';        // A dead letter's Address, by its topic and its origin
 inline constexpr char kAttemptPostings = 'a';       // How often a message was sent back, by its group and its address
 inline constexpr char kOpenWorkflowRows = 'w';      // checkpoint::OpenWorkflow, by serial
 inline constexpr char kFinishedWorkflowRows = 'v';  // wire::Workflow, by id
