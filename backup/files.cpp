@@ -26,7 +26,7 @@ void read_rows(storage::Directory& directory, const Manifest::Outcomes& outcomes
     const auto bytes =
         storage::without_checksum(file->read(at + sizeof(storage::U32), std::min(size, outcomes.bytes())));
     wire::BackupPart page;
-    if (!bytes || !page.ParseFromString(*bytes))
+    if (at + sizeof(storage::U32) + size > outcomes.bytes() || !bytes || !page.ParseFromString(*bytes))
       fail_as_damaged(fmt::format("{} does not verify at byte {}", directory.path_of(name_of(outcomes)), at));
     visit(page.outcomes());
     at += sizeof(storage::U32) + size;

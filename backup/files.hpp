@@ -16,6 +16,8 @@ using Manifest = wire::BackupManifest;
 using Rows = google::protobuf::RepeatedPtrField<wire::IndexRow>;
 
 inline constexpr std::uint32_t kBackupFormat = 1;
+// A broker sends its rows of outcomes in pages of this many. A shorter page is the last.
+inline constexpr int kRowsPerPage = 1024;
 
 [[nodiscard]] bool has_manifest(storage::Directory& directory);
 [[nodiscard]] Manifest read_manifest(storage::Directory& directory);

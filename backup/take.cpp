@@ -100,8 +100,8 @@ class Run {
       const wire::BackupPart part = ask(request);
       if (part.term() != head.term()) return false;  // The keys differ from node to node.
       if (request.outcomes_from().empty()) added.set_checkpoint(std::max(added.checkpoint(), part.checkpoint()));
-      if (part.outcomes().empty()) break;
       append_rows(*file, added, part.outcomes());
+      if (part.outcomes_size() < kRowsPerPage) break;
       request.set_outcomes_from(part.outcomes().rbegin()->key() + '\0');
     }
     file->sync();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <fstream>
+#include <thread>
 
 #include "bench/harness/tally.hpp"
 
@@ -38,6 +40,27 @@ std::vector<ClusterFaults::Fault> ClusterFaults::all_faults() {
   const auto transfer = [this](std::size_t node) {
     Admin::connect({cluster_[node].address()})->transfer_leadership().value();
   };
+  const auto nothing = [](std::size_t) {};
+  const auto wipe = [this](std::size_t node) { cluster_.wipe(node); };
+  const auto wipe_and_kill = [this](std::size_t node) {
+    cluster_.wipe(node);
+    std::ignore =
+        harness::wait_until([&] { return cluster_[node].process().output().find("it copies") != std::string::npos; });
+    std::this_thread::sleep_for(std::chrono::milliseconds(random_() % 20));
+    cluster_[node].process().signal(SIGKILL);
+  };
+  const auto remove = [this](std::size_t node) {
+    Admin::connect({cluster_.addresses()})->remove_node(cluster_.peer_address(node)).value();
+  };
+  const auto add_again = [this](std::size_t node) {
+    if (!harness::wait_until([&] { return cluster_.status(node)->problem.find("removed") != std::string::npos; }))
+      throw std::runtime_error("a node that was removed has not left");
+    cluster_.wipe(node);
+  };
+  const auto damage = [this](std::size_t) {
+    if (!harness::wait_until(flip_bit(random_() % cluster_.size())))
+      throw std::runtime_error("damage has not been mended");
+  };
   return {{"leader killed", true, send(SIGKILL), restart},
           {"leader frozen", true, send(SIGSTOP), send(SIGCONT)},
           {"leader cut off", true, partition(true, true), heal},
@@ -47,7 +70,34 @@ std::vector<ClusterFaults::Fault> ClusterFaults::all_faults() {
           {"follower frozen", false, send(SIGSTOP), send(SIGCONT)},
           {"leader cannot receive", true, partition(false, true), heal},
           {"follower cannot receive", false, partition(false, true), heal},
-          {"transfer", true, transfer, [](std::size_t) {}}};
+          {"transfer", true, transfer, nothing},
+          {"leader wiped", true, send(SIGKILL), wipe},
+          {"bit flipped", false, nothing, damage},
+          {"follower killed in a copy", false, nothing,
+           [=](std::size_t node) {
+             wipe_and_kill(node);
+             restart(node);
+           }},
+          {"leader removed", true, remove, add_again},
+          {"follower removed", false, remove, add_again}};
+}
+
+std::function<bool()> ClusterFaults::flip_bit(std::size_t node) {
+  std::vector<std::filesystem::path> segments;
+  for (const auto& entry : std::filesystem::directory_iterator(cluster_[node].data_dir() / "log")) {
+    if (entry.path().extension() == ".log") segments.push_back(entry.path());
+  }
+  std::ranges::sort(segments);
+  // The newest segment's first batch was synced before the file got its name, and has at least these bytes.
+  const std::filesystem::path path = segments.at(segments.size() - std::min<std::size_t>(segments.size(), 2));
+  std::error_code gone;
+  const std::uintmax_t size = segments.size() > 1 ? std::filesystem::file_size(path, gone) : 100;
+  const auto offset = static_cast<std::streamoff>(random_() % size);
+  const auto byte_there = [=] { return std::ifstream(path, std::ios::binary).seekg(offset).get(); };
+  const int flipped = byte_there() ^ 1;
+  std::fstream(path, std::ios::in | std::ios::out | std::ios::binary).seekp(offset).put(static_cast<char>(flipped));
+  const auto times_mended = [this, node] { return cluster_[node].process().output().rfind("mended it"); };
+  return [=, before = times_mended()] { return byte_there() != flipped || times_mended() != before; };
 }
 
 void ClusterFaults::strike(const std::function<void()>& await_moment) {

@@ -31,6 +31,9 @@ class ClusterFaults {
 
   [[nodiscard]] std::vector<Fault> all_faults();
   void cut(std::size_t node, bool sending, bool receiving);
+  // Damages a byte of the node's log that every node has synced, and returns a condition that holds once it is mended
+  // or deleted.
+  [[nodiscard]] std::function<bool()> flip_bit(std::size_t node);
 
   harness::BrokerCluster& cluster_;
   Producer probe_;

@@ -60,7 +60,7 @@ endif()
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME halfmq)
 install(TARGETS halfmq halfmq-broker)
 install(FILES halfmq.service DESTINATION lib/systemd/system)
-install(FILES alerts.yml halfmq.toml DESTINATION ${CMAKE_INSTALL_DATADIR}/halfmq)
+install(FILES alerts.yml compose.yaml halfmq.toml kubernetes.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/halfmq)
 install(FILES ../README.md ../CHANGELOG.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 

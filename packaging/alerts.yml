@@ -25,12 +25,28 @@ groups:
         annotations:
           summary: "A database and its messages may disagree. Search the broker's log for: verdict conflict"
       - alert: HalfMQLogDamaged
-        expr: halfmq_damaged_reads_total > 0
+        expr: halfmq_log_damaged == 1
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: >-
-            Damaged messages are withheld. Restart a node of a cluster with an empty data directory.
+            Damaged messages are withheld. In a cluster, start the other nodes.
             Stop a single broker, and run: halfmq-broker repair
+      - alert: HalfMQDiskSuspect
+        expr: increase(halfmq_damaged_reads_total[1d]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has found damage in its log. Check its disk"
+      - alert: HalfMQDiverged
+        expr: halfmq_cluster_diverged == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The state of {{ $labels.instance }} differs from the leader's. See: halfmq cluster status"
+      - alert: HalfMQHeld
+        expr: halfmq_held == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The broker has been restored, and does nothing until it is resumed. See: halfmq losses"
       - alert: HalfMQFiltersDiffer
         expr: halfmq_filter_mismatches > 0
         for: 15m

@@ -1,25 +1,37 @@
 #include "bench/harness/broker_cluster.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 namespace halfmq::harness {
 
-BrokerCluster::BrokerCluster(std::size_t size, const std::vector<std::string>& flags,
-                             const std::filesystem::path& parent, Network network, ConnectionOptions connection)
-    : connection_(std::move(connection)), ports_(size) {
-  std::string list;
-  for (const ReservedPort& port : ports_) {
-    peers_.push_back(network == Network::direct ? port.address() : proxies_.emplace_back(port.address()).address());
-    list += (list.empty() ? "" : ",") + peers_.back();
+BrokerCluster::BrokerCluster(std::size_t size, std::vector<std::string> flags, std::filesystem::path parent,
+                             Network network, ConnectionOptions connection)
+    : flags_(std::move(flags)), parent_(std::move(parent)), network_(network), connection_(std::move(connection)) {
+  grow(size);
+}
+
+void BrokerCluster::grow(std::size_t count) {
+  for (std::size_t added = 0; added < count; ++added) {
+    const std::string& address = ports_.emplace_back().address();
+    peers_.push_back(network_ == Network::direct ? address : proxies_.emplace_back(address).address());
   }
-  for (std::size_t node = 0; node < size; ++node) {
+  std::string list;
+  for (const std::string& peer : peers_) list += (list.empty() ? "" : ",") + peer;
+  for (std::size_t node = size(); node < peers_.size(); ++node) {
     std::vector<std::string> own{"--peers", list, "--peer-listen", ports_[node].address()};
-    if (network == Network::can_be_cut) own.insert(own.end(), {"--peer-advertise", peers_[node]});
-    own.insert(own.end(), flags.begin(), flags.end());
-    nodes_.emplace_back(own, parent);
+    if (network_ == Network::can_be_cut) own.insert(own.end(), {"--peer-advertise", peers_[node]});
+    own.insert(own.end(), flags_.begin(), flags_.end());
+    nodes_.emplace_back(own, parent_);
   }
   await_whole();
+}
+
+void BrokerCluster::wipe(std::size_t node) {
+  nodes_.at(node).stop(SIGKILL);
+  std::filesystem::remove_all(nodes_[node].data_dir());
+  nodes_[node].start();
 }
 
 std::string BrokerCluster::addresses() const {

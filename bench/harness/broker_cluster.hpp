@@ -16,8 +16,8 @@ class BrokerCluster {
   enum class Network : std::uint8_t { direct, can_be_cut };
 
   // Returns once the cluster is whole. `connection` has what is needed to sign in, if the flags ask for that.
-  explicit BrokerCluster(std::size_t size, const std::vector<std::string>& flags = {},
-                         const std::filesystem::path& parent = std::filesystem::temp_directory_path(),
+  explicit BrokerCluster(std::size_t size, std::vector<std::string> flags = {},
+                         std::filesystem::path parent = std::filesystem::temp_directory_path(),
                          Network network = Network::direct, ConnectionOptions connection = {});
 
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
@@ -32,11 +32,19 @@ class BrokerCluster {
   // not.
   std::size_t await_whole();
 
+  // Starts that many more nodes, with a longer list than the others have, and waits until the cluster is whole.
+  void grow(std::size_t count);
+  // Kills the node, and starts it with an empty data directory.
+  void wipe(std::size_t node);
+
   // Nothing that the one sends reaches the other, until heal().
   void cut(std::size_t from, std::size_t to) { proxies_.at(to).stall(peers_.at(from)); }
   void heal();
 
  private:
+  std::vector<std::string> flags_;
+  std::filesystem::path parent_;
+  Network network_;
   ConnectionOptions connection_;
   std::deque<ReservedPort> ports_;
   std::deque<Proxy> proxies_;

@@ -21,6 +21,9 @@ class BrokerProcess {
   [[nodiscard]] std::filesystem::path data_dir() const { return directory_.path() / "data"; }
   [[nodiscard]] Process& process() { return *process_; }
 
+  // They count from the next start.
+  [[nodiscard]] std::vector<std::string>& flags() { return flags_; }
+
   // Sends the signal, and returns the broker's exit status.
   int stop(int signal);
 

@@ -1,15 +1,15 @@
 #include "broker/replica/outcome_rows.hpp"
 
+#include "backup/files.hpp"
 #include "broker/replica/index_gc.hpp"
 #include "broker/state/base/rows.hpp"
 
 namespace halfmq::broker {
 
 IndexRows read_outcomes(storage::Index& index, const std::string& from, storage::Position after) {
-  constexpr std::size_t kRowsPerPage = 1024;
   const std::string table = storage::row_key(kOutcomePages);
   IndexRows rows;
-  for (const std::string& key : index.keys(from.starts_with(table) ? from : table, kRowsPerPage)) {
+  for (const std::string& key : index.keys(from.starts_with(table) ? from : table, backup::kRowsPerPage)) {
     wire::IndexRow& row = *rows.Add();
     row.set_key(key);
     if (checkpoint_of_row(key) > after) row.set_value(index.get(key).value_or(""));

@@ -123,7 +123,8 @@ Settings::Settings(CLI::App& app) {
       app.add_option("--peer-key-file", peers_.key_file, "A secret that all nodes share; needed beyond loopback")
           ->type_name("FILE"),
       flags::add_count(app, "--feature-level", server_.engine.cluster.feature_level,
-                       "Use no feature above this level, so that an upgrade can be undone"),
+                       "Use no feature above this level, so that an upgrade can be undone")
+          ->default_str(std::to_string(kHighestFeatureLevel)),
       app.add_option("--users-file", users_file_, "Users, passwords and rights; with it, every client must sign in")
           ->type_name("FILE"),
       app.add_option("--tls-cert", tls_cert_, "A certificate chain in PEM; with it, every client must use TLS")

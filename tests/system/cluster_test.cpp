@@ -179,6 +179,7 @@ TEST_CASE("a single broker of format 1 grows into three, and a node with other s
   fs::rename(first->data_dir(), survivor.data_dir());
   survivor.start();
   CHECK(admin_of(survivor).dead_letters("stock")->size() == 1);
+  CHECK(admin_of(survivor).losses()->is_held);
 }
 
 TEST_CASE("mistakes in the cluster's flags are refused before anything starts") {
@@ -198,10 +199,10 @@ TEST_CASE("mistakes in the cluster's flags are refused before anything starts") 
 }
 
 TEST_CASE("a cluster's chaos drill passes its audit through every kind of fault") {
-  const Finished drill = run("halfmq-bench", {"chaos", "--nodes=3", "--transactions=20000", "--kills=10", "--json"});
+  const Finished drill = run("halfmq-bench", {"chaos", "--nodes=3", "--transactions=30000", "--kills=15", "--json"});
   CAPTURE(drill.errors);
   REQUIRE(drill.status == 0);
-  CHECK(json::parse(drill.output).at("failover_ms").as_object().size() == 10);
+  CHECK(json::parse(drill.output).at("failover_ms").as_object().size() == 15);
 }
 
 TEST_CASE("the cluster's demo ends with a clean audit") {

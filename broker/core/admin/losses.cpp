@@ -68,16 +68,17 @@ void Losses::take_step(const wire::Evidence::Step& row, const std::string& place
   const auto step = std::ranges::find_if(workflow.steps(), [&](const Workflow::Step& known) {
     return known.service() == row.service() && known.name() == row.name() && known.key() == row.key();
   });
-  if (step == workflow.steps().end()) {
-    note("a branch joined after the backup, and the broker will not finish it");
-  } else if (!has_reached(step->progress().state(), row.state())) {
-    note("it went on");
-  }
   // A saga needs no help, since each step that is sent again finds its row. A two-phase branch has a row only once it
   // has committed.
-  if (workflow.mode() == Workflow::SAGA) return;
   const bool has_committed = row.state() == (workflow.mode() == Workflow::TCC ? Workflow::CONFIRMED : Workflow::DONE);
-  if (has_committed || row.state() == Workflow::UNDONE) coordinator_.follow_databases(workflow, has_committed);
+  const bool is_decided = workflow.mode() != Workflow::SAGA && (has_committed || row.state() == Workflow::UNDONE);
+  if (step == workflow.steps().end()) {
+    note(is_decided ? "a branch joined after the backup"
+                    : "a branch joined after the backup, and must be finished by hand");
+  } else if (!has_reached(step->progress().state(), is_decided && has_committed ? Workflow::CONFIRMED : row.state())) {
+    note("it went on");
+  }
+  if (is_decided) coordinator_.follow_databases(workflow, has_committed);
 }
 
 void Losses::note_prepared(const wire::Serials& asked) {
