@@ -6,7 +6,8 @@
 namespace halfmq::broker {
 namespace {
 
-constexpr std::uint64_t kChunkBytes = std::uint64_t{4} << 20U;
+// Clients wait while the event loop sends a chunk.
+constexpr std::uint64_t kChunkBytes = wire::kMiB;
 }  // namespace
 
 void LogSource::serve(Replica& replica, const std::string& name, const peer::Fetch& fetch,
@@ -25,8 +26,10 @@ void LogSource::serve(Replica& replica, const std::string& name, const peer::Fet
   const storage::Position until = std::min({reader.position + kChunkBytes, replica.committed().position, log.synced()});
   chunk.set_is_behind(until < log.tail().start().position);
 
-  const auto read = [this, frame, &chunk, fetch, from = reader.position, until](storage::Directory& directory) {
+  const auto read = [this, frame, &chunk, fetch, from = reader.position, until,
+                     is_whole = log.segments().front() == storage::Position{}](storage::Directory& directory) {
     if (fetch.has_outcomes_from()) {
+      if (is_whole) return;  // The log has every outcome.
       chunk.set_checkpoint(raw(checkpoint_position(index_)));
       *chunk.mutable_outcomes() =
           read_outcomes(index_, fetch.outcomes_from(), storage::Position{fetch.outcomes_after()});

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -24,6 +25,7 @@ using boost::system::error_code;
 
 constexpr std::chrono::seconds kDrainTime{3};
 constexpr std::size_t kMaxPeerConnections = 64;
+constexpr int kUpkeepNiceness = 10;
 
 // The wall clock can be stepped while a timer runs, so no sleep is longer than this.
 constexpr Duration kLongestSleep = std::chrono::seconds(1);
@@ -104,6 +106,9 @@ class Server {
   }
 
   void run() {
+    // Copies, the scrub and the index's compaction should yield the processor to clients. This affects only that
+    // thread.
+    upkeep_.run([] { std::ignore = ::nice(kUpkeepNiceness); }, [] {});
     signals_.async_wait([this](error_code, int) { drain(); });
     const auto has_room = [this] { return sessions_.size() + lobby_.sockets() < max_connections_; };
     for (const auto& [listener, protocol] : {std::pair{native_.get(), peer::Client::NATIVE},

@@ -21,6 +21,9 @@ class File {
   // Returns fewer bytes than asked only at the end of the file.
   [[nodiscard]] virtual std::string read(std::uint64_t offset, std::size_t bytes) = 0;
 
+  // Hints that those bytes will not be read again soon.
+  virtual void uncache(std::uint64_t /*offset*/, std::uint64_t /*bytes*/) {}
+
   // Until sync() returns, power loss may keep any part of these changes, or none.
   virtual void write(std::uint64_t offset, std::string_view bytes) = 0;
   // Like write(), where the file holds only zeros, if anything, from `offset` on. It may add zeros after the parts.

@@ -116,6 +116,10 @@ class PosixFile final : public File {
     return data;
   }
 
+  void uncache(std::uint64_t offset, std::uint64_t bytes) override {
+    ::posix_fadvise(fd(), static_cast<off_t>(offset), static_cast<off_t>(bytes), POSIX_FADV_DONTNEED);
+  }
+
   void write(std::uint64_t offset, std::string_view bytes) override { write_fully(path_, fd(), offset, bytes); }
   void append(std::uint64_t offset, std::span<const std::string_view> parts) override {
     appender().append(*this, offset, parts);

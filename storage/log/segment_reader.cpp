@@ -35,6 +35,8 @@ void read_batches(Directory& directory, Position from, Position until, const std
       visit(*batch);
       at = batch->end();
     }
+    // A pass over the log must not push out what consumers read, and the next scrub should see the disk itself.
+    reader.file().uncache(0, at - *std::prev(next));
   }
 }
 
