@@ -29,7 +29,7 @@ void LogSource::serve(Replica& replica, const std::string& name, const peer::Fet
   const auto read = [this, frame, &chunk, fetch, from = reader.position, until,
                      is_whole = log.segments().front() == storage::Position{}](storage::Directory& directory) {
     if (fetch.has_outcomes_from()) {
-      if (is_whole) return;  // The log has every outcome.
+      if (is_whole && !fetch.is_for_mending()) return;  // The log that follows has every outcome.
       chunk.set_checkpoint(raw(checkpoint_position(index_)));
       *chunk.mutable_outcomes() =
           read_outcomes(index_, fetch.outcomes_from(), storage::Position{fetch.outcomes_after()});

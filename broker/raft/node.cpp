@@ -88,7 +88,7 @@ void Node::receive(PeerFrame frame) {
     return check_id();
   }
   if (!accepts(head) || is_stopped_) return;
-  if (head.has_chunk() && head.chunk().term() == 0) return scrubber_->take(std::move(frame));
+  if (head.has_chunk() && head.chunk().term() == 0) return take_mending(std::move(frame));
   if (head.has_fetch()) return take_fetch(head);
   if (!takes_part()) return;
   if (head.has_raft()) return take_raft(frame);
@@ -131,6 +131,7 @@ void Node::advance() {
   if (!is_replacing_log()) {
     replica_->advance();
     if (term_led() == 0) replica_->collect_garbage(replica_->state().uptime());
+    if (!is_stopped_) outcome_copy_->advance();
     if (!is_stopped_) scrubber_->advance(std::min(replica_->committed().position, replica_->log().synced()));
   }
   if (options_.peers.empty() || is_stopped_) return;

@@ -5,7 +5,7 @@
 #include "broker/raft/log_copy.hpp"
 #include "broker/raft/log_source.hpp"
 #include "broker/raft/membership.hpp"
-#include "broker/raft/scrubber.hpp"
+#include "broker/raft/outcome_copy.hpp"
 
 namespace halfmq::broker {
 
@@ -116,6 +116,7 @@ class Node {
 
   [[nodiscard]] bool is_replacing_log() const { return file_.get().has_copy() || must_reload_ || healing_; }
   void take_fetch(const peer::Frame& frame);
+  void take_mending(PeerFrame frame);
   void take_raft(const PeerFrame& frame);
   void take_chunk(PeerFrame frame);
   void begin_copy(std::uint64_t cluster, storage::EntryId until);
@@ -158,6 +159,7 @@ class Node {
   std::unique_ptr<Replica> replica_;
   std::unique_ptr<Consensus> consensus_;
   std::unique_ptr<Scrubber> scrubber_;
+  std::unique_ptr<OutcomeCopy> outcome_copy_;
   std::unique_ptr<LogCopy> copy_;
   std::optional<Healing> healing_;
   Duration started_at_ = host_.elapsed();

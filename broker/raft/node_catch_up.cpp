@@ -1,6 +1,8 @@
 // How a follower gets what the leader no longer has in memory. It fetches chunks from the leader's disk, and steps each
 // as the append that the leader would have sent. Only if the leader has deleted what comes next does it start again,
 // from a copy of the beginning of the leader's log.
+#include <fmt/core.h>
+
 #include "broker/raft/node.hpp"
 
 namespace halfmq::broker {
@@ -34,11 +36,18 @@ void Node::take_fetch(const peer::Frame& frame) {
   const bool is_for_mending = frame.fetch().is_for_mending();
   const std::uint64_t term = is_for_mending ? 0 : term_led();
   if (is_for_mending ? is_replacing_log() || replica_->log().segments().empty() : term == 0) return;
-  source_.serve(*replica_, frame.from() + (is_for_mending ? " mends" : ""), frame.fetch(),
-                [this, term, to = frame.from()](PeerFrame chunk) {
-                  chunk.head.mutable_chunk()->set_term(term);
-                  send(to, std::move(chunk));
-                });
+  if (is_for_mending && frame.fetch().has_outcomes_from() && outcome_copy_->is_needed()) return;
+  const std::string reader = fmt::format("{} {} {}", frame.from(), is_for_mending, frame.fetch().has_outcomes_from());
+  source_.serve(*replica_, reader, frame.fetch(), [this, term, to = frame.from()](PeerFrame chunk) {
+    chunk.head.mutable_chunk()->set_term(term);
+    send(to, std::move(chunk));
+  });
+}
+
+void Node::take_mending(PeerFrame frame) {
+  if (is_replacing_log() && !healing_) return;  // The files are about to go.
+  outcome_copy_->take(frame.head.chunk());
+  scrubber_->take(std::move(frame));
 }
 
 void Node::fetch_if_due() {

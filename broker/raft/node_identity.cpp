@@ -62,6 +62,8 @@ void Node::restart(Recovered recovered) {
   const record::Members& members = replica_->state().members();
   peers_.follow(members);
   has_left_ = broker::has_left(members, id());
+  outcome_copy_ = std::make_unique<OutcomeCopy>(disk_.index, workers_.get().upkeep, peers_, host_,
+                                                options_.scrub.patience, std::bind_front(&Node::send, this));
   const bool is_only_voter = has_had_peers(members) && is_sole_voter(members, id());
   is_sure_of_id_ = !healing_ && former_address() == nullptr && (!is_only_voter || peers_.all().empty());
   restart_consensus();

@@ -35,7 +35,11 @@ void note_where_built_from(Disk disk, bool is_new) {
   const std::string key = storage::row_key(kBuiltFromRow, {raw(segments.front())});
   if (!disk.index.keys(key + '\0', 1).empty())
     throw storage::IndexDamaged("the index was built while a segment was missing");
-  if (is_new && segments.front() > storage::Position{}) disk.index.write({{key, ""}});
+  if (!is_new || segments.front() == storage::Position{}) return;
+  storage::RowChanges rows{{key, ""}};
+  if (disk.index.keys(storage::row_key(kOutcomePages), 1).empty())
+    rows.push_back({storage::row_key(kLacksOutcomesRow), ""});
+  disk.index.write(rows);
 }
 
 Recovered recover_from_checkpoint(Disk disk, const peer::NodeFile& node, Host& host, const CheckpointOptions& options) {

@@ -25,7 +25,9 @@ void load_format_1(SimDisk& disk) {
   disk.copy_from(fixture);
 }
 
-TEST_CASE("a node whose part of the log is gone from the leader catches up, and knows the old outcomes too") {
+TEST_CASE(
+    "a node whose part of the log is gone from the leader catches up, and knows the old outcomes even after losing its "
+    "index") {
   SimCluster cluster(3, forgetful());
   cluster.await_whole();
   SimProducer producer(cluster[0]);
@@ -44,6 +46,10 @@ TEST_CASE("a node whose part of the log is gone from the leader catches up, and 
 
   cluster.heal();
   if (is_wiped) cluster.wipe(2);
+  if (GENERATE(false, true)) {
+    cluster.hand_over(1);
+    cluster[2].restart(Restart::index_lost);
+  }
   cluster.hand_over(2);
   CHECK(SimOperator(cluster[2]).transaction(old).state() == wire::COMMITTED);
   CHECK(cluster[2].visible("kept") == Strings{"unread"});
