@@ -17,7 +17,7 @@ using storage::Position;
 
 constexpr int kAttempts = 5;
 constexpr auto kHasGoneBack =
-    "the broker no longer has the history that this backup holds, as after a restore; back up into a new directory";
+    "the broker has been restored, or no longer has the history that this backup holds; back up into a new directory";
 
 Manifest open_backup(storage::Directory& directory) {
   if (has_manifest(directory)) {
@@ -59,7 +59,9 @@ class Run {
     wire::BackupRequest request;
     request.set_position(UINT64_MAX);
     const wire::BackupPart head = ask(request);
-    if (head.end() < old_.end()) throw std::runtime_error(kHasGoneBack);
+    if (head.end() < old_.end() || (old_.end() > 0 && head.restored_at() != old_.restored_at()))
+      throw std::runtime_error(kHasGoneBack);
+    next_.set_restored_at(head.restored_at());
     next_.set_log_id(head.log_id());
     next_.set_start(std::max(old_.start(), head.start()));
     next_.set_taken_at(source_.now);

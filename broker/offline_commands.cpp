@@ -87,6 +87,7 @@ void restore_into(const fs::path& data_dir, std::uint64_t log_id, const std::fun
   try {
     storage::PosixDirectory log(directory.log_path());
     const auto index = storage::open_leveldb_index(directory.index_path());
+    spdlog::set_level(spdlog::level::err);  // Recovery would warn that there is no index yet.
     SystemHost host;
     Restorer restorer({log, *index}, host, log_id);
     read(restorer);
@@ -105,12 +106,14 @@ void restore_into(const fs::path& data_dir, std::uint64_t log_id, const std::fun
 void restore_survivor(const fs::path& from, const fs::path& data_dir) {
   storage::DataDirectory survivor(from, storage::Access::read_only);
   const auto index = survivor.open_index(storage::Access::read_only);
-  const storage::Survey survey = verify({survivor.log(), *index}).survey;
-  if (survey.segments.empty() || read_node_file(survivor.log()).has_copy())
-    throw std::runtime_error(from.string() + " has no log, or was still copying it from another node");
+  const Findings findings = verify({survivor.log(), *index});
+  const storage::Survey& survey = findings.survey;
   if (!survey.damage.empty())
     throw std::runtime_error(survey.damage.front().description +
                              "; 'halfmq-broker repair --leave-cluster' salvages the rest");
+  if (survey.segments.empty() || read_node_file(survivor.log()).has_copy() ||
+      findings.log_start < survey.segments.front())
+    throw std::runtime_error(from.string() + " has no log, or was still copying it from another node");
   restore_into(data_dir, survey.id, [&](Restorer& restorer) {
     for (IndexRows rows = read_outcomes(*index, ""); !rows.empty();
          rows = read_outcomes(*index, rows.rbegin()->key() + '\0'))

@@ -10,7 +10,7 @@ namespace halfmq::cli {
 namespace {
 
 void print_losses(const Globals& globals, const LossReport& report) {
-  constexpr std::array kKinds{"transaction", "workflow", "prepared branch", "group"};
+  constexpr std::array kKinds{"transaction", "workflow", "prepared branch", "group", "database"};
   json::array rows;
   for (const LossReport::Loss& loss : report.losses) {
     rows.push_back(json::object{{"kind", kKinds.at(static_cast<std::size_t>(loss.kind))},
@@ -45,14 +45,14 @@ void list_losses(const Globals& globals) { print_losses(globals, connect_admin(g
 void resume_broker(const Globals& globals, bool force) {
   Admin admin = connect_admin(globals);
   const LossReport report = admin.losses().value();
-  if (report.is_held && !globals.json) print_losses(globals, report);
+  if (report.is_held) print_losses(globals, report);
   if (!force && !report.unheard.empty()) {
     confirm(fmt::format("resume before {} database(s) have told what they know", report.unheard.size()));
   } else if (!force && !(report.is_held && report.losses.empty())) {
     confirm("go on without what the broker has lost");
   }
   const std::uint64_t databases = admin.resume_broker().value();
-  if (report.is_held && !globals.json) return print("Resumed.\n");
+  if (report.is_held) return print(globals.json ? "" : "Resumed.\n");
   print_count(globals, "resumed", databases, "database");
 }
 

@@ -46,7 +46,7 @@ Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& 
              DeadLetters(journal_),
              Admin(state, catalog_, produce_.check_back, dispatcher_, pull_.filters, time_index_),
              Tracer(state, admin_.admin, dispatcher_),
-             Losses(state, generations_, workflows_.coordinator)} {
+             Losses(state, generations_, workflows_.coordinator, host)} {
   if (state.is_held()) host.warn(std::string(kHeldReason) + "; see 'halfmq losses'");
 }
 

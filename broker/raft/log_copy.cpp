@@ -40,7 +40,12 @@ void LogCopy::take(PeerFrame frame, std::uint32_t salt) {
 void LogCopy::take_outcomes(const peer::Chunk& chunk) {
   outcomes_from_.reset();
   if (!chunk.outcomes().empty()) outcomes_from_ = chunk.outcomes().rbegin()->key() + '\0';
-  worker_.run([this, rows = chunk.outcomes()] { import_outcomes(disk_.index, rows); }, [] {});
+  worker_.run(
+      [this, chunk] {
+        if (chunk.lacks_outcomes()) disk_.index.write({{storage::row_key(kLacksOutcomesRow), ""}});
+        import_outcomes(disk_.index, chunk.outcomes());
+      },
+      [] {});
 }
 
 }  // namespace halfmq::broker

@@ -30,6 +30,7 @@ void LogSource::serve(Replica& replica, const std::string& name, const peer::Fet
                      is_whole = log.segments().front() == storage::Position{}](storage::Directory& directory) {
     if (fetch.has_outcomes_from()) {
       if (is_whole && !fetch.is_for_mending()) return;  // The log that follows has every outcome.
+      chunk.set_lacks_outcomes(index_.get(storage::row_key(kLacksOutcomesRow)).has_value());
       chunk.set_checkpoint(raw(checkpoint_position(index_)));
       *chunk.mutable_outcomes() =
           read_outcomes(index_, fetch.outcomes_from(), storage::Position{fetch.outcomes_after()});

@@ -56,7 +56,7 @@ peer::Frame Node::presence() const {
   presence.set_synced(raw(replica_->log().synced()));
   presence.set_free_bytes(replica_->log().free_bytes());
   presence.set_wall_time(unix_ms(host_.wall_time()));
-  presence.set_is_unfit(is_stopping_ || why_unfit() != nullptr || replica_->has_diverged());
+  presence.set_is_unfit(is_stopping_ || why_unfit() != nullptr);
   presence.set_feature_level(options_.feature_level);
   *presence.mutable_members() = peers_.members();
   if (!replica_->log().segments().empty()) presence.set_log_start(raw(replica_->log().segments().front()));

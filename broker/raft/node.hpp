@@ -106,6 +106,10 @@ class Node {
   [[nodiscard]] std::uint64_t cluster() const;
   // The address that this node's id was last known at, if that is another node's. Otherwise null.
   [[nodiscard]] const std::string* former_address() const;
+  // Whether any node that knows this one has had the time to say so.
+  [[nodiscard]] bool has_listened_for_a_while() const {
+    return host_.elapsed() >= started_at_ + 4 * options_.timing.election_timeout();
+  }
   void check_id();
   void join_again(const std::string& reason, std::uint64_t cluster);
   [[nodiscard]] bool takes_part() const;
@@ -133,7 +137,7 @@ class Node {
     storage::Position checkpoint{};
     bool is_hopeless = false;  // Only a new copy of the whole log will do.
     bool has_new_id = false;
-    bool has_begun = false;
+    bool has_begun_mending = false;
     Duration retry_at{};
   };
 

@@ -36,7 +36,6 @@ void Node::take_fetch(const peer::Frame& frame) {
   const bool is_for_mending = frame.fetch().is_for_mending();
   const std::uint64_t term = is_for_mending ? 0 : term_led();
   if (is_for_mending ? is_replacing_log() || replica_->log().segments().empty() : term == 0) return;
-  if (is_for_mending && frame.fetch().has_outcomes_from() && outcome_copy_->is_needed()) return;
   const std::string reader = fmt::format("{} {} {}", frame.from(), is_for_mending, frame.fetch().has_outcomes_from());
   source_.serve(*replica_, reader, frame.fetch(), [this, term, to = frame.from()](PeerFrame chunk) {
     chunk.head.mutable_chunk()->set_term(term);

@@ -4,7 +4,6 @@
 // what it has promised, so it cuts that part off and joins again under a new id. It gives nothing up until it has heard
 // from a leader, since its log may otherwise be the best that is left.
 #include "broker/raft/node.hpp"
-#include "storage/log/newest_segment.hpp"
 #include "storage/log/segment_reader.hpp"
 
 namespace halfmq::broker {
@@ -34,26 +33,24 @@ void Node::continue_healing() {
 
   const bool is_hopeless = healing.is_hopeless || scrubber_->has_failed();
   const bool loses_end = is_hopeless || healing.until == healing.checkpoint;
-  const auto has_role = [this](std::optional<wire::Cluster::Role> role) {
-    return std::ranges::any_of(peers_.all(), [&](const auto& peer) {
-      return peers_.is_reachable(peer.second) &&
-             peer.second.presence.role() == role.value_or(peer.second.presence.role());
-    });
-  };
   if (loses_end && !healing.has_new_id) {
-    if (!has_role(wire::Cluster::LEADER)) return retry_mending();
-    healing.has_new_id = true;
-    take_new_id();
-  } else if (is_hopeless) {
-    if (file_.get().has_copy()) return load();
-    file_.change().mutable_copy();
-  } else if (!healing.has_begun) {
-    healing.has_begun = has_role(std::nullopt);
-    if (healing.has_begun) scrubber_->begin(healing.from, healing.until);
-  } else {
-    if (loses_end) storage::LogWriter(disk_.log, 0).cut(healing.checkpoint);
-    load();
+    healing.has_new_id = std::ranges::any_of(peers_.all(), [this](const auto& peer) {
+      return peers_.is_reachable(peer.second) && peer.second.presence.role() == wire::Cluster::LEADER;
+    });
+    return healing.has_new_id ? take_new_id() : retry_mending();
   }
+  if (is_hopeless) {
+    // The node file must say that a copy is under way before load() erases the log.
+    return file_.get().has_copy() ? load() : void(file_.change().mutable_copy());
+  }
+  if (!healing.has_begun_mending) {
+    healing.has_begun_mending =
+        std::ranges::any_of(peers_.all(), [this](const auto& peer) { return peers_.is_reachable(peer.second); });
+    if (healing.has_begun_mending) scrubber_->begin(healing.from, healing.until);
+    return;
+  }
+  if (loses_end) storage::LogWriter(disk_.log, 0).cut(healing.checkpoint);
+  load();
 }
 
 // The node that has the bytes may only have been down.

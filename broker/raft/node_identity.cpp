@@ -38,7 +38,7 @@ void Node::load() {
   }
   // A broker that was started once without --peers, as packages do, has a log with nothing in it.
   if (!options_.peers.empty() && !has_joined && !has_had_peers(members) && !recovered.log.segments.empty() &&
-      recovered.state->is_blank()) {
+      recovered.state->is_blank() && !recovered.state->is_held()) {
     file_.change().Clear();
     file_.change().mutable_copy();
     write_node_file(disk_.log, file_.get());
@@ -98,8 +98,7 @@ bool Node::takes_part() const {
 
 const std::string* Node::former_address() const {
   const ClusterMember* own = find_member(replica_->state().members(), id());
-  const bool is_listed = own != nullptr && std::ranges::count(options_.peers, own->address()) > 0;
-  return is_listed && peers_.all().contains(own->address()) ? &own->address() : nullptr;
+  return own != nullptr && peers_.all().contains(own->address()) ? &own->address() : nullptr;
 }
 
 void Node::check_id() {
@@ -107,7 +106,9 @@ void Node::check_id() {
   // The directory has either moved here from that address, or been copied.
   if (const std::string* address = former_address()) {
     const Peers::Peer& other = peers_.all().at(*address);
-    if (!peers_.is_reachable(other)) return;
+    // A node that has moved is not waited for at its old address for ever.
+    const bool is_awaited = std::ranges::count(options_.peers, *address) > 0 || !has_listened_for_a_while();
+    if (!peers_.is_heard(other) && is_awaited) return;
     if (other.id == id()) return join_again("the data directory is a copy of node " + *address + "'s", cluster());
   }
   // The only voter could elect itself, so it first makes sure that the cluster has not gone on without it.
@@ -148,10 +149,8 @@ void Node::found_if_due() {
   if (!std::ranges::all_of(peers_.all(), is_empty)) return;
   if (cluster() == 0 && !options_.peers.empty() && options_.peers.front() != options_.address) return;
 
-  // A list of one says nothing of the nodes that may have joined since. If there are any, they will soon be heard.
-  if (cluster() == 0 && options_.peers.size() == 1 &&
-      host_.elapsed() < started_at_ + 4 * options_.timing.election_timeout())
-    return;
+  // A node that lists only itself may be the wiped founder of a cluster that has grown since.
+  if (cluster() == 0 && options_.peers.size() == 1 && !has_listened_for_a_while()) return;
 
   std::uint32_t level = options_.feature_level;
   for (const auto& [address, peer] : peers_.all()) level = std::min(level, feature_level_of(peer.presence));

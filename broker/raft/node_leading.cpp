@@ -37,10 +37,12 @@ std::uint64_t Node::successor(const std::string& address) const {
 const char* Node::why_unfit() const {
   if (is_removed(replica_->state().members(), id())) return "this node is being removed";
   if (replica_->stalled_for() > 2 * options_.timing.election_timeout()) return "the disk has stalled";
+  if (replica_->has_diverged()) return "this node's state has diverged";
   return scrubber_->has_failed() ? "this node's log is damaged" : nullptr;
 }
 
-// It does not wait for a node that has failed, once it has enough voters that each commit reaches a majority of all.
+// A new cluster waits until every node that it can reach has a vote. It waits for the others only while its voters are
+// so few that a commit might not reach a majority of all the nodes.
 bool Node::is_forming() const {
   if (!replica_->state().is_blank()) return false;
   const auto voters =

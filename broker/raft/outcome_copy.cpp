@@ -36,7 +36,7 @@ void OutcomeCopy::ask(const std::string& from) {
 }
 
 void OutcomeCopy::take(const peer::Chunk& chunk) {
-  if (serial_ == 0 || chunk.serial() != serial_) return;
+  if (serial_ == 0 || chunk.serial() != serial_ || chunk.lacks_outcomes()) return;
   serial_ = 0;
   ask_another_at_ = kForever;
   const bool is_last = chunk.outcomes_size() < backup::kRowsPerPage;

@@ -13,7 +13,6 @@ class OutcomeCopy {
   OutcomeCopy(storage::Index& index, storage::Worker& worker, const Peers& peers, Host& host, Duration patience,
               Scrubber::Send send);
 
-  [[nodiscard]] bool is_needed() const { return is_needed_; }
   void advance();
   // Ignores a chunk that it has not asked for.
   void take(const peer::Chunk& chunk);

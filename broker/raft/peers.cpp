@@ -19,23 +19,22 @@ bool has_address(const google::protobuf::RepeatedPtrField<ClusterMember>& member
   return std::ranges::count(members, address, &ClusterMember::address) > 0;
 }
 
-std::string setting_of(const peer::Frame& frame, const std::string& name) {
-  const auto& settings = frame.presence().settings();
+std::string setting_of(const peer::Presence& presence, const std::string& name) {
+  const auto& settings = presence.settings();
   const auto found = std::ranges::find(settings, name, &peer::Presence::Setting::name);
   return found != settings.end() ? found->value() : "";
 }
 
-std::set<std::string> list_of(const peer::Frame& frame) {
+std::set<std::string> list_of(const peer::Presence& presence) {
   std::set<std::string> addresses;
-  return boost::split(addresses, setting_of(frame, Peers::kListSetting), boost::is_any_of(","));
+  return boost::split(addresses, setting_of(presence, Peers::kListSetting), boost::is_any_of(","));
 }
 
 // While a cluster grows or shrinks, and until each node has been restarted, some lists are longer than others.
-bool lists_agree(const peer::Frame& theirs, const peer::Frame& own) {
-  std::array lists{list_of(theirs), list_of(own)};
-  if (theirs.cluster() == 0 && own.cluster() == 0) return lists[0] == lists[1];
-  for (const peer::Frame* frame : {&theirs, &own}) {
-    for (const ClusterMember& removed : frame->presence().members().removed()) {
+bool lists_agree(const peer::Presence& one, const peer::Presence& other, const record::Members& members) {
+  std::array lists{list_of(one), list_of(other)};
+  for (const record::Members* view : {&one.members(), &other.members(), &members}) {
+    for (const ClusterMember& removed : view->removed()) {
       for (auto& list : lists) list.erase(removed.address());
     }
   }
@@ -49,9 +48,10 @@ std::string disagreement(const peer::Frame& theirs, const peer::Frame& own) {
                        own.presence().version());
   }
   for (const auto& setting : own.presence().settings()) {
-    const std::string value = setting_of(theirs, setting.name());
+    const std::string value = setting_of(theirs.presence(), setting.name());
     const bool is_list = setting.name() == Peers::kListSetting;
-    if (is_list ? lists_agree(theirs, own) : value == setting.value()) continue;
+    const bool may_grow = is_list && (theirs.cluster() != 0 || own.cluster() != 0);
+    if (value == setting.value() || (may_grow && lists_agree(theirs.presence(), own.presence(), {}))) continue;
     return fmt::format(
         "its {} is {}, and this node's is {}; {}", setting.name(), wire::in_quotes(value),
         wire::in_quotes(setting.value()),
@@ -106,9 +106,13 @@ void Peers::follow(const record::Members& members) {
 std::string Peers::objection_to(const peer::Frame& stranger) const {
   if (peers_.size() + 1 >= kMaxNodes) return fmt::format("a cluster has at most {} nodes", kMaxNodes);
   if (stranger.cluster() != 0) return "";  // It has joined while this node was away.
-  const std::set<std::string> list = list_of(stranger);
+  const std::set<std::string> list = list_of(stranger.presence());
   for (const auto& [address, peer] : peers_) {
     if (!list.contains(address)) return "its --peers lacks " + address + "; a new node must list all the nodes";
+    if (is_reachable(peer) && !lists_agree(stranger.presence(), peer.presence, members_)) {
+      return fmt::format("its --peers disagrees with that of node {}, which is {}", address,
+                         wire::in_quotes(setting_of(peer.presence, kListSetting)));
+    }
   }
   return "";
 }
@@ -124,6 +128,13 @@ std::map<std::string, std::string> Peers::audience() const {
 bool Peers::hear(const peer::Frame& frame, const peer::Frame& own) {
   const std::string& address = frame.from();
   std::string problem = disagreement(frame, own);
+  // Two nodes must never vote under one id.
+  if (const ClusterMember* member = find_member(members_, frame.node());
+      member != nullptr && member->address() != address) {
+    const std::string& home = member->address();
+    if (home == own_address_ ? own.node() == frame.node() : is_reachable(home) && peers_.at(home).id == frame.node())
+      problem = "its data directory is a copy of node " + home + "'s; empty it";
+  }
   if (!peers_.contains(address)) {
     if (address == own_address_ || !wire::is_peer_address(address)) return false;
     if (problem.empty()) problem = objection_to(frame);

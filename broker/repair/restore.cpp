@@ -34,13 +34,15 @@ void record_restore(Journal& journal, const Host& host) {
   if (!state.is_held()) {
     restore.set_as_of(unix_ms(state.latest_time() - state.clock_skew()));
     restore.set_last_known(state.last_issued_id());
-    restore.set_first_open(open.empty() ? state.last_issued_id() + 1 : raw(open.begin()->first));
   }
+  // A prepared branch of a workflow that an earlier restore has lost may still be waiting.
+  if (restore.first_open() == 0)
+    restore.set_first_open(open.empty() ? state.last_issued_id() + 1 : raw(open.begin()->first));
   restore.set_restored_at(std::max(unix_ms(host.wall_time()), restore.as_of() + 1));
   restore.clear_resumed_at();
   restore.clear_first_new();
   if (state.addressed_instance() != InstanceId{})
-    restore.set_former_addressed_instance(raw(state.addressed_instance()));
+    restore.add_former_addressed_instances(raw(state.addressed_instance()));
   journal.write(record);
   forget_consumers(journal);
 }
@@ -77,6 +79,8 @@ Time Restorer::finish() {
   for (const std::uint64_t index : {last.index + 1, last.index + 2})
     unwritten_.push_back(tail.seal({{index, last.term + 1}, index - 1}));
   write();
+  write_checkpoint(disk_.index, state, {recovered.log.id, tail.end(), recovered.checkpoint, std::nullopt, tail.last()},
+                   {});
   return time_at(state.last_restore().as_of());
 }
 

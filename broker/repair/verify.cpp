@@ -41,6 +41,7 @@ Findings verify(Disk disk) {
   for (auto& [number, topic] : topics) findings.topics.push_back(std::move(topic));
 
   findings.is_of_a_cluster = members > 1;
+  findings.log_start = start;
   storage::Survey& survey = findings.survey;
   start = std::max(start, storage::Position{read_node_file(disk.log).copied_from()});
   if (!survey.segments.empty() && survey.segments.front() > start) {

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::uint64_t kSmallestQuota = 16'000'000;
 constexpr std::uint64_t kSmallestBudget = 64'000'000;
-constexpr std::uint64_t kScrubRate = 8'000'000;
+constexpr std::uint64_t kScrubRate = 8 * wire::kMiB;
 
 CLI::Option* add_endpoint(CLI::App& app, const std::string& name, std::optional<wire::Endpoint>& endpoint,
                           const std::string& description) {

@@ -114,7 +114,7 @@ void State::apply_by_kind(const record::Record& record, Time time, Payload paylo
       return;
     case record::Record::kRestoreChanged:
       last_restore_ = record.restore_changed();
-      if (last_restore_.former_addressed_instance() == raw(addressed_instance_)) addressed_instance_ = {};
+      if (was_addressed(addressed_instance_)) addressed_instance_ = {};
       return;
     case record::Record::kGroupDeleted:
       return delete_group(GroupId{record.group_deleted().id()});

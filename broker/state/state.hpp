@@ -59,12 +59,9 @@ class State {
   // The shared producer instance whose sequences are derived from the addresses of its half messages. It serves
   // RocketMQ clients, which do not number their transactions. Zero until it is first needed.
   [[nodiscard]] InstanceId addressed_instance() const { return addressed_instance_; }
-  // The one that served before the last restore.
-  [[nodiscard]] InstanceId former_addressed_instance() const {
-    return InstanceId{last_restore_.former_addressed_instance()};
-  }
+  // Whether it is that instance, or one that served before a restore.
   [[nodiscard]] bool is_addressed(InstanceId instance) const {
-    return instance == addressed_instance_ || instance == former_addressed_instance();
+    return instance == addressed_instance_ || was_addressed(instance);
   }
   [[nodiscard]] std::uint64_t last_issued_id() const { return last_issued_id_; }
   // The highest instance whose transactional id was released when it expired. No instance up to this one may claim an
@@ -126,6 +123,9 @@ class State {
 
  private:
   void apply_by_kind(const record::Record& record, Time time, Payload payload);
+  [[nodiscard]] bool was_addressed(InstanceId instance) const {
+    return std::ranges::count(last_restore_.former_addressed_instances(), raw(instance)) > 0;
+  }
   void delete_topic(const std::string& name);
   void delete_group(GroupId id);
   void restore(const record::Snapshot& snapshot);

@@ -28,6 +28,7 @@ void gather_evidence(Database& database, std::uint64_t broker, const wire::Inqui
   const auto select = [&](const SqlStatement& page) {
     return database.acquire(Database::Purpose::background)->run(page);
   };
+  send({});  // The broker hears of the database's retention even if no row is left.
   for (std::string after;;) {
     const SqlResult page = select(sql::committed_markers(static_cast<std::int64_t>(broker), inquiry.since(), after));
     if (page.rows.empty()) break;

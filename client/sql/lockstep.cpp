@@ -30,6 +30,7 @@ Lockstep::Lockstep(Database& database, const std::string& identity, const Terms&
       log_([log = terms.connection.log](std::string_view line) {
         if (log) log(wire::printable(line));
       }),
+      retention_(retention),
       witnesses_(std::min({retention.markers, retention.dedup, retention.steps})),
       channel_(without_log(terms.connection), {.welcomed = [this](const wire::Welcome& welcome) {
                  const std::lock_guard lock(mutex_);
@@ -179,6 +180,8 @@ void Lockstep::answer(const wire::Inquiry& inquiry) {
   gather_evidence(database_, report_.broker(), inquiry, [this](wire::Evidence evidence) {
     wire::Request request;
     *evidence.mutable_from() = report_;
+    evidence.set_markers_ms(to_wire(retention_.markers));
+    evidence.set_steps_ms(to_wire(retention_.steps));
     *request.mutable_evidence() = std::move(evidence);
     channel_.call(request, {CallKind::this_connection, Channel::WhenFull::admit}).value();
   });

@@ -71,6 +71,7 @@ class Lockstep {
 
   Database& database_;
   std::function<void(std::string_view)> log_;
+  Retention retention_;
   Witnesses witnesses_;
 
   std::mutex comparing_;

@@ -225,18 +225,17 @@ SqlStatement delete_expired_step(const StepKey& key, Timestamp now) {
 // The "+ 0" keeps the planner on the primary key, so that the pages together read the table once.
 SqlStatement committed_markers(std::int64_t broker, std::int64_t since, const std::string& after) {
   return {
-      "SELECT transaction_id FROM halfmq_marker WHERE transaction_id > ? AND broker + 0 = ? AND expires_at + 0 >= ? "
-      "AND "
-      "outcome = 'committed' ORDER BY transaction_id LIMIT " +
+      "SELECT transaction_id FROM halfmq_marker WHERE transaction_id > ? AND broker + 0 = ? "
+      "AND expires_at + 0 >= ? AND outcome = 'committed' ORDER BY transaction_id LIMIT " +
           std::to_string(kCleanUpBatch),
       {after, broker, since}};
 }
 
 SqlStatement steps_since(std::int64_t broker, std::int64_t first_serial, const StepKey& after) {
   return {
-      "SELECT workflow_id, step, state, workflow_serial FROM halfmq_step WHERE workflow_id >= ? AND (workflow_id > ? "
-      "OR "
-      "step > ?) AND broker + 0 = ? AND workflow_serial >= ? ORDER BY workflow_id, step LIMIT " +
+      "SELECT workflow_id, step, state, workflow_serial FROM halfmq_step "
+      "WHERE workflow_id >= ? AND (workflow_id > ? OR step > ?) AND broker + 0 = ? AND workflow_serial >= ? "
+      "ORDER BY workflow_id, step LIMIT " +
           std::to_string(kCleanUpBatch),
       {Bytes{after.workflow}, Bytes{after.workflow}, Bytes{after.step}, broker, first_serial}};
 }

@@ -119,13 +119,17 @@ std::optional<Position> Log::take_suspect() {
 // It is the writer's job because the batches may share a block with those that are being appended.
 void Log::mend(std::uint64_t log_id, std::vector<Batch> batches, std::function<void()> then) {
   is_mending_ = true;
-  workers_.writer.run([this, log_id, batches = std::move(batches),
-                       salt = static_cast<std::uint32_t>(random_())] { writer_.mend(log_id, batches, salt); },
-                      [this, then = std::move(then)] {
-                        is_mending_ = false;
-                        ++times_mended_;
-                        then();
-                      });
+  workers_.writer.run(
+      [this, log_id, batches = std::move(batches), salt = static_cast<std::uint32_t>(random_()),
+       is_open = !segments_.empty()] {
+        if (is_open) writer_.require_mendable(batches.front().position);
+        writer_.mend(log_id, batches, salt);
+      },
+      [this, then = std::move(then)] {
+        is_mending_ = false;
+        ++times_mended_;
+        then();
+      });
 }
 
 std::optional<Position> Log::closed_segment_after(Position base) const {

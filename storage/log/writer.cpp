@@ -107,6 +107,13 @@ void LogWriter::cut(Position position) {
   file_->sync();
 }
 
+void LogWriter::require_mendable(Position position) {
+  if (position < base_) return;
+  const bool is_there = std::ranges::count(list_segments(directory_), base_) > 0;
+  if (!is_there || SegmentReader(directory_, base_).header().salt != salt_)
+    throw LogDamaged(directory_.path_of(segment_name(base_)) + " is missing, or has lost its header", base_);
+}
+
 void LogWriter::mend(std::uint64_t log_id, std::span<const Batch> batches, std::uint32_t salt) {
   const Batch& first = batches.front();
   const auto bases = list_segments(directory_);
@@ -132,7 +139,7 @@ void LogWriter::mend(std::uint64_t log_id, std::span<const Batch> batches, std::
   }
   reader.file().sync();
   directory_.sync();
-  if (file_ && base == base_) open_last_segment();  // The open file may have been deleted, or have another salt.
+  if (file_ && base == base_) open_last_segment();  // It keeps a copy of the last block.
 }
 
 // A sync over blocks that have been written before takes half as long, because it leaves the file system's journal

@@ -26,6 +26,9 @@ class LogWriter {
   // Durably puts back those of the batches that are damaged or missing, as far as they are in the first one's segment.
   // They must be the very batches that were there. `salt` is a random number, for a segment that has lost its own.
   void mend(std::uint64_t log_id, std::span<const Batch> batches, std::uint32_t salt);
+  // Throws LogDamaged if those batches are in the segment that is being written, and that has lost its file or its
+  // salt. A crash in the middle of mending it would leave a shorter log that looks whole.
+  void require_mendable(Position position);
 
  private:
   void open_last_segment();

@@ -37,16 +37,20 @@ TEST_CASE("the scrub mends any damage to any segment, on a follower or the leade
   const Strings segments = node.disk.segments();
   const std::string& name = segments.at(GENERATE_COPY(std::size_t{0}, std::size_t{2}, segments.size() - 1));
   const std::uint64_t id = node.engine().node().id();
-  harm(node.disk, name, GENERATE(Harm::flipped_bit, Harm::flipped_header, Harm::cut_short, Harm::deleted));
+  const Harm how = GENERATE(Harm::flipped_bit, Harm::flipped_header, Harm::cut_short, Harm::deleted);
+  harm(node.disk, name, how);
   REQUIRE_FALSE(node.has_intact_log());
 
   cluster.pass(3s);
-  CHECK_THAT(node.log_text(), Mentions("mended it"));
-  SimProducer(cluster[0]).send("orders", "61");
+  CHECK_THAT(node.log_text(), Mentions("mended it") || Mentions("gets it from the others"));
+  SimProducer(cluster[cluster.await_leader()]).send("orders", "61");
   node.restart(Restart::index_lost);
   cluster.await_whole();
   CHECK(node.has_intact_log());
-  CHECK(node.engine().node().id() == id);
+  // A crash could leave the newest segment half made, so a node that has lost that one or its salt gives up its vote
+  // first.
+  CHECK((node.engine().node().id() != id) ==
+        ((how == Harm::deleted || how == Harm::flipped_header) && name == segments.back()));
 }
 
 TEST_CASE("a consumer gets every message at once, though each node has damage of its own") {

@@ -79,6 +79,29 @@ TEST_CASE("a new node must also list the members that the old nodes' lists lack"
   CHECK(nodes_seen_by(cluster[0]).size() == 4);
 }
 
+TEST_CASE("two new nodes whose lists disagree do not both join") {
+  Listed listed({kThree, kThree, kThree, {"n0", "n1", "n2", "n3", "n5"}, kFive, {"n5"}});
+  SimCluster& cluster = listed.cluster;
+  for (const std::size_t node : {3U, 4U}) {
+    cluster.freeze(node, false);
+    cluster.pass(2s);
+  }
+  CHECK_THAT(cluster[0].log_text(), Mentions("its --peers disagrees with that of node n3"));
+  CHECK(cluster[4].disk.segments().empty());
+}
+
+TEST_CASE("a copy of the directory of a node that is not in its own list joins under a new id") {
+  Listed listed({kThree, kThree, kThree, kFive, kFive});
+  SimCluster& cluster = listed.cluster;
+  cluster.heal();
+  cluster.hand_over(1);
+  cluster[0].disk.copy_from(cluster[3].disk);
+  cluster[0].kill_and_restart();
+  cluster.pass(1s);
+  cluster.await_whole();
+  CHECK_THAT(cluster[0].log_text(), Mentions("is a copy of node n3's"));
+}
+
 TEST_CASE("a removed node stays out, even as the leader or after a restart, until it is emptied") {
   SimCluster cluster(3, SimBroker::cramped());
   cluster.await_whole();

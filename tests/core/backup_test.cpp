@@ -198,6 +198,15 @@ TEST_CASE("a restored broker takes, delivers, checks, releases and undoes nothin
   wire::Request question;
   question.mutable_judge_branches()->add_serials(lost);
   CHECK(initiator.call(question).judgement().roll_back().empty());
+  CHECK_THROWS_WITH(back_up(sim, files), Mentions("has been restored"));
+  initiator.ask(workflow_call::decide("saga", false));
+  bank.drain();
+  initiator.ask(workflow_call::start("later", Workflow::TCC));
+  SimDisk later;
+  back_up(sim, later);
+  restore(later, sim);
+  resume(sim);
+  CHECK(SimOperator(sim).call(question).judgement().roll_back().empty());
 }
 
 TEST_CASE("after a restore, the lost history's ids, acknowledgements and offsets touch no new message") {

@@ -64,6 +64,17 @@ TEST_CASE(
   CHECK(settled(broker) == Strings{"kept", "later"});
 }
 
+TEST_CASE("a restored broker says so if a database has outlived its evidence") {
+  const TestDatabase test(Dialect::sqlite);
+  BrokerProcess broker;
+  const Producer producer = attach(to(broker), test.db, {.markers = 1ms});
+  TakenBackup backup(broker);
+  const auto generation = [&] { return test.query("SELECT generation FROM halfmq_broker").number(); };
+  REQUIRE(wait_until([&, before = generation()] { return generation() > before; }));
+  backup.restore();
+  CHECK_THAT(losses_of(broker).at(0), Mentions("more transactions may be lost"));
+}
+
 TEST_CASE("a restored broker that has lost nothing resumes without being forced") {
   const TestDatabase test(Dialect::sqlite);
   BrokerProcess broker;

@@ -156,14 +156,16 @@ TEST_CASE("a backup or a restore that is refused says why, and changes nothing")
 }
 
 TEST_CASE("no broker starts on a restore that was interrupted, and the restore can be run again") {
+  const harness::ReservedPort port;
   BrokerProcess broker;
-  send_all(broker, "orders", {"paid"});
   const TemporaryDirectory directory;
   REQUIRE(cli(broker, {"backup", directory.path()}).status == 0);
   broker.stop(SIGTERM);
   std::ofstream(broker.data_dir() / "FORMAT") << "restoring\n";
   CHECK_THROWS_WITH(broker.start(), Mentions("was interrupted"));
   CHECK(restore(directory.path(), broker.data_dir()).status == 0);
+  // With peers, a directory in which nothing was ever stored would count as empty.
+  broker.flags() = {"--peers", port.address(), "--peer-listen", port.address()};
   broker.start();
   CHECK(admin_of(broker).losses()->is_held);
 }

@@ -21,8 +21,8 @@ bool has_reached(Workflow::StepState step, Workflow::StepState row) {
 
 }  // namespace
 
-Losses::Losses(const State& state, const Generations& generations, Coordinator& coordinator)
-    : state_(state), generations_(generations), coordinator_(coordinator) {
+Losses::Losses(const State& state, const Generations& generations, Coordinator& coordinator, Host& host)
+    : state_(state), generations_(generations), coordinator_(coordinator), host_(host) {
   if (!state.is_held()) return;
   const std::uint64_t age =
       to_millis(time_at(state.last_restore().restored_at()) - time_at(state.last_restore().as_of()));
@@ -42,6 +42,7 @@ void Losses::take(const wire::Evidence& evidence) {
   if (rows > wire::kMaxQuestions) refuse_if(wire::too_large("the evidence", rows, wire::kMaxQuestions, "rows"));
   if (!generations_.is_asked(evidence.from())) return;
 
+  note_expired_rows(evidence);
   const Transactions& transactions = state_.transactions();
   for (const auto& committed : evidence.committed()) {
     const TxnId id = TxnId::from(committed);
@@ -52,6 +53,21 @@ void Losses::take(const wire::Evidence& evidence) {
       add(Loss::TRANSACTION, id.text(), evidence.from().place(), "it has committed, and its messages are gone");
   }
   for (const auto& row : evidence.steps()) take_step(row, evidence.from().place());
+}
+
+// The clients clean up only while they are in step, which is also when they raise the generation.
+void Losses::note_expired_rows(const wire::Evidence& evidence) {
+  const wire::GenerationReport& from = evidence.from();
+  const std::int64_t as_of = state_.last_restore().as_of();
+  const auto is_outlived = [&](std::uint64_t retention_ms) {
+    return from.written_at() > as_of && std::cmp_greater(from.written_at() - as_of, retention_ms);
+  };
+  if (is_outlived(evidence.markers_ms()))
+    add(Loss::DATABASE, from.database(), from.place(),
+        "it was used for longer than it keeps its markers, so more transactions may be lost than are listed");
+  if (is_outlived(evidence.steps_ms()) && !state_.workflows().open().empty())
+    add(Loss::DATABASE, from.database(), from.place(),
+        "it was used for longer than it keeps its steps, so an open workflow may repeat a step");
 }
 
 void Losses::take_step(const wire::Evidence::Step& row, const std::string& place) {
@@ -68,9 +84,9 @@ void Losses::take_step(const wire::Evidence::Step& row, const std::string& place
   const auto step = std::ranges::find_if(workflow.steps(), [&](const Workflow::Step& known) {
     return known.service() == row.service() && known.name() == row.name() && known.key() == row.key();
   });
-  // A saga needs no help, since each step that is sent again finds its row. A two-phase branch has a row only once it
-  // has committed.
+  // A two-phase branch's row is visible only once it has committed.
   const bool has_committed = row.state() == (workflow.mode() == Workflow::TCC ? Workflow::CONFIRMED : Workflow::DONE);
+  // A saga needs no decision, since each step that is sent again finds its row.
   const bool is_decided = workflow.mode() != Workflow::SAGA && (has_committed || row.state() == Workflow::UNDONE);
   if (step == workflow.steps().end()) {
     note(is_decided ? "a branch joined after the backup"
@@ -92,8 +108,10 @@ void Losses::note_prepared(const wire::Serials& asked) {
 void Losses::add(Loss::Kind kind, const std::string& id, const std::string& place, const std::string& detail) {
   constexpr std::size_t kLongestText = 512;
   if (places_.size() >= kMaxListed) return void(has_more_ = true);
-  places_.try_emplace({kind, id.substr(0, kLongestText), detail.substr(0, kLongestText)},
-                      place.substr(0, kLongestText));
+  const std::tuple key{kind, id.substr(0, kLongestText), detail.substr(0, kLongestText)};
+  if (!places_.try_emplace(key, place.substr(0, kLongestText)).second) return;
+  host_.warn(fmt::format("since the backup, {} {}: {}", boost::to_lower_copy(Loss::Kind_Name(kind)),
+                         wire::in_quotes(id), wire::printable(std::get<2>(key))));
 }
 
 wire::Losses Losses::list(std::uint64_t first) const {

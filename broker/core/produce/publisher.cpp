@@ -74,9 +74,13 @@ TxnId Publisher::next_addressed_id() {
 
 std::optional<TxnId> Publisher::addressed_id(Address half) const {
   if (half >= address_of(kHalfQueue, state_.halves_stored())) return std::nullopt;
-  for (const InstanceId instance : {state_.addressed_instance(), state_.former_addressed_instance()}) {
-    const TxnId id{instance, raw(half) + 1};
-    if (instance != InstanceId{} && state_.transactions().find(id).value_or(Outcome{}).messages > 0) return id;
+  const auto has_it = [&](std::uint64_t instance) {
+    return instance != 0 &&
+           state_.transactions().find({InstanceId{instance}, raw(half) + 1}).value_or(Outcome{}).messages > 0;
+  };
+  if (has_it(raw(state_.addressed_instance()))) return TxnId{state_.addressed_instance(), raw(half) + 1};
+  for (const std::uint64_t former : state_.last_restore().former_addressed_instances()) {
+    if (has_it(former)) return TxnId{InstanceId{former}, raw(half) + 1};
   }
   return std::nullopt;
 }

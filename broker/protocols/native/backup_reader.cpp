@@ -17,6 +17,7 @@ void BackupReader::begin(const wire::BackupRequest& request) {
   reading_ = std::make_shared<Reading>();
   wire::BackupPart& part = reading_->part;
   part.set_log_id(replica.log().id());
+  part.set_restored_at(replica.state().last_restore().restored_at());
   part.set_term(engine_.node().status().term);
   part.set_start(raw(replica.log().segments().front()));
   part.set_end(raw(std::min(replica.committed().position, replica.log().synced())));

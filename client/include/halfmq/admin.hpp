@@ -128,7 +128,7 @@ struct DatabaseInfo {
 // What the applications' databases know and a restored broker does not.
 struct LossReport {
   struct Loss {
-    enum class Kind : std::uint8_t { transaction, workflow, prepared_branch, group };
+    enum class Kind : std::uint8_t { transaction, workflow, prepared_branch, group, database };
     Kind kind = Kind::transaction;
     std::string id;
     std::string database;  // Its place.
