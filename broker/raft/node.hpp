@@ -50,7 +50,7 @@ class Node {
   // An operator has removed this node, and it takes no further part.
   [[nodiscard]] bool has_left() const { return has_left_; }
   // The log could not be opened, and is being mended.
-  [[nodiscard]] bool is_healing() const { return healing_.has_value(); }
+  [[nodiscard]] bool is_healing() const { return healing_ != nullptr; }
   // What is wrong with this node's data. Empty if nothing is.
   [[nodiscard]] std::string trouble() const;
   // A frame from this node, with no kind yet, and the one that introduces it.
@@ -165,7 +165,7 @@ class Node {
   std::unique_ptr<Scrubber> scrubber_;
   std::unique_ptr<OutcomeCopy> outcome_copy_;
   std::unique_ptr<LogCopy> copy_;
-  std::optional<Healing> healing_;
+  std::unique_ptr<Healing> healing_;
   Duration started_at_ = host_.elapsed();
 
   Duration next_tick_{};

@@ -13,11 +13,12 @@ void Node::begin_healing(const storage::LogDamaged& damage) {
   const auto bases = storage::list_segments(disk_.log);
   const auto next = std::ranges::upper_bound(bases, damage.position());
   const bool is_repeat = healing_ && healing_->damage == damage.what();
-  healing_ = {.damage = damage.what(),
+  healing_ = std::make_unique<Healing>(
+      Healing{.damage = damage.what(),
               .from = std::min(next == bases.begin() ? damage.position() : *std::prev(next), checkpoint),
               .until = next == bases.end() ? checkpoint : std::min(*next, checkpoint),
               .checkpoint = checkpoint,
-              .is_hopeless = is_repeat || bases.empty() || bases.front() >= checkpoint};
+              .is_hopeless = is_repeat || bases.empty() || bases.front() >= checkpoint});
   if (!is_repeat) {
     host_.warn(healing_->damage +
                "; this node gets it from the others, and neither votes nor serves until then. If they are lost for "
@@ -27,7 +28,7 @@ void Node::begin_healing(const storage::LogDamaged& damage) {
 }
 
 void Node::continue_healing() {
-  Healing& healing = healing_.value();
+  Healing& healing = *healing_;
   scrubber_->continue_mending();
   if (scrubber_->is_busy() || !workers_.are_idle() || !file_.is_saved() || is_stopped_ || has_left_) return;
 
@@ -55,7 +56,7 @@ void Node::continue_healing() {
 
 // The node that has the bytes may only have been down.
 void Node::retry_mending() {
-  Healing& healing = healing_.value();
+  Healing& healing = *healing_;
   if (!scrubber_->has_failed() || host_.elapsed() < healing.retry_at) return;
   healing.retry_at = host_.elapsed() + options_.scrub.patience;
   scrubber_->begin(healing.from, healing.until);

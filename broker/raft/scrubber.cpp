@@ -46,7 +46,7 @@ void Scrubber::begin_next(storage::Position end) {
   if (scrubbed_ == storage::Position{}) pass_began_ = host_.elapsed();
   scrubbed_ = std::max(scrubbed_, segments.front());
   if (scrubbed_ < end) {
-    task_ = {scrubbed_, end_of_segment(scrubbed_)};
+    task_ = std::make_unique<Task>(Task{scrubbed_, end_of_segment(scrubbed_)});
     return check();
   }
   // It rests for as long as the pass took, so that a small log is not read without pause.
@@ -55,12 +55,12 @@ void Scrubber::begin_next(storage::Position end) {
 }
 
 void Scrubber::begin(storage::Position from, storage::Position until) {
-  task_ = {from, until, true};
+  task_ = std::make_unique<Task>(Task{from, until, true});
   check();
 }
 
 void Scrubber::check() {
-  Task& task = task_.value();
+  Task& task = *task_;
   if (task.next >= task.until || log_.is_deleted(task.next)) return finish();
   const auto checked = std::make_shared<storage::Checked>();
   log_.in_background([checked, from = task.next, until = std::min(task.until, task.next + kStepBytes)](
@@ -74,14 +74,14 @@ void Scrubber::check() {
 }
 
 void Scrubber::found(std::string damage) {
-  Task& task = task_.value();
+  Task& task = *task_;
   task.damage = std::move(damage);
   if (!unmended_.contains(task.next) && task.asked.empty()) log_.count_damage();
   ask_another();
 }
 
 void Scrubber::ask_another() {
-  Task& task = task_.value();
+  Task& task = *task_;
   for (const auto& [address, peer] : peers_.all()) {
     if (!peers_.is_reachable(peer) || !task.asked.insert(address).second) continue;
     PeerFrame frame;
@@ -117,7 +117,7 @@ void Scrubber::take(PeerFrame frame) {
 }
 
 void Scrubber::finish() {
-  const Task task = std::exchange(task_, std::nullopt).value();
+  const Task task = *std::exchange(task_, nullptr);
   if (task.is_urgent) return;
   const std::uint64_t bytes = task.next - std::exchange(scrubbed_, task.next);
   next_step_ = host_.elapsed() + millis(bytes * 1000 / options_.bytes_per_second);

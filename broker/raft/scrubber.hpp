@@ -39,7 +39,7 @@ class Scrubber {
   void begin(storage::Position from, storage::Position until);
   void continue_mending();
 
-  [[nodiscard]] bool is_busy() const { return task_.has_value(); }
+  [[nodiscard]] bool is_busy() const { return task_ != nullptr; }
   // Whether some damage that a reader has found has yet to be looked at.
   [[nodiscard]] bool has_suspects() const { return log_.has_suspects() || (task_ && task_->is_urgent); }
   // Whether the log has damage that no other node could mend.
@@ -69,7 +69,7 @@ class Scrubber {
   ScrubOptions options_;
   Send send_;
 
-  std::optional<Task> task_;
+  std::unique_ptr<Task> task_;
   std::map<storage::Position, Duration> unmended_;  // By the damaged batch: when to try again.
   storage::Position scrubbed_{};                    // How far the present pass has come.
   Duration pass_began_{};

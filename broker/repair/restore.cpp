@@ -56,7 +56,7 @@ void Restorer::write() { writer_.write(std::exchange(unwritten_, {}), static_cas
 
 Time Restorer::finish() {
   write();
-  Recovered recovered = recover(disk_, {}, host_, {});
+  const Recovered recovered = recover(disk_, {}, host_, {});
   State& state = *recovered.state;
   storage::EntryId last = recovered.applied.last;
   for (const storage::Batch& batch : recovered.unapplied) {

@@ -77,7 +77,7 @@ TEST_CASE("two empty nodes found no cluster beside the one that has the data, an
 TEST_CASE("brokers that have run alone found a cluster only if at most one has data") {
   SimBroker used;
   SimProducer(used).send("orders", "x");
-  SimBroker unused;
+  const SimBroker unused;
   const std::size_t with_data = GENERATE(0U, 1U, 2U);
   SimCluster cluster(3, SimBroker::cramped());
   for (std::size_t node = 0; node < 3; ++node) {
