@@ -16,7 +16,10 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-double in_megabytes(std::uint64_t bytes) { return static_cast<double>(bytes) / 1e6; }
+std::string size_of(std::uint64_t bytes) {
+  return bytes < 1'000'000 ? fmt::format("{} bytes", bytes)
+                           : fmt::format("{:.1f} MB", static_cast<double>(bytes) / 1e6);
+}
 
 // A terminal gets one line that changes. A log gets a line every few seconds.
 class ProgressLine {
@@ -24,8 +27,8 @@ class ProgressLine {
   void show(std::uint64_t done, std::uint64_t total) {
     if (Clock::now() < next_ && done < total) return;
     next_ = Clock::now() + (is_terminal_ ? 200ms : 5s);
-    fmt::print(stderr, "{:.1f} of {:.1f} MB ({}%){}", in_megabytes(done), in_megabytes(total), 100 * done / total,
-               is_terminal_ && done < total ? '\r' : '\n');
+    fmt::print(stderr, "copied {} of {} ({}%){}", size_of(done), size_of(total), 100 * done / total,
+               is_terminal_ && done < total ? "    \r" : "\n");
   }
 
  private:
@@ -60,9 +63,8 @@ void print_backup(const Globals& globals, const std::string& path, const backup:
     if (added_bytes) result["added_bytes"] = *added_bytes;
     return print_json(result);
   }
-  print(fmt::format("{} holds a backup of {:.1f} MB, from {}; {}.\n", wire::printable(path), in_megabytes(bytes),
-                    taken_at.as_string().c_str(),
-                    added_bytes ? fmt::format("{:.1f} MB are new", in_megabytes(*added_bytes)) : "it is intact"));
+  print(fmt::format("{} holds a backup of {}, from {}; {}.\n", wire::printable(path), size_of(bytes),
+                    taken_at.as_string().c_str(), added_bytes ? size_of(*added_bytes) + " are new" : "it is intact"));
 }
 
 }  // namespace
