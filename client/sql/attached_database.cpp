@@ -57,7 +57,7 @@ bool AttachedDatabase::committed(const sql::Marker& marker, bool can_roll_back) 
                                                     sql::read_marker(marker, static_cast<std::int64_t>(seen.broker))});
   if (found.text(0, 1) != identity_) throw SqlError("the database is no longer the one that was attached");
   if (std::cmp_less(found.number(0, 2), seen.generation)) throw SqlError("the database is a copy, or has gone back");
-  const bool has_committed = found.text(0, 0) == sql::kCommitted;
+  const bool has_committed = found.text(0, 0).starts_with(sql::kCommitted);
   if (!has_committed && !can_roll_back)
     throw SqlError(
         "the broker has gone back to before its outcome, and its marker may have expired; decide it by hand");

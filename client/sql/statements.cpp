@@ -109,9 +109,15 @@ std::size_t count_repeats(Dialect dialect, const SqlResult& result, std::size_t 
   return repeats;
 }
 
-SqlStatement insert_marker(const Marker& marker) {
-  return {"INSERT INTO halfmq_marker (transaction_id, outcome, broker, expires_at) VALUES (?, 'committed', ?, ?)",
+SqlStatement insert_marker(const Marker& marker, bool is_empty) {
+  return {"INSERT INTO halfmq_marker (transaction_id, outcome, broker, expires_at) VALUES (?, '" +
+              std::string(is_empty ? kCommittedEmpty : kCommitted) + "', ?, ?)",
           {marker.transaction, marker.broker, unix_ms(marker.expires_at)}};
+}
+
+SqlStatement mark_empty(const Marker& marker) {
+  return {"UPDATE halfmq_marker SET outcome = ? WHERE transaction_id = ?",
+          {std::string(kCommittedEmpty), marker.transaction}};
 }
 
 SqlStatement marker_barrier(Dialect dialect, const Marker& marker) {

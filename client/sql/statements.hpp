@@ -69,8 +69,11 @@ struct Marker {
   Timestamp expires_at;
 };
 inline constexpr std::string_view kCommitted = "committed";
+// The broker never hears of a transaction without messages, and after a restore must not take it for a lost one.
+inline constexpr std::string_view kCommittedEmpty = "committed, no messages";
 
-[[nodiscard]] SqlStatement insert_marker(const Marker& marker);
+[[nodiscard]] SqlStatement insert_marker(const Marker& marker, bool is_empty = false);
+[[nodiscard]] SqlStatement mark_empty(const Marker& marker);
 [[nodiscard]] SqlStatement marker_barrier(Dialect dialect, const Marker& marker);
 // Returns a row if the session can see a committed marker.
 [[nodiscard]] SqlStatement find_marker(const Marker& marker);

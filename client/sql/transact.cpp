@@ -38,7 +38,8 @@ class Attempt {
       begun = true;
       auto closing = work.body(local_.connection(), opened, effects);
       messages = effects.outbox.take();
-      if (!marker_ && (work.always_mark || !messages.empty())) closing.push_back(mark());
+      if (marker_ && messages.empty()) closing.push_back(sql::mark_empty(*marker_));
+      if (!marker_ && (work.always_mark || !messages.empty())) closing.push_back(mark(messages.empty()));
       if (!closing.empty()) local_.connection().run_all(closing);
     } catch (const std::exception& error) {
       return begun ? work_failed(error.what()) : failed(ErrorCode::unavailable, error.what());
@@ -66,7 +67,9 @@ class Attempt {
     return {local_.met_conflict() ? ErrorCode::conflict : code, "the database rolled back: " + cause};
   }
 
-  SqlStatement mark() { return sql::insert_marker(marker_.emplace(attached_.marker(id_, sender_.broker()))); }
+  SqlStatement mark(bool is_empty = false) {
+    return sql::insert_marker(marker_.emplace(attached_.marker(id_, sender_.broker())), is_empty);
+  }
 
   [[nodiscard]] bool marks_first() const { return attached_.database().dialect() == Dialect::mysql; }
 

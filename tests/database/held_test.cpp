@@ -40,7 +40,10 @@ TEST_CASE(
   BrokerProcess broker;
   std::optional producer = attach(to(broker), test.db);
   producer->transact(test.db, write_note("kept"), kPatient).value();
+  const auto publish_nothing = [&] { producer->transact(test.db, [](SqlConnection&, Outbox&) {}, kPatient).value(); };
+  publish_nothing();
   TakenBackup backup(broker);
+  publish_nothing();
   constexpr std::size_t kLost = 510;  // More than a page.
   for (const std::string& note : numbers(1, kLost)) producer->transact(test.db, write_note(note), kPatient).value();
   const bool stays_up = GENERATE(true, false);
