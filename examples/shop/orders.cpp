@@ -40,6 +40,7 @@ void place_orders(const halfmq::ConnectionOptions& broker, const Db& db, std::in
       ++order;
     } else {
       std::cerr << "order " << order << " will be tried again: " << placed.error().message << '\n';
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
     std::this_thread::sleep_for(pause);
   }

@@ -24,10 +24,10 @@ void Failures::retry(const FailedAttempt& attempt, Duration delay, bool set_asid
 }
 
 void Failures::withhold(const Group& group, const Progress& progress, Address address, bool set_aside) {
-  // A transient read error may be over by then. Lasting damage needs a repair.
-  constexpr Duration kPause = std::chrono::minutes(10);
+  // On a single broker, only a transient read error is over by then. In a cluster, another node may soon mend it.
+  const Duration pause = std::chrono::seconds(journal_.state().members().all_size() > 1 ? 10 : 600);
   if (progress.is_settled(address)) return;
-  retry({&group, progress.topic, address, progress.failed_attempts(address), ""}, kPause, set_aside);
+  retry({&group, progress.topic, address, progress.failed_attempts(address), ""}, pause, set_aside);
 }
 
 void Failures::give_up(const FailedAttempt& attempt, bool blocks) {
