@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "broker/core/common/retention.hpp"
 #include "broker/raft/frame.hpp"
 #include "broker/raft/peers.hpp"
 #include "storage/log/log.hpp"
