@@ -38,8 +38,7 @@ class Attempt {
       begun = true;
       auto closing = work.body(local_.connection(), opened, effects);
       messages = effects.outbox.take();
-      if (marker_ && messages.empty()) closing.push_back(sql::mark_empty(*marker_));
-      if (!marker_ && (work.always_mark || !messages.empty())) closing.push_back(mark(messages.empty()));
+      if (work.always_mark || !messages.empty()) mark_last(closing, messages.empty());
       if (!closing.empty()) local_.connection().run_all(closing);
     } catch (const std::exception& error) {
       return begun ? work_failed(error.what()) : failed(ErrorCode::unavailable, error.what());
@@ -69,6 +68,11 @@ class Attempt {
 
   SqlStatement mark(bool is_empty = false) {
     return sql::insert_marker(marker_.emplace(attached_.marker(id_, sender_.broker())), is_empty);
+  }
+
+  void mark_last(sql::Statements& closing, bool is_empty) {
+    if (!marker_) return closing.push_back(mark(is_empty));
+    if (is_empty) closing.push_back(sql::mark_empty(*marker_));
   }
 
   [[nodiscard]] bool marks_first() const { return attached_.database().dialect() == Dialect::mysql; }
