@@ -123,6 +123,7 @@ void LogWriter::mend(std::uint64_t log_id, std::span<const Batch> batches, std::
   if (std::ranges::count(bases, base) == 0) std::ignore = directory_.create(segment_name(base));
 
   SegmentReader reader(directory_, base);
+  reader.file().sync();  // A crash may have left a cut that is not durable yet.
   if (reader.has_header() || has_batch(reader, base)) salt = reader.header().salt;
   if (!reader.has_header()) {
     std::array<char, sizeof(SegmentHeader)> opening{};
