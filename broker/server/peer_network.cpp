@@ -176,8 +176,10 @@ class PeerNetwork::Inbound : public std::enable_shared_from_this<Inbound> {
 };
 
 void PeerNetwork::send(const std::string& address, PeerFrame frame) {
+  // Nodes come and go, and refused strangers are answered too, so failed connections must not pile up.
+  std::erase_if(outbound_, [](const auto& entry) { return entry.second->is_spent(); });
   auto& connection = outbound_[{address, frame.is_bulky()}];
-  if (!connection || connection->is_spent()) {
+  if (!connection) {
     connection = std::make_shared<Outbound>(*this);
     connection->dial(address);
   }
