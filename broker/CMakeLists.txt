@@ -11,7 +11,7 @@ halfmq_folders(engine replica raft engine repair)
 target_link_libraries(halfmq_engine PUBLIC halfmq::backup halfmq::core PRIVATE halfmq_binding)
 
 halfmq_folders(protocols access protocols/native)
-target_sources(halfmq_protocols PRIVATE protocols/framed_session.cpp protocols/held_output.cpp)
+target_sources(halfmq_protocols PRIVATE protocols/framed_session.cpp protocols/held_output.cpp protocols/paced_session.cpp)
 target_link_libraries(halfmq_protocols PUBLIC halfmq::engine PRIVATE OpenSSL::Crypto)
 add_subdirectory(protocols/http)
 add_subdirectory(protocols/rocketmq)

@@ -32,6 +32,7 @@ struct ConsumeArguments {
   ConsumerOptions options;
   std::vector<std::string> topics;
   std::vector<std::string> tags;
+  std::optional<std::string> selector;
   std::string forward_to;
   std::uint32_t count = 0;  // Zero means no limit, for this and for `idle`.
   std::chrono::milliseconds idle{};
@@ -104,7 +105,7 @@ void update_group(const Globals& globals, const std::string& name, const GroupSe
 void skip_group(const Globals& globals, const std::string& name, const SeekArguments& arguments);
 void rewind_group(const Globals& globals, const std::string& name, const SeekArguments& arguments);
 void set_filter(const Globals& globals, const std::string& name, const std::string& topic,
-                const std::vector<std::string>& tags);
+                const ConsumeArguments& filter);
 void leave_topic(const Globals& globals, const std::string& name, const std::string& topic, bool force);
 void delete_group(const Globals& globals, const std::string& name, bool force);
 

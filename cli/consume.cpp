@@ -64,7 +64,8 @@ ConsumerOptions options_of(const Globals& globals, const ConsumeArguments& argum
   ConsumerOptions options = arguments.options;
   options.connection = globals.connection;
   options.credit = arguments.count > 0 ? std::min(arguments.count, kCredit) : kCredit;
-  for (const std::string& topic : arguments.topics) options.topics.emplace_back(topic, arguments.tags);
+  for (const std::string& topic : arguments.topics)
+    options.topics.emplace_back(topic, arguments.tags).selector = arguments.selector;
   return options;
 }
 

@@ -20,6 +20,7 @@ json::object describe(const GroupInfo& group) {
                                          {"blocking", subscription.blocking},
                                          {"consumers", subscription.consumers},
                                          {"tags", json::value_from(subscription.tags)},
+                                         {"where", json::value_from(subscription.selectors)},
                                          {"filters_differ", subscription.filters_differ}});
   }
   const GroupSettings& settings = group.settings;
@@ -75,8 +76,10 @@ void rewind_group(const Globals& globals, const std::string& name, const SeekArg
 }
 
 void set_filter(const Globals& globals, const std::string& name, const std::string& topic,
-                const std::vector<std::string>& tags) {
-  connect_admin(globals).set_filter(name, topic, tags).value();
+                const ConsumeArguments& filter) {
+  Admin admin = connect_admin(globals);
+  (filter.selector ? admin.set_selector(name, topic, *filter.selector) : admin.set_filter(name, topic, filter.tags))
+      .value();
   print_done(globals, "group", name, "updated");
 }
 

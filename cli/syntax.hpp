@@ -40,6 +40,14 @@ CLI::App& add_command(CLI::App& parent, const std::string& name, Operands operan
 
 inline void add_force(CLI::App& app, bool& force) { app.add_flag("--force", force, "Do not ask first"); }
 
+inline void add_filter(CLI::App& app, ConsumeArguments& filter) {
+  CLI::Option* tag = app.add_option("--tag", filter.tags, "The group skips messages with other tags; may be repeated");
+  app.add_option("--where", filter.selector,
+                 "The group skips messages whose properties do not meet this SQL92 condition")
+      ->type_name("SQL")
+      ->excludes(tag->allow_extra_args(false));
+}
+
 void define_messaging(CLI::App& app, Arguments& args);
 void define_operating(CLI::App& app, Arguments& args);
 

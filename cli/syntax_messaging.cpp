@@ -31,8 +31,7 @@ void define_consume(CLI::App& parent, Arguments& args) {
                               [&] { consume(args.globals, asked); });
   app.add_option("TOPIC", asked.topics)->required();
   app.add_option("--group", asked.options.group, "The consumer group")->required();
-  app.add_option("--tag", asked.tags, "The group passes over messages with other tags; may be repeated")
-      ->allow_extra_args(false);
+  add_filter(app, asked);
   flags::add_past(app, "--from", asked.options.start, "Where a new group starts");
   app.add_flag("--broadcast", asked.options.broadcast,
                "Get every message, whatever the group's other members get; from the newest, unless --from is given");

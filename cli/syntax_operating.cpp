@@ -66,11 +66,10 @@ void define_group(CLI::App& group, Arguments& args) {
   rewind.add_flag("--force", args.seek.options.force, "Go past the dedup window, where messages can take effect twice");
   for (CLI::App* seek : {&skip, &rewind}) seek->add_option("--topic", args.seek.options.topic, "Only in this topic");
 
-  add_command(group, "filter", {{"GROUP", args.group}, {"TOPIC", args.name}},
-              "Change which tags a group takes from a topic",
-              [&] { set_filter(globals, args.group, args.name, args.consume.tags); })
-      .add_option("--tag", args.consume.tags, "May be repeated; without any, it takes all")
-      ->allow_extra_args(false);
+  add_filter(add_command(group, "filter", {{"GROUP", args.group}, {"TOPIC", args.name}},
+                         "Change which messages a group takes from a topic; without an option, it takes all",
+                         [&] { set_filter(globals, args.group, args.name, args.consume); }),
+             args.consume);
   add_force(add_command(group, "leave", {{"GROUP", args.group}, {"TOPIC", args.name}},
                         "Forget a group's progress in a topic that it reads no more",
                         [&] { leave_topic(globals, args.group, args.name, args.force); }),

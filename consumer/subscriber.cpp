@@ -38,6 +38,7 @@ wire::Subscribe subscription_of(const ConsumerOptions& options, milliseconds ded
     auto& added = *subscribe.add_sources();
     added.set_topic(source.topic);
     added.mutable_tags()->Add(source.tags.begin(), source.tags.end());
+    if (source.selector) added.set_selector(*source.selector);
   }
   subscribe.set_credit(options.credit);
   subscribe.set_concurrency(options.concurrency);
@@ -97,6 +98,9 @@ void Subscriber::subscribe() {
 
 void Subscriber::subscribed(const Result<wire::Response>& response) {
   if (!response && response.error().code == ErrorCode::unavailable) return;  // The next connection tries again.
+  if (response && !response->subscribed().knows_selectors() &&
+      std::ranges::any_of(subscription_.sources(), &wire::Subscribe::Source::has_selector))
+    return subscribed(Error{ErrorCode::invalid, "the broker is too old for SQL92 filters"});
   const std::lock_guard lock(mutex_);
   if (response) group_id_ = response->subscribed().group_id();
   if (!first_answer_) {

@@ -77,6 +77,18 @@ void decode(std::string_view bytes, google::protobuf::MessageLite& message) {
   }
 }
 
+std::string_view decode_around_body(std::string_view encoded, Content& content) {
+  // An encoder puts the body first.
+  constexpr std::uint32_t kBodyTag = Content::kBodyFieldNumber << 3U | 2U;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const std::uint8_t*>(encoded.data()),
+                                               static_cast<int>(encoded.size()));
+  std::uint32_t size = 0;
+  if (input.ReadTag() == kBodyTag && input.ReadVarint32(&size))
+    encoded.remove_prefix(static_cast<std::size_t>(input.CurrentPosition()));
+  decode(encoded.substr(size), content);
+  return encoded.substr(0, size);
+}
+
 void decode_within_limits(std::string_view bytes, google::protobuf::MessageLite& message) {
   MeteredInput input(bytes, *message.GetArena());
   const bool parsed = message.ParseFromZeroCopyStream(&input);

@@ -32,6 +32,9 @@ void append_up_to_content(std::string& out, const Delivery& delivery, std::size_
 // Throws MalformedFrame if `bytes` do not encode such a message.
 void decode(std::string_view bytes, google::protobuf::MessageLite& message);
 
+// Decodes all but the body into `content`, and returns the body as a part of `encoded`. Throws MalformedFrame.
+[[nodiscard]] std::string_view decode_around_body(std::string_view encoded, Content& content);
+
 // Decodes into a message that is on an arena. Throws MalformedFrame as decode() does, and also if the arena grows
 // beyond what any valid request needs: two encoded bytes can take a hundred in memory.
 void decode_within_limits(std::string_view bytes, google::protobuf::MessageLite& message);

@@ -137,6 +137,12 @@ std::optional<Violation> check_tags(const google::protobuf::RepeatedPtrField<std
   return std::nullopt;
 }
 
+std::optional<Violation> check_filter(const Subscribe::Source& source) {
+  if (source.has_selector() && !source.tags().empty())
+    return Violation{Refusal::INVALID, "a filter has either tags or an SQL92 condition, which can name TAGS"};
+  return check_tags(source.tags());
+}
+
 std::optional<Violation> check_credit_and_lease(std::uint32_t credit, std::uint64_t lease_ms) {
   if (credit == 0 || credit > kMaxCredit) {
     return Violation{Refusal::INVALID, "the credit must be from 1 to " + std::to_string(kMaxCredit)};
@@ -159,7 +165,7 @@ std::optional<Violation> check_subscribe(const Subscribe& subscribe) {
     if (!topics.insert(source.topic()).second) {
       return Violation{Refusal::INVALID, "topic " + in_quotes(source.topic()) + " is named twice"};
     }
-    if (auto violation = check_tags(source.tags())) return violation;
+    if (auto violation = check_filter(source)) return violation;
   }
   return std::nullopt;
 }

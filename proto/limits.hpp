@@ -70,6 +70,8 @@ struct Violation {
 [[nodiscard]] std::optional<Violation> check_send(const Send& send);
 
 [[nodiscard]] std::optional<Violation> check_tags(const google::protobuf::RepeatedPtrField<std::string>& tags);
+// Checks the filter of a source, except for the syntax of its selector.
+[[nodiscard]] std::optional<Violation> check_filter(const Subscribe::Source& source);
 [[nodiscard]] std::optional<Violation> check_credit_and_lease(std::uint32_t credit, std::uint64_t lease_ms);
 [[nodiscard]] std::optional<Violation> check_subscribe(const Subscribe& subscribe);
 

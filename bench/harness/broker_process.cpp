@@ -25,6 +25,8 @@ void BrokerProcess::start() {
                                    rocketmq_address(),
                                    "--admin-listen",
                                    admin_address()};
+  // The port below a reserved one may be reserved for another broker.
+  if (std::ranges::count(flags_, "--no-vip-channel=false") == 0) command.emplace_back("--no-vip-channel");
   command.insert(command.end(), flags_.begin(), flags_.end());
   process_ = std::make_unique<Process>(command);
   std::ignore = await_ready(*process_);

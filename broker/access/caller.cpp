@@ -124,8 +124,7 @@ void Caller::require_some(Right right, std::string_view what) const {
 }
 
 void Caller::require_monitor() const {
-  if (!is_unrestricted() && (user_ == nullptr || !user_->is_monitor))
-    forbid(fmt::format("user {} is neither an admin nor a monitor of the whole broker", name()));
+  if (!is_monitor()) forbid(fmt::format("user {} is neither an admin nor a monitor of the whole broker", name()));
 }
 
 void Caller::require_admin(std::string_view what) const {

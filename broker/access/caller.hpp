@@ -65,6 +65,7 @@ class Caller {
   void require_fit_transport() const;
 
   [[nodiscard]] bool is_unrestricted() const { return users_ == nullptr || (user_ != nullptr && user_->is_admin); }
+  [[nodiscard]] bool is_monitor() const { return is_unrestricted() || (user_ != nullptr && user_->is_monitor); }
   // Whether the caller has proved some user's password, or needs none.
   [[nodiscard]] bool is_known() const { return users_ == nullptr || proven_ != nullptr; }
   [[nodiscard]] bool has_users() const { return users_ != nullptr; }

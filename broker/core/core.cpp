@@ -2,15 +2,17 @@
 
 namespace halfmq::broker {
 
-Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& options)
+Core::Core(State& state, storage::LogTail& tail, SelectableSource& selectables, Host& host, const CoreOptions& options)
     : host_(host),
       journal_(state, tail, host, [this](const Effects& effects) { react_to(effects); }),
       space_(state, tail, host, options.space),
       time_index_(journal_, host),
       catalog_(journal_, time_index_),
       generations_(journal_, host),
-      failures_(journal_, catalog_, host),
-      dispatcher_(journal_, catalog_, failures_, epochs_, host),
+      matcher_(state.topics(), selectables),
+      traffic_(host),
+      failures_(journal_, catalog_, traffic_, host),
+      dispatcher_(journal_, catalog_, failures_, epochs_, matcher_, traffic_, host),
       pull_{state,
             host,
             catalog_,
@@ -18,7 +20,9 @@ Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& 
             dispatcher_,
             failures_,
             epochs_,
-            Offsets(journal_, catalog_, failures_, host),
+            matcher_,
+            traffic_,
+            Offsets(journal_, catalog_, failures_, matcher_, host),
             Filters(host),
             QueueLocks(journal_, host),
             LongPolls(state),
@@ -28,7 +32,7 @@ Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& 
                space_,
                generations_,
                CheckBack(state.transactions(), host, options.checks, options.return_time),
-               Publisher(journal_, catalog_, produce_.check_back, dispatcher_, space_, host, options.limits),
+               Publisher(journal_, catalog_, produce_.check_back, dispatcher_, space_, traffic_, host, options.limits),
                Releaser(journal_, host),
                ProducerExpiry(journal_, produce_.check_back, options.retention, options.return_time)},
       expirer_(journal_, dispatcher_, host, options.retention),
@@ -42,10 +46,11 @@ Core::Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& 
              catalog_,
              time_index_,
              generations_,
+             traffic_,
              GroupAdmin(journal_, catalog_, dispatcher_, time_index_, host),
-             DeadLetters(journal_),
+             DeadLetters(journal_, matcher_),
              Admin(state, catalog_, produce_.check_back, dispatcher_, pull_.filters, time_index_),
-             Tracer(state, admin_.admin, dispatcher_),
+             Tracer(state, admin_.admin, dispatcher_, matcher_),
              Losses(state, generations_, workflows_.coordinator, host)} {
   if (state.is_held()) host.warn(std::string(kHeldReason) + "; see 'halfmq losses'");
 }
@@ -64,16 +69,21 @@ void Core::react_to(const Effects& effects) {
 
 void Core::advance(bool is_congested) {
   journal_.record_clock_step();
-  if (state().is_held()) return pull_.long_polls.advance({}, host_.now());
+  if (state().is_held()) {
+    leases_.advance();
+    return pull_.long_polls.advance({}, host_.now());
+  }
   produce_.check_back.advance();
   workflows_.coordinator.advance();
   if (!is_congested) produce_.releaser.advance();
   expirer_.advance();
   produce_.producer_expiry.advance();
   pull_.locks.advance();
-  dispatcher_.expire_leases();  // This may make dead letters.
+  dispatcher_.expire_leases();  // These two may make dead letters.
+  leases_.expire();
   const auto grown = std::exchange(grown_topics_, {});
   dispatcher_.deliver(grown);
+  leases_.advance();
   pull_.long_polls.advance(grown, host_.now());
 }
 
@@ -82,7 +92,7 @@ Time Core::next_deadline(bool is_congested) const {
   return std::min({produce_.check_back.next_deadline(), is_congested ? kNever : produce_.releaser.next_deadline(),
                    expirer_.next_deadline(), produce_.producer_expiry.next_deadline(), dispatcher_.next_deadline(),
                    pull_.long_polls.next_deadline(), workflows_.coordinator.next_deadline(),
-                   pull_.locks.next_deadline()});
+                   pull_.locks.next_deadline(), leases_.next_deadline(), grown_topics_.empty() ? kNever : Time{}});
 }
 
 }  // namespace halfmq::broker

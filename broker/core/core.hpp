@@ -7,6 +7,7 @@
 #pragma once
 
 #include "broker/core/faces.hpp"
+#include "broker/core/lease/leases.hpp"
 #include "broker/core/pull/face.hpp"
 #include "broker/core/retention/expirer.hpp"
 
@@ -25,12 +26,13 @@ struct CoreOptions {
 // Owns the parts that apply the rules, and passes the effects of each record on to them.
 class Core {
  public:
-  Core(State& state, storage::LogTail& tail, Host& host, const CoreOptions& options);
+  Core(State& state, storage::LogTail& tail, SelectableSource& selectables, Host& host, const CoreOptions& options);
 
   [[nodiscard]] const State& state() const { return journal_.state(); }
   [[nodiscard]] ProduceFace& produce() { return produce_; }
   [[nodiscard]] Dispatcher& dispatcher() { return dispatcher_; }
   [[nodiscard]] PullFace& pull() { return pull_; }
+  [[nodiscard]] Leases& leases() { return leases_; }
   [[nodiscard]] WorkflowFace& workflows() { return workflows_; }
   [[nodiscard]] AdminFace& admin() { return admin_; }
   [[nodiscard]] const Journal& journal() const { return journal_; }
@@ -52,10 +54,13 @@ class Core {
   TimeIndex time_index_;
   Catalog catalog_;
   Generations generations_;
+  Matcher matcher_;
+  Traffic traffic_;
   Failures failures_;
   OffsetEpochs epochs_;
   Dispatcher dispatcher_;
   PullFace pull_;
+  Leases leases_{pull_};
   ProduceFace produce_;
   Expirer expirer_;
   WorkflowFace workflows_;

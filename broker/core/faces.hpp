@@ -1,5 +1,5 @@
 // The parts of the core, grouped by the kind of client that they serve. A protocol handler takes only the group (the
-// "face") that it needs. Consumers are served by Dispatcher or PullFace.
+// "face") that it needs. Consumers are served by Dispatcher, Leases or PullFace.
 #pragma once
 
 #include "broker/core/admin/dead_letters.hpp"
@@ -39,7 +39,7 @@ struct AdminFace {
   Catalog& catalog;
   TimeIndex& time_index;
   Generations& generations;
-
+  const Traffic& traffic;
   GroupAdmin group_admin;
   DeadLetters dead_letters;
   Admin admin;

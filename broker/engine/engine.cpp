@@ -63,7 +63,7 @@ void Engine::lead_if_elected() {
   if (!has_warned_of_pause()) return;
   term_ = node_.term_led();
   bodies_.read_from(log());
-  leader_ = std::make_unique<Leader>(node_, host_, core_options_);
+  leader_ = std::make_unique<Leader>(node_, bodies_, host_, core_options_);
 }
 
 // Building a leader takes about half a second for each million of open items. The followers would elect another
@@ -86,6 +86,7 @@ void Engine::lead() {
   if (!node_.scrubber().has_suspects()) bodies_.read_damaged();
   bodies_.read_wanted();
   leader_->open_gate();
+  leader_->take_in_reads();
   resume_waiters();
   leader_->advance();
   leader_->propose();

@@ -8,13 +8,14 @@ constexpr Duration kIdleBeforeMark{200};
 
 }  // namespace
 
-Leader::Leader(Node& node, Host& host, const CoreOptions& options)
+Leader::Leader(Node& node, Bodies& bodies, Host& host, const CoreOptions& options)
     : node_(node),
       replica_(node.replica()),
       log_(replica_.log()),
       host_(host),
       gate_(log_.tail()),
-      core_(replica_.state_to_write(), log_.tail(), host, options),
+      selectables_(log_.tail(), bodies),
+      core_(replica_.state_to_write(), log_.tail(), selectables_, host, options),
       compactor_(core_.journal_, core_.space_, core_.produce().producer_expiry, log_, host, options.retention),
       mark_at_(host.now() + kIdleBeforeMark) {
   gate_.set_alone(node_.status().is_alone);

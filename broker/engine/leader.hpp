@@ -4,6 +4,7 @@
 #include "broker/engine/bodies.hpp"
 #include "broker/engine/commit_gate.hpp"
 #include "broker/engine/compactor.hpp"
+#include "broker/engine/selectable_cache.hpp"
 #include "broker/raft/node.hpp"
 
 namespace halfmq::broker {
@@ -13,7 +14,7 @@ namespace halfmq::broker {
 class Leader {
  public:
   // The node must lead, and its replica must be current.
-  Leader(Node& node, Host& host, const CoreOptions& options);
+  Leader(Node& node, Bodies& bodies, Host& host, const CoreOptions& options);
 
   [[nodiscard]] Core& core() { return core_; }
   [[nodiscard]] CommitGate& gate() { return gate_; }
@@ -22,6 +23,7 @@ class Leader {
   // storage::Log::marked(). With no batch to wait for, held frames wait for a question to the voters.
   void propose();
   void open_gate();
+  void take_in_reads() { selectables_.catch_up(); }
   // Lets the core and the compactor act.
   void advance();
   [[nodiscard]] Time next_deadline() const;
@@ -45,6 +47,7 @@ class Leader {
   storage::Log& log_;
   Host& host_;
   CommitGate gate_;
+  SelectableCache selectables_;
   Core core_;
   Compactor compactor_;
   Time mark_at_;

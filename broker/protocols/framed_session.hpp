@@ -5,19 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "broker/engine/engine.hpp"
 #include "broker/protocols/held_output.hpp"
-#include "broker/protocols/protocol.hpp"
+#include "broker/protocols/paced_session.hpp"
 #include "proto/framing.hpp"
 
 namespace halfmq::broker {
 
-// The base of the native and RocketMQ sessions, which turn length-prefixed frames into calls on the core. Requests are
+// The base of the native and remoting sessions, which turn length-prefixed frames into calls on the core. Requests are
 // served in order; one that has to wait for the disk holds up those behind it.
 //
 // Its buffers count against the engine's budget. A frame that needs a larger buffer is read only once the input pool
 // has room for all of it, and messages are pushed only while the output pool has room.
-class FramedSession : public Protocol, public std::enable_shared_from_this<FramedSession> {
+class FramedSession : public PacedSession {
  public:
   [[nodiscard]] bool wants_input() const final { return !ended_ && !stalled_; }
   [[nodiscard]] std::span<char> input_space() final;
@@ -33,34 +32,19 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
   [[nodiscard]] bool finished() const final { return ended_ && output_.empty(); }
   [[nodiscard]] std::string complaint() const final { return complaint_; }
   void disconnected() final;
-  [[nodiscard]] const Caller& caller() const final { return caller_; }
 
  protected:
   enum class Ending : std::uint8_t { shutdown, malformed, disconnected };
 
   FramedSession(Engine& engine, Caller caller, Changed changed)
-      : engine_(engine),
-        caller_(std::move(caller)),
-        changed_(std::move(changed)),
+      : PacedSession(engine, std::move(caller), std::move(changed)),
         output_(engine.gate(), engine.budget().output),
         input_charge_(engine.budget().input) {}
 
-  [[nodiscard]] Caller& mutable_caller() { return caller_; }
-  // Writes an audit line for the caller's action, unless `action` is empty.
-  void audit(const std::string& action) const {
-    if (!action.empty()) engine_.host().audit(caller_.describe() + " " + action);
-  }
   // Makes the next poll() serve the current request, for a request that did not come in a frame.
   void serve_current() { request_waits_ = true; }
 
-  [[nodiscard]] Engine& engine() const { return engine_; }
   [[nodiscard]] HeldOutput& output() { return output_; }
-  void notify() const { changed_(); }
-
-  // Whether the client has left so much unread that its requests are not served for the moment.
-  [[nodiscard]] bool is_backed_up();
-  // Whether messages can be added to the output. If the memory budget forbids it, a poll() follows once memory is free.
-  [[nodiscard]] bool has_room();
 
   // Serves no more requests. False if it had ended already.
   bool end(std::string complaint);
@@ -82,29 +66,19 @@ class FramedSession : public Protocol, public std::enable_shared_from_this<Frame
 
   void serve_requests();
   [[nodiscard]] bool try_to_serve();
-  // Returns a callback that lowers the flag and asks for a poll(), if the session still exists then.
-  [[nodiscard]] std::function<void()> waker(bool FramedSession::* flag);
   // False if the next frame has to wait for memory.
   [[nodiscard]] bool reserve_input();
-  [[nodiscard]] bool output_pool_admits();
-  [[nodiscard]] std::size_t unsent_bytes() const { return output_.bytes() + bytes_being_read(); }
+  [[nodiscard]] std::size_t unsent_bytes() const final { return output_.bytes() + bytes_being_read(); }
 
-  Engine& engine_;
-  Caller caller_;
-  Changed changed_;
   wire::FrameReader input_;
   HeldOutput output_;
   Pool::Charge input_charge_;
   Time reading_since_;  // When the current large frame began, or its latest mebibyte arrived.
   std::size_t read_since_ = 0;
   Time writing_since_ = kNever;
-  Registration alarm_;
   std::string complaint_;
-  bool awaits_memory_ = false;
   bool request_waits_ = false;
   bool stalled_ = false;
-  bool awaits_progress_ = false;
-  bool awaits_commit_ = false;
   bool ended_ = false;
 };
 

@@ -30,9 +30,10 @@ bool is_loopback(const std::string& flag, const wire::Endpoint& address) {
                     [](const tcp::endpoint& endpoint) { return endpoint.address().is_loopback(); });
 }
 
-Listener::Listener(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address)
-    : acceptor_(at_address(loop, flag, address,
-                           [&](const tcp::endpoint& endpoint) { return tcp::acceptor(loop, endpoint); })),
+Listener::Listener(asio::io_context& loop, const std::string& flag, const wire::Endpoint& address, bool reuses_address)
+    : acceptor_(
+          at_address(loop, flag, address,
+                     [&](const tcp::endpoint& endpoint) { return tcp::acceptor(loop, endpoint, reuses_address); })),
       pause_(loop) {}
 
 wire::Endpoint Listener::endpoint() const {

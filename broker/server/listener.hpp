@@ -23,7 +23,8 @@ class Listener {
   };
 
   // Throws, with the cause, if it cannot listen there.
-  Listener(boost::asio::io_context& loop, const std::string& flag, const wire::Endpoint& address);
+  Listener(boost::asio::io_context& loop, const std::string& flag, const wire::Endpoint& address,
+           bool reuses_address = true);
 
   [[nodiscard]] wire::Endpoint endpoint() const;
   void start(Callbacks callbacks);

@@ -17,10 +17,17 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMostToLookAt = 4 * wire::kKiB;
 
+// Java opens connections to its name servers that it may not use for a while.
+constexpr std::chrono::seconds kRocketMqPatience = 120s;
+
+bool speaks_rocketmq(const Client& client) {
+  return client.protocol() == Client::ROCKETMQ || client.protocol() == Client::ROCKETMQ_GRPC;
+}
+
 // The first request's bytes, once they are here. Empty if it is too long to be one that a follower answers.
 std::optional<std::string_view> first_request(const Arrival& arrival) {
   const std::string_view bytes = arrival.early;
-  if (arrival.client.protocol() == Client::ROCKETMQ) return "";
+  if (speaks_rocketmq(arrival.client)) return "";
   if (arrival.client.protocol() == Client::HTTP) {
     if (const std::size_t end = bytes.find('\n'); end != std::string_view::npos) return bytes.substr(0, end);
     return bytes.size() < kMostToLookAt ? std::nullopt : std::optional<std::string_view>("");
@@ -53,9 +60,10 @@ void Lobby::admit(asio::ip::tcp::socket socket, Client client) {
   const auto guest =
       std::make_shared<Guest>(loop_, Arrival{std::make_shared<net::Stream>(std::move(socket)), std::move(client)});
   guests_.insert(guest);
-  if (!client_tls_) return route(guest);
-  close_after(guest, 30s);
-  guest->stream->accept(client_tls_, [this, guest](error_code error, std::size_t) {
+  const net::Tls& tls = speaks_rocketmq(guest->client) ? client_tls_.rocketmq : client_tls_.others;
+  if (!tls) return route(guest);
+  close_after(guest, speaks_rocketmq(guest->client) ? kRocketMqPatience : 30s);
+  guest->stream->accept(tls, [this, guest](error_code error, std::size_t) {
     guest->client.set_is_encrypted(guest->stream->is_encrypted());
     if (!error) return route(guest);
     if (guest->stream->is_encrypted() && guests_.contains(guest))
@@ -66,6 +74,11 @@ void Lobby::admit(asio::ip::tcp::socket socket, Client client) {
 
 void Lobby::route(const GuestPtr& guest) {
   if (!guests_.contains(guest)) return;
+  if (guest->client.protocol() == Client::ROCKETMQ) {
+    if (guest->early.empty()) return read_more(guest);
+    // HTTP/2 begins with "PRI", and a remoting frame with a length that is far smaller.
+    if (guest->early.starts_with('P')) guest->client.set_protocol(Client::ROCKETMQ_GRPC);
+  }
   if (engine_.stage() == Engine::Stage::serving) return callbacks_.serve(remove(guest));
   if (engine_.stage() == Engine::Stage::deposed) return wait(guest);
   const auto first = first_request(*guest);
@@ -87,7 +100,7 @@ void Lobby::route(const GuestPtr& guest) {
 }
 
 void Lobby::read_more(const GuestPtr& guest) {
-  if (guest->early.empty()) close_after(guest, 10s);
+  if (guest->early.empty()) close_after(guest, speaks_rocketmq(guest->client) ? kRocketMqPatience : 10s);
   guest->stream->read_some(guest->buffer, [this, guest](error_code error, std::size_t bytes) {
     if (error) return void(remove(guest));
     guest->early.append(guest->buffer.data(), bytes);

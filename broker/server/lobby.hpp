@@ -26,8 +26,12 @@ class Lobby {
     std::function<Caller(const peer::Client&)> caller;
   };
 
-  // `client_tls` may be null.
-  Lobby(boost::asio::io_context& loop, Engine& engine, PeerNetwork& network, net::Tls client_tls, Callbacks callbacks)
+  // Either may be null.
+  struct ClientTls {
+    net::Tls others;
+    net::Tls rocketmq;
+  };
+  Lobby(boost::asio::io_context& loop, Engine& engine, PeerNetwork& network, ClientTls client_tls, Callbacks callbacks)
       : loop_(loop),
         engine_(engine),
         network_(network),
@@ -60,7 +64,7 @@ class Lobby {
   boost::asio::io_context& loop_;
   Engine& engine_;
   PeerNetwork& network_;
-  net::Tls client_tls_;
+  ClientTls client_tls_;
   Callbacks callbacks_;
   std::set<GuestPtr> guests_;
   std::set<std::shared_ptr<Tunnel>> tunnels_;

@@ -46,6 +46,23 @@ std::unique_ptr<Listener> listen(asio::io_context& loop, const std::string& flag
   return address ? std::make_unique<Listener>(loop, flag, *address) : nullptr;
 }
 
+// Older RocketMQ clients and the dashboard reach a broker by its "VIP channel", the port 2 below the one in a route.
+constexpr std::uint16_t kVipDistance = 2;
+
+std::unique_ptr<Listener> listen_on_vip_channel(asio::io_context& loop, const ServerOptions& options,
+                                                const Listener* main) {
+  if (main == nullptr || options.no_vip_channel || main->endpoint().port <= kVipDistance) return nullptr;
+  const wire::Endpoint address{main->endpoint().host, static_cast<std::uint16_t>(main->endpoint().port - kVipDistance)};
+  try {
+    // A port that nobody has asked for may be one that another program has bound, and is about to listen on.
+    return std::make_unique<Listener>(loop, "--no-vip-channel", address,
+                                      options.rocketmq_listen.value_or(address).port != 0);
+  } catch (const std::runtime_error& error) {
+    spdlog::warn("{}; RocketMQ clients must turn their VIP channel off", error.what());
+    return nullptr;
+  }
+}
+
 void describe(const rocketmq::HostAddress& address, peer::Client::Address& out) {
   out.set_text(address.address);
   out.set_ipv4(address.ipv4);
@@ -71,13 +88,14 @@ class Server {
         rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen)),
         admin_(listen(loop_, "--admin-listen", options.admin_listen)),
         peer_(listen(loop_, "--peer-listen", options.peer_listen)),
+        vip_(listen_on_vip_channel(loop_, options, rocketmq_.get())),
         advertised_(options.rocketmq_advertise ? std::optional(advertised_address(loop_, *options.rocketmq_advertise))
                                                : std::nullopt),
         network_(loop_, options.peer_tls, peer_callbacks()),
         engine_(disk, {writer_, reader_, upkeep_}, host_, with_client_address(options.engine, native_.get()),
                 &network_),
         sessions_(loop_, engine_, options, [this] { advance_soon(); }),
-        lobby_(loop_, engine_, network_, options.tls,
+        lobby_(loop_, engine_, network_, {options.tls, options.rocketmq_tls},
                {[this](Arrival arrival) { sessions_.serve(std::move(arrival)); },
                 [this](const peer::Client& client) { return sessions_.caller_for(client); }}) {}
   Server(const Server&) = delete;
@@ -113,6 +131,7 @@ class Server {
     const auto has_room = [this] { return sessions_.size() + lobby_.sockets() < max_connections_; };
     for (const auto& [listener, protocol] : {std::pair{native_.get(), peer::Client::NATIVE},
                                              {rocketmq_.get(), peer::Client::ROCKETMQ},
+                                             {vip_.get(), peer::Client::ROCKETMQ},
                                              {admin_.get(), peer::Client::HTTP}}) {
       if (listener != nullptr) listener->start({has_room, std::bind_front(&Server::admit, this, protocol)});
     }
@@ -135,7 +154,9 @@ class Server {
     client.set_protocol(protocol);
     client.set_source(source_of(remote));
     describe(host_address_of(remote), *client.mutable_client());
-    describe(advertised_.value_or(host_address_of(socket.local_endpoint(gone))), *client.mutable_broker());
+    tcp::endpoint local = socket.local_endpoint(gone);
+    if (protocol == peer::Client::ROCKETMQ) local.port(rocketmq_->endpoint().port);  // And not that of the VIP channel.
+    describe(advertised_.value_or(host_address_of(local)), *client.mutable_broker());
     lobby_.admit(std::move(socket), std::move(client));
   }
 
@@ -210,7 +231,7 @@ class Server {
   void drain() {
     spdlog::info("shutting down");
     draining_ = true;
-    for (Listener* listener : {native_.get(), rocketmq_.get(), admin_.get()}) {
+    for (Listener* listener : {native_.get(), rocketmq_.get(), vip_.get(), admin_.get()}) {
       if (listener != nullptr) listener->close();
     }
     lobby_.drain();
@@ -229,6 +250,7 @@ class Server {
   std::unique_ptr<Listener> rocketmq_;
   std::unique_ptr<Listener> admin_;
   std::unique_ptr<Listener> peer_;
+  std::unique_ptr<Listener> vip_;
   std::optional<rocketmq::HostAddress> advertised_;
   asio::steady_timer drain_timer_{loop_};
   asio::steady_timer alarm_{loop_};

@@ -6,6 +6,7 @@
 
 #include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/protocols/rocketmq/codec/delay_levels.hpp"
 #include "proto/endpoint.hpp"
 #include "proto/net/stream.hpp"
 
@@ -16,12 +17,15 @@ struct ServerOptions {
   std::optional<wire::Endpoint> listen = wire::Endpoint{"127.0.0.1", 7650};
   std::optional<wire::Endpoint> rocketmq_listen = wire::Endpoint{"127.0.0.1", 9876};
   std::optional<wire::Endpoint> rocketmq_advertise;  // If unset, a client is told the address that it connected to.
+  bool no_vip_channel = false;
+  rocketmq::DelayLevels delay_levels;
   std::optional<wire::Endpoint> admin_listen = wire::Endpoint{"127.0.0.1", 7651};
   std::optional<wire::Endpoint> peer_listen;  // Set if the broker has peers.
   net::Tls peer_tls;
   std::vector<std::string> admin_hosts;
   std::optional<Users> users;
   net::Tls tls;
+  net::Tls rocketmq_tls;  // Apart from the other, or browsers would choose HTTP/2 for the admin page.
   bool allow_anonymous = false;
   bool allow_plaintext = false;
   EngineOptions engine;

@@ -6,6 +6,7 @@
 
 #include "broker/protocols/http/session.hpp"
 #include "broker/protocols/native/session.hpp"
+#include "broker/protocols/rocketmq/grpc/session.hpp"
 #include "broker/protocols/rocketmq/remoting/session.hpp"
 
 namespace halfmq::broker {
@@ -54,11 +55,12 @@ Sessions::~Sessions() {
 }
 
 Caller Sessions::caller_for(const peer::Client& client) {
-  const bool is_native = client.protocol() == peer::Client::NATIVE;
-  const char* other = client.protocol() == peer::Client::HTTP ? "HTTP" : "RocketMQ";
+  constexpr std::array kNames{"native", "RocketMQ", "HTTP", "RocketMQ gRPC"};
   return {options_.users ? &*options_.users : nullptr,
-          {is_native ? "native" : other, wire::printable(client.client().text()), client.is_encrypted(),
-           options_.tls && !options_.allow_plaintext, client.source(), client.is_relayed()},
+          {peer::Client::Protocol_IsValid(client.protocol()) ? kNames.at(static_cast<std::size_t>(client.protocol()))
+                                                             : "unknown",
+           wire::printable(client.client().text()), client.is_encrypted(), options_.tls && !options_.allow_plaintext,
+           client.source(), client.is_relayed()},
           engine_.log().id(),
           &guesses_};
 }
@@ -67,7 +69,12 @@ std::shared_ptr<Protocol> Sessions::open(const peer::Client& client, const Proto
   if (client.protocol() == peer::Client::HTTP)
     return http::open_http_session(engine_, router_, caller_for(client), changed);
   if (client.protocol() == peer::Client::NATIVE) return std::make_shared<Session>(engine_, caller_for(client), changed);
-  if (!gateway_) gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core());
+  if (!gateway_) gateway_ = std::make_unique<rocketmq::Gateway>(engine_.core(), options_.delay_levels);
+  if (client.protocol() == peer::Client::ROCKETMQ_GRPC) {
+    return std::make_shared<rocketmq::grpc::Session>(engine_, *gateway_, caller_for(client),
+                                                     host_address_from(client.broker()),
+                                                     host_address_from(client.client()), changed);
+  }
   return std::make_shared<rocketmq::Session>(engine_, *gateway_, caller_for(client), host_address_from(client.broker()),
                                              host_address_from(client.client()), changed);
 }

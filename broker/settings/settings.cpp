@@ -107,6 +107,10 @@ Settings::Settings(CLI::App& app) {
                    "Where to serve RocketMQ clients, as their name server and broker, or off"),
       add_endpoint(app, "--rocketmq-advertise", server_.rocketmq_advertise,
                    "Where RocketMQ clients reach this broker, if it is behind NAT or in a container"),
+      app.add_flag("--no-vip-channel", server_.no_vip_channel,
+                   "Do not also serve RocketMQ clients on the port 2 below theirs"),
+      flags::add_durations(app, "--delay-levels", server_.delay_levels.delays,
+                           "What RocketMQ's delay levels stand for, from level 1 on"),
       add_endpoint(app, "--admin-listen", server_.admin_listen,
                    "Where to serve the admin page, its API and the metrics, or off"),
       app.add_option("--admin-hosts", server_.admin_hosts,
@@ -203,6 +207,8 @@ ServerOptions Settings::resolve() {
           "with --rocketmq-listen off too, the broker would have no listener");
   require(!server_.rocketmq_advertise || server_.rocketmq_advertise->port != 0, "--rocketmq-advertise",
           "needs a port other than 0");
+  require(std::ranges::max(server_.delay_levels.delays) <= wire::kMaxDelay, "--delay-levels",
+          "can be at most 366 days");
   require(tls_cert_.empty() == tls_key_.empty(), "--tls-cert", "goes together with --tls-key");
   require(users_file_.empty() || !server_.allow_anonymous, "--allow-anonymous", "contradicts --users-file");
 
@@ -214,6 +220,11 @@ ServerOptions Settings::resolve() {
   fit_to_space(server_.engine, volume_of(server_.data_dir), min_free_->count() > 0);
   if (!users_file_.empty()) server_.users = read_users(users_file_);
   if (!tls_cert_.empty()) server_.tls = read_tls(tls_cert_, tls_key_);
+  if (server_.rocketmq_listen) {
+    // Most gRPC clients use TLS by default, and accept any certificate.
+    server_.rocketmq_tls = server_.tls ? read_tls(tls_cert_, tls_key_) : net::self_signed_tls();
+    net::offer_http2(server_.rocketmq_tls);
+  }
   resolve_peers(peers_, server_);
   require_sound_listeners(server_);
   return server_;

@@ -120,6 +120,20 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
   return is_near ? "; did you mean " + wire::in_quotes(*nearest) + "?" : "";
 }
 
+CLI::Option* add_durations(CLI::App& app, const std::string& name, std::vector<milliseconds>& values,
+                           const std::string& description) {
+  const auto parse = [name, &values](std::string text) {
+    std::ranges::replace(text, ',', ' ');
+    std::istringstream words(text);
+    values.clear();
+    for (std::string word; words >> word;) values.push_back(parse_duration(name, word, milliseconds(1)));
+    if (values.empty()) throw CLI::ValidationError(name, "needs at least one duration, such as 5s");
+  };
+  return app.add_option_function<std::string>(name, parse, description)
+      ->type_name("DURATION,...")
+      ->default_str(CLI::detail::join(values, format_duration, " "));
+}
+
 CLI::Option* add_time(CLI::App& app, const std::string& name, std::optional<Timestamp>& value,
                       const std::string& description) {
   const auto parse = [name, &value](const std::string& text) {

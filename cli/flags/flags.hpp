@@ -18,6 +18,10 @@ CLI::Option* add_duration(CLI::App& app, const std::string& name, std::chrono::m
                           const std::string& description,
                           std::chrono::milliseconds least = std::chrono::milliseconds(1));
 
+// An option such as --levels "1s 5s 1m". Commas can stand in for the spaces.
+CLI::Option* add_durations(CLI::App& app, const std::string& name, std::vector<std::chrono::milliseconds>& values,
+                           const std::string& description);
+
 using Timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
 
 // An option such as "--at 2030-01-31T09:00:00Z". The zone is required.

@@ -40,7 +40,8 @@ GroupInfo from_wire(const wire::Groups::Group& group) {
                                   of.blocking(),
                                   of.consumers(),
                                   {of.tags().begin(), of.tags().end()},
-                                  of.filters_differ()});
+                                  of.filters_differ(),
+                                  {of.selectors().begin(), of.selectors().end()}});
   }
   return info;
 }
@@ -141,6 +142,14 @@ Status Admin::set_filter(const std::string& group, const std::string& topic, con
   auto& source = *request.mutable_set_filter()->mutable_source();
   source.set_topic(topic);
   source.mutable_tags()->Add(tags.begin(), tags.end());
+  return Status(channel_->call(request, {.kind = CallKind::once}));
+}
+
+Status Admin::set_selector(const std::string& group, const std::string& topic, const std::string& condition) {
+  wire::Request request;
+  request.mutable_set_filter()->set_group(group);
+  request.mutable_set_filter()->mutable_source()->set_topic(topic);
+  request.mutable_set_filter()->mutable_source()->set_selector(condition);
   return Status(channel_->call(request, {.kind = CallKind::once}));
 }
 

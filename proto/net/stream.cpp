@@ -80,6 +80,42 @@ Tls server_tls(const std::string& certificate_chain, const std::string& key) {
   return tls;
 }
 
+Tls self_signed_tls() {
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
+                                                                EVP_PKEY_free);
+  const std::unique_ptr<X509, decltype(&X509_free)> certificate(X509_new(), X509_free);
+  if (!key || !certificate) throw std::runtime_error("cannot make a TLS key");
+  X509* made = certificate.get();
+  X509_set_version(made, X509_VERSION_3);
+  ASN1_INTEGER_set(X509_get_serialNumber(made), 1);
+  X509_time_adj_ex(X509_getm_notBefore(made), -1, 0, nullptr);
+  X509_time_adj_ex(X509_getm_notAfter(made), 3650, 0, nullptr);
+  X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
+                             reinterpret_cast<const unsigned char*>("HalfMQ"), -1, -1, 0);
+  X509_set_issuer_name(made, X509_get_subject_name(made));
+  X509_set_pubkey(made, key.get());
+  X509_sign(made, key.get(), EVP_sha256());
+
+  Tls tls = new_context(ssl::context::tls_server);
+  if (SSL_CTX_use_cert_and_key(tls->native_handle(), made, key.get(), nullptr, 1) != 1)
+    throw std::runtime_error("cannot make a TLS certificate");
+  return tls;
+}
+
+void offer_http2(const Tls& tls) {
+  const auto choose = [](SSL*, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
+                         unsigned offered_size, void*) {
+    static constexpr std::array<unsigned char, 3> kHttp2{2, 'h', '2'};
+    unsigned char* common = nullptr;
+    if (SSL_select_next_proto(&common, size, kHttp2.data(), kHttp2.size(), offered, offered_size) !=
+        OPENSSL_NPN_NEGOTIATED)
+      return SSL_TLSEXT_ERR_NOACK;
+    *chosen = common;
+    return SSL_TLSEXT_ERR_OK;
+  };
+  SSL_CTX_set_alpn_select_cb(tls->native_handle(), choose, nullptr);
+}
+
 Tls client_tls(const std::string& authorities) {
   Tls tls = new_context(ssl::context::tls_client);
   tls->set_verify_mode(ssl::verify_peer);

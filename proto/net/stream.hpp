@@ -20,6 +20,10 @@ using Tls = std::shared_ptr<boost::asio::ssl::context>;
 
 // server_tls() and client_tls() take PEM files, allow TLS 1.2 and later, and throw with the cause.
 [[nodiscard]] Tls server_tls(const std::string& certificate_chain, const std::string& key);
+// For a server with a new key, and a certificate that names nobody. It encrypts, and proves nothing.
+[[nodiscard]] Tls self_signed_tls();
+// Makes a server choose HTTP/2 if a client offers it. gRPC clients insist on that.
+void offer_http2(const Tls& tls);
 // Trusts the system's authorities if `authorities` is empty.
 [[nodiscard]] Tls client_tls(const std::string& authorities);
 

@@ -60,11 +60,19 @@ class Index {
 struct RowQuery {
   std::string key;
   std::optional<std::size_t> by_prefix;  // If set, `key` is a prefix, and this is the most rows to return.
+  // With a prefix: the key to start at. One more element then follows the rows: the key to go on at, or "" at the end.
+  std::optional<std::string> from;
 };
 
 [[nodiscard]] inline std::vector<std::string> read_rows(Index& index, const RowQuery& query) {
   std::vector<std::string> rows;
-  if (query.by_prefix) {
+  if (query.by_prefix && query.from) {
+    auto keys = index.keys(*query.from, *query.by_prefix + 1);
+    std::erase_if(keys, [&](const std::string& key) { return !key.starts_with(query.key); });
+    if (keys.size() <= *query.by_prefix) keys.emplace_back();
+    for (std::size_t row = 0; row + 1 < keys.size(); ++row) rows.push_back(index.get(keys[row]).value_or(""));
+    rows.push_back(keys.back());
+  } else if (query.by_prefix) {
     index.scan(query.key, *query.by_prefix, [&](std::string_view row) { rows.emplace_back(row); });
   } else if (auto row = index.get(query.key)) {
     rows.push_back(std::move(*row));

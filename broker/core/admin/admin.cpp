@@ -86,6 +86,7 @@ wire::Groups::Group Admin::show_group(std::string_view name) const {
     subscription.set_blocking(progress.blocking());
     subscription.set_retrying(progress.retries.size() - subscription.blocking());
     *subscription.mutable_tags() = progress.terms.tags();
+    *subscription.mutable_selectors() = progress.terms.selectors();
     subscription.set_filters_differ(filters_.differ(group.name, topic.name));
     subscription.set_consumers(static_cast<std::uint32_t>(dispatcher_.consumers(group, topic_id)));
     if (const Subscription* readers = dispatcher_.subscription(topic_id, group.id))
@@ -100,7 +101,7 @@ wire::Groups Admin::list_groups(std::string_view after) const {
 
 void Admin::delete_group(std::string_view name) {
   const Group& group = catalog_.existing_group(name);
-  if (dispatcher_.has_members(group) || dispatcher_.pullers().any_in(group)) {
+  if (dispatcher_.kind_in(group)) {
     throw Refusal(wire::Refusal::CONFLICT, fmt::format("group {} has consumers; stop them first", name));
   }
   catalog_.delete_group(group);

@@ -41,7 +41,7 @@ wire::Handled DeadLetters::withdraw(const wire::Letters& request, bool redrive) 
   recorded.set_redriven(redrive);
   for (const auto& [address, entry] : selected.letters) {
     const Progress* progress = progress_at(group, entry.origin);
-    if (redrive && (progress == nullptr || !passes_filter(progress->terms, entry.tag))) continue;
+    if (redrive && (progress == nullptr || !loaded(matcher_.takes(Filter(progress->terms), address, entry)))) continue;
     auto& letter = *recorded.add_letters();
     letter.set_address(raw(address));
     letter.set_origin(raw(entry.origin));

@@ -2,6 +2,7 @@
 
 #include "broker/core/common/catalog.hpp"
 #include "broker/core/common/described.hpp"
+#include "broker/core/filter/filter.hpp"
 
 namespace halfmq::broker {
 
@@ -9,7 +10,7 @@ namespace halfmq::broker {
 // Every call may throw a Refusal or NotLoaded.
 class DeadLetters {
  public:
-  explicit DeadLetters(Journal& journal) : journal_(journal), state_(journal.state()) {}
+  DeadLetters(Journal& journal, Matcher& matcher) : journal_(journal), state_(journal.state()), matcher_(matcher) {}
 
   [[nodiscard]] Described<wire::DeadLetters> list(const wire::Letters& request) const;
 
@@ -35,6 +36,7 @@ class DeadLetters {
 
   Journal& journal_;
   const State& state_;
+  Matcher& matcher_;
 };
 
 }  // namespace halfmq::broker

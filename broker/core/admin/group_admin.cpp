@@ -62,7 +62,7 @@ std::uint64_t GroupAdmin::seek(const wire::Seek& request) {
 }
 
 void GroupAdmin::set_offset(const Group& group, const Progress& progress, const Queue& queue, Address offset) {
-  dispatcher_.require_no_members(group);
+  dispatcher_.require_kind(group, Dispatcher::Kind::puller);
   if (offset > queue.end())
     throw Refusal(wire::Refusal::INVALID, fmt::format("the offset is past the queue's end, which is {}", queue.size));
   const Address current = progress.first_open(queue.begin());
@@ -92,17 +92,18 @@ void GroupAdmin::refuse_past_dedup_window(const Topic& topic, const Progress& pr
 }
 
 void GroupAdmin::set_filter(const wire::SetFilter& request) {
-  refuse_if(wire::check_tags(request.source().tags()));
+  refuse_if(wire::check_filter(request.source()));
+  const record::Terms filter = filter_of(request.source());
+  catalog_.require_usable(filter);
   const Group& group = catalog_.existing_group(request.group());
   const Topic& topic = topic_of(group, request.source().topic());
-  const auto tags = filter_of(request.source());
-  if (std::ranges::equal(tags, group.progress.at(topic.id()).terms.tags())) return;
-  if (dispatcher_.pullers().count(group, topic.id()) > 0) {
+  if (is_same_filter(filter, group.progress.at(topic.id()).terms)) return;
+  if (dispatcher_.consumers(group, topic.id()) > 0 && dispatcher_.kind_in(group) != Dispatcher::Kind::member) {
     throw Refusal(wire::Refusal::CONFLICT,
                   fmt::format("group {} has RocketMQ consumers, which bring their own filter", group.name));
   }
   dispatcher_.evict(group, &topic, fmt::format("group {} has changed its filter", group.name));
-  catalog_.set_filter(group, topic, tags, host_.wall_time());
+  catalog_.set_filter(group, topic, filter, host_.wall_time());
 }
 
 void GroupAdmin::leave_topic(const wire::GroupAndTopic& request) {

@@ -52,7 +52,7 @@ Described<wire::Trace> Tracer::trace(MessageId id) const {
 
 wire::Trace::Standing Tracer::standing(const Group& group, const Progress& progress,
                                        const MessageLocation& found) const {
-  const bool wanted = passes_filter(progress.terms, found.entry.tag);
+  const bool wanted = loaded(matcher_.takes(Filter(progress.terms), found.address, found.entry));
   if (!progress.is_settled(found.address)) {
     const Subscription* subscription = dispatcher_.subscription(found.topic->id(), group.id);
     if (subscription != nullptr && subscription->holder_of(found.address) != nullptr) return wire::Trace::IN_FLIGHT;

@@ -9,8 +9,8 @@ namespace halfmq::broker {
 // Answers "where is this message?". Every call may throw a Refusal or NotLoaded.
 class Tracer {
  public:
-  Tracer(const State& state, const Admin& admin, const Dispatcher& dispatcher)
-      : state_(state), admin_(admin), dispatcher_(dispatcher) {}
+  Tracer(const State& state, const Admin& admin, const Dispatcher& dispatcher, Matcher& matcher)
+      : state_(state), admin_(admin), dispatcher_(dispatcher), matcher_(matcher) {}
 
   // The newest messages with that key, in any topic and any state.
   [[nodiscard]] wire::MessageIds find_key(std::string_view key) const;
@@ -23,6 +23,7 @@ class Tracer {
   const State& state_;
   const Admin& admin_;
   const Dispatcher& dispatcher_;
+  Matcher& matcher_;
 };
 
 }  // namespace halfmq::broker

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "broker/core/common/group_settings.hpp"
+#include "broker/core/filter/selector.hpp"
+#include "broker/state/base/features.hpp"
 #include "broker/state/base/refusal.hpp"
 
 namespace halfmq::broker {
@@ -37,11 +39,6 @@ void check_queue_count(std::uint32_t queues) {
 }  // namespace
 
 std::string dead_letter_topic_of(std::string_view group) { return std::string(kDeadLetterPrefix).append(group); }
-
-std::vector<std::string> filter_of(const wire::Subscribe::Source& source) {
-  const std::set<std::string> tags(source.tags().begin(), source.tags().end());
-  return {tags.begin(), tags.end()};
-}
 
 void require_room(std::string_view what, std::size_t count, std::size_t limit) {
   if (count >= limit)
@@ -154,38 +151,43 @@ const Group& Catalog::group_to_join(const wire::Subscribe& request) {
   return own != nullptr ? *own : add_group(name, named.settings, named.name);
 }
 
-void Catalog::subscribe(const Group& group, const Topic& topic, const wire::Subscribe::Source& source,
-                        const wire::Subscribe& request) {
+void Catalog::require_usable(const record::Terms& filter) const {
+  for (const std::string& selector : filter.selectors()) std::ignore = parse_selector(selector);
+  if (filter.selectors().empty() || allows(state_.members(), Feature::selectors)) return;
+  throw Refusal(wire::Refusal::UNAVAILABLE,
+                fmt::format("SQL92 filters need feature level {}; upgrade every node, and drop any --feature-level",
+                            raw(Feature::selectors)));
+}
+
+void Catalog::subscribe(const Group& group, const Topic& topic, const record::Terms& terms, Time start) {
   record::Record record;
   auto& subscribed = *record.mutable_subscribed();
   subscribed.set_group_id(raw(group.id));
   subscribed.set_topic_id(raw(topic.id()));
-  auto& terms = *subscribed.mutable_terms();
-  for (std::string& tag : filter_of(source)) terms.add_tags(std::move(tag));
-  terms.set_dedup_window_ms(std::min(request.dedup_window_ms(), to_millis(std::chrono::years(100))));
+  *subscribed.mutable_terms() = terms;
 
   if (const Progress* progress = group.progress_in(topic.id())) {
     if (terms.dedup_window_ms() == 0 || terms.dedup_window_ms() == progress->terms.dedup_window_ms()) return;
-    terms.set_filter_changed_at(progress->terms.filter_changed_at());
+    subscribed.mutable_terms()->set_filter_changed_at(progress->terms.filter_changed_at());
   } else {
     require_room("subscriptions", state_.groups().subscriptions(), kMaxSubscriptions);
-    for (const Address address : time_index_.first_from(topic, time_at(request.start()))) {
+    for (const Address address : time_index_.first_from(topic, start)) {
       if (offset_of(address) > 0) subscribed.add_skip_to(raw(address));
     }
   }
   journal_.write(record);
 }
 
-void Catalog::set_filter(const Group& group, const Topic& topic, const std::vector<std::string>& tags, Time now,
-                         bool filters_differ) {
+void Catalog::set_filter(const Group& group, const Topic& topic, const record::Terms& filter, Time now) {
   record::Record record;
   auto& subscribed = *record.mutable_subscribed();
   subscribed.set_group_id(raw(group.id));
   subscribed.set_topic_id(raw(topic.id()));
   auto& terms = *subscribed.mutable_terms() = group.progress.at(topic.id()).terms;
-  terms.mutable_tags()->Assign(tags.begin(), tags.end());
+  *terms.mutable_tags() = filter.tags();
+  *terms.mutable_selectors() = filter.selectors();
   terms.set_filter_changed_at(unix_ms(now));
-  terms.set_filters_differ(filters_differ);
+  terms.set_filters_differ(filter.filters_differ());
   journal_.write(record);
 }
 

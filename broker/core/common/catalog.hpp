@@ -20,9 +20,6 @@ inline constexpr char kBroadcastSeparator = '%';
 
 [[nodiscard]] std::string dead_letter_topic_of(std::string_view group);
 
-// The source's tags, sorted and without duplicates.
-[[nodiscard]] std::vector<std::string> filter_of(const wire::Subscribe::Source& source);
-
 // Throws a Refusal if `count` has reached `limit`. `what` names the counted things in the error message.
 void require_room(std::string_view what, std::size_t count, std::size_t limit);
 
@@ -57,13 +54,13 @@ class Catalog {
   // Creates the topic even beyond kMaxTopics: the message has been accepted already and must go somewhere.
   const Topic& topic_for_stored_message(std::string_view name);
 
-  // Starts tracking the group's progress in the topic, or records a new dedup window. If the group already reads the
-  // topic, `source` must have the same filter. May also throw NotLoaded.
-  void subscribe(const Group& group, const Topic& topic, const wire::Subscribe::Source& source,
-                 const wire::Subscribe& request);
+  // Refuses a filter with a selector that is wrong, or that some node of the cluster could not apply.
+  void require_usable(const record::Terms& filter) const;
 
-  void set_filter(const Group& group, const Topic& topic, const std::vector<std::string>& tags, Time now,
-                  bool filters_differ = false);
+  // Starts tracking the group's progress in the topic from `start`, or records a new dedup window. If the group already
+  // reads the topic, `terms` must have the same filter. May also throw NotLoaded.
+  void subscribe(const Group& group, const Topic& topic, const record::Terms& terms, Time start = {});
+  void set_filter(const Group& group, const Topic& topic, const record::Terms& filter, Time now);
 
  private:
   void number_queues(record::Topic& topic, std::uint32_t queues) const;

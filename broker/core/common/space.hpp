@@ -35,6 +35,7 @@ class Space {
   void require_room(std::size_t bytes, Work work);
 
   [[nodiscard]] std::uint64_t log_bytes() const { return tail_.end() - start_; }
+  [[nodiscard]] std::uint64_t volume_bytes() const { return limits_.volume_bytes; }
   [[nodiscard]] std::uint64_t free_bytes() const { return free_bytes_ - std::min(free_bytes_, tail_.unsealed_bytes()); }
   [[nodiscard]] bool is_full(std::size_t with_bytes = 0, Work work = Work::starts) const;
   // Whether the space is full or nearly full.

@@ -13,13 +13,11 @@ namespace {
 // All members must have the same filter, or one would skip messages that another wants.
 void refuse_other_filter(const Group& group, const Topic& topic, const wire::Subscribe::Source& source) {
   const Progress* progress = group.progress_in(topic.id());
-  if (progress == nullptr || std::ranges::equal(progress->terms.tags(), filter_of(source))) return;
-  const auto& tags = progress->terms.tags();
+  if (progress == nullptr || is_same_filter(progress->terms, filter_of(source))) return;
   throw Refusal(wire::Refusal::CONFLICT,
                 fmt::format("group {} reads topic {} with another filter ({}); change it with 'halfmq group filter', "
                             "or use another group",
-                            group.name, topic.name,
-                            tags.empty() ? "all tags" : wire::printable(fmt::format("{}", fmt::join(tags, ", ")))));
+                            group.name, topic.name, describe_filter(progress->terms)));
 }
 
 }  // namespace
@@ -27,37 +25,48 @@ void refuse_other_filter(const Group& group, const Topic& topic, const wire::Sub
 GroupId Dispatcher::join(Recipient& recipient, const wire::Subscribe& request) {
   if (members_.contains(&recipient)) throw Refusal(wire::Refusal::CONFLICT, "this connection is already subscribed");
   refuse_if(wire::check_subscribe(request));
+  for (const auto& source : request.sources()) catalog_.require_usable(filter_of(source));
   std::vector<const Topic*> topics;
   for (const auto& source : request.sources()) topics.push_back(&catalog_.topic_to_read(source.topic()));
   const Group& group = catalog_.group_to_join(request);
   broadcasts_.expect(group);
-  if (pullers_.any_in(group)) {
-    throw Refusal(wire::Refusal::CONFLICT,
-                  fmt::format("group {} has RocketMQ consumers; stop them first, or use another group", group.name));
-  }
+  require_kind(group, Kind::member);
   auto topic = topics.begin();
   for (const auto& source : request.sources()) refuse_other_filter(group, **topic++, source);
   topic = topics.begin();
-  for (const auto& source : request.sources()) catalog_.subscribe(group, **topic++, source, request);
+  for (const auto& source : request.sources()) {
+    record::Terms terms = filter_of(source);
+    terms.set_dedup_window_ms(std::min(request.dedup_window_ms(), to_millis(std::chrono::years(100))));
+    catalog_.subscribe(group, **topic++, terms, time_at(request.start()));
+  }
 
   Member& member = members_[&recipient] = {.recipient = &recipient,
                                            .consumer = ConsumerId{request.consumer()},
                                            .group = &group,
                                            .credit = request.credit(),
                                            .concurrency = request.concurrency(),
-                                           .lease = millis(request.lease_ms()),
-                                           .assignments = std::vector<Assignment>(topics.size())};
+                                           .lease = millis(request.lease_ms())};
+  assign(member, topics);
+  renew(recipient);
+  broadcasts_.joined(group);
+  return group.id;
+}
+
+void Dispatcher::join_on_demand(Recipient& pool, const Group& group, const Topic& topic, std::uint32_t credit) {
+  assign(members_[&pool] = {.recipient = &pool, .group = &group, .credit = credit, .is_on_demand = true}, {&topic});
+}
+
+void Dispatcher::assign(Member& member, const std::vector<const Topic*>& topics) {
+  const Group& group = *member.group;
+  member.assignments.resize(topics.size());
   for (std::uint32_t source = 0; source < topics.size(); ++source) {
     Subscription& subscription =
-        subscriptions_.try_emplace({topics[source]->id(), group.id}, state_.topics(), *topics[source], group)
+        subscriptions_.try_emplace({topics[source]->id(), group.id}, state_.topics(), matcher_, *topics[source], group)
             .first->second;
     epochs_.of(group, subscription.id.first).moved();
     subscription.assignments.push_back(&(member.assignments[source] = {&member, &subscription, source}));
   }
-  renew(recipient);
   offer_room(member);
-  broadcasts_.joined(group);
-  return group.id;
 }
 
 void Dispatcher::renew(Recipient& recipient) {
@@ -191,6 +200,8 @@ bool Dispatcher::deliver_one(Subscription& subscription, Time now) {
   Member& member = *assignment->member;
   member.held[delivery->address] = {&subscription, delivered_, delivery->attempt, delivery->entry.content.size};
   member.held_bytes += delivery->entry.content.size;
+  traffic_.count(Traffic::Flow::delivered, subscription.id.first, subscription.id.second, delivery->entry.content.size,
+                 now);
   member.recipient->deliver(*delivery, assignment->source);
   return true;
 }
@@ -222,26 +233,34 @@ const Subscription* Dispatcher::subscription(TopicId topic, GroupId group) const
   return found == subscriptions_.end() ? nullptr : &found->second;
 }
 
-bool Dispatcher::has_members(const Group& group) const {
-  return std::ranges::any_of(group.progress,
-                             [&](const auto& in) { return subscriptions_.contains({in.first, group.id}); });
+std::optional<Dispatcher::Kind> Dispatcher::kind_in(const Group& group) const {
+  for (const auto& [topic, progress] : group.progress) {
+    if (const Subscription* readers = subscription(topic, group.id))
+      return readers->assignments.front()->member->is_on_demand ? Kind::on_demand : Kind::member;
+  }
+  return pullers_.any_in(group) ? std::optional(Kind::puller) : std::nullopt;
 }
 
-void Dispatcher::require_no_members(const Group& group) const {
-  if (!has_members(group) && group.broadcast_of.empty()) return;
-  throw Refusal(
-      wire::Refusal::CONFLICT,
-      fmt::format("group {} has consumers that use HalfMQ's SDK; stop them first, or use another group", group.name));
+void Dispatcher::require_kind(const Group& group, Kind kind) const {
+  constexpr std::array kNames{"consumers that use HalfMQ's SDK", "RocketMQ consumers that use gRPC or POP",
+                              "RocketMQ consumers that pull by offset"};
+  const Kind present = group.broadcast_of.empty() ? kind_in(group).value_or(kind) : Kind::member;
+  if (present == kind) return;
+  throw Refusal(wire::Refusal::CONFLICT, fmt::format("group {} has {}; stop them first, or use another group",
+                                                     group.name, kNames.at(raw(present))));
 }
 
 Registration Dispatcher::add_puller(const Group& group, TopicId topic) {
-  require_no_members(group);
+  require_kind(group, Kind::puller);
   return pullers_.add(group, topic);
 }
 
 std::size_t Dispatcher::consumers(const Group& group, TopicId topic) const {
   const Subscription* readers = subscription(topic, group.id);
-  return readers != nullptr ? readers->assignments.size() : pullers_.count(group, topic);
+  if (readers == nullptr) return pullers_.count(group, topic);
+  std::size_t count = 0;
+  for (const Assignment* assignment : readers->assignments) count += assignment->member->recipient->consumers();
+  return count;
 }
 
 const Group* Dispatcher::any_reader_of(TopicId topic) const {

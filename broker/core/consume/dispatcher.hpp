@@ -31,12 +31,18 @@ class Dispatcher {
     lost,
   };
 
-  Dispatcher(Journal& journal, Catalog& catalog, Failures& failures, OffsetEpochs& epochs, Host& host)
+  // The kinds of consumer: the SDK's members, those that a LeasePool serves, and those that pull by offset.
+  enum class Kind : std::uint8_t { member, on_demand, puller };
+
+  Dispatcher(Journal& journal, Catalog& catalog, Failures& failures, OffsetEpochs& epochs, Matcher& matcher,
+             Traffic& traffic, Host& host)
       : journal_(journal),
         state_(journal.state()),
         catalog_(catalog),
         failures_(failures),
         epochs_(epochs),
+        matcher_(matcher),
+        traffic_(traffic),
         host_(host),
         broadcasts_(state_.groups(), host) {}
 
@@ -44,6 +50,8 @@ class Dispatcher {
 
   // Creates the group and the topics on first use. May throw a Refusal or NotLoaded.
   [[nodiscard]] GroupId join(Recipient& recipient, const wire::Subscribe& request);
+  // For a LeasePool, which keeps its own leases. The group must read the topic already.
+  void join_on_demand(Recipient& pool, const Group& group, const Topic& topic, std::uint32_t credit);
 
   // These do nothing if the recipient is not a member.
   void renew(Recipient& recipient);
@@ -52,7 +60,7 @@ class Dispatcher {
 
   // Evicts the group's members, or just those that read `only`. They drop the messages not yet begun, and reconnect.
   void evict(const Group& group, const Topic* only, const std::string& reason);
-  // Call this when the group has been resumed, or some of its messages have been reopened or unblocked.
+  // Call this when the group has been resumed, has another filter, or has had messages reopened or unblocked.
   void reconsider(const Group& group);
 
   void react_to(const Effects& effects);
@@ -64,15 +72,14 @@ class Dispatcher {
 
   // Null if the group has no member that reads the topic.
   [[nodiscard]] const Subscription* subscription(TopicId topic, GroupId group) const;
-  [[nodiscard]] bool has_members(const Group& group) const;
-
-  // A group has members or pull consumers, never both: a committed offset would settle messages that a member holds.
-  // Both calls throw a Refusal if the group has members or belongs to a broadcast consumer.
-  void require_no_members(const Group& group) const;
+  // A group has one kind of consumer at a time. A committed offset would settle messages that others hold, and
+  // RocketMQ's consumers change the filter that the SDK's rely on.
+  [[nodiscard]] std::optional<Kind> kind_in(const Group& group) const;
+  // Throws a Refusal if the group has consumers of another kind.
+  void require_kind(const Group& group, Kind kind) const;
   [[nodiscard]] Registration add_puller(const Group& group, TopicId topic);
-  [[nodiscard]] const Pullers& pullers() const { return pullers_; }
 
-  // These cover both members and pull consumers.
+  // These cover all kinds.
   [[nodiscard]] std::size_t consumers(const Group& group, TopicId topic) const;
   [[nodiscard]] const Group* any_reader_of(TopicId topic) const;
 
@@ -85,6 +92,8 @@ class Dispatcher {
   // Schedules a retry, or after the last attempt makes a dead letter. Throws a Refusal unless `recipient` holds it.
   void fail(Recipient& recipient, const wire::Fail& request);
 
+  // Has a message that the member holds delivered again, once any retry that has been recorded for it is due.
+  void give_back(Recipient& recipient, Address address);
   // The message's bytes are damaged, and it was not sent. It stays unsettled, and is tried again much later.
   void withhold(Recipient& recipient, Address address);
   // For a batch whose own record settles messages. Call require_held() before writing the record: it throws a Refusal
@@ -92,9 +101,8 @@ class Dispatcher {
   void require_held(const Acknowledgements& acknowledgements) const;
   void settled_by_batch(const Acknowledgements& acknowledgements);
 
-  [[nodiscard]] std::uint64_t deliveries() const { return delivered_; }
-
  private:
+  void assign(Member& member, const std::vector<const Topic*>& topics);
   void offer_room(Member& member);
   [[nodiscard]] bool deliver_one(Subscription& subscription, Time now);
   void end_round(Subscription& subscription);
@@ -103,13 +111,16 @@ class Dispatcher {
   [[nodiscard]] Member* holder_of(GroupId group, Address address) const;
   // Takes the message from the member and returns its Hold, or nothing if the member did not hold it.
   std::optional<Hold> release(Member& member, Address address);
-  void record_failure(const Hold& hold, Address address, std::string_view error, Duration delay);
+  // Without a delay, the group's back-off applies.
+  void record_failure(const Hold& hold, Address address, std::string_view error, std::optional<Duration> delay);
 
   Journal& journal_;
   const State& state_;
   Catalog& catalog_;
   Failures& failures_;
   OffsetEpochs& epochs_;
+  Matcher& matcher_;
+  Traffic& traffic_;
   Host& host_;
   Broadcasts broadcasts_;
   Pullers pullers_;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "broker/core/common/timers.hpp"
+
 namespace halfmq::broker {
 namespace {
 
@@ -15,7 +17,26 @@ record::Failed& describe(const FailedAttempt& attempt, record::Record& record) {
 
 }  // namespace
 
+bool Failures::is_last(const FailedAttempt& attempt) {
+  return attempt.number >= attempt.group->settings.retry().max_attempts() && !attempt.topic->holds_dead_letters();
+}
+
+Duration Failures::back_off_after(const FailedAttempt& attempt) {
+  const wire::RetryPolicy& policy = attempt.group->settings.retry();
+  return back_off(millis(policy.first_delay_ms()), millis(policy.max_delay_ms()), attempt.number);
+}
+
+void Failures::retry_or_give_up(const FailedAttempt& attempt, Duration delay, bool blocks) {
+  if (is_last(attempt)) return give_up(attempt, blocks);
+  retry(attempt, delay, false);
+}
+
 void Failures::retry(const FailedAttempt& attempt, Duration delay, bool set_aside) {
+  traffic_.count(Traffic::Flow::failed, attempt.topic->id(), attempt.group->id, 0, host_.now());
+  postpone(attempt, delay, set_aside);
+}
+
+void Failures::postpone(const FailedAttempt& attempt, Duration delay, bool set_aside) {
   record::Record record;
   auto& failed = describe(attempt, record);
   failed.set_retry_at(unix_ms(host_.now() + delay));
@@ -27,10 +48,11 @@ void Failures::withhold(const Group& group, const Progress& progress, Address ad
   // On a single broker, only a transient read error is over by then. In a cluster, another node may soon mend it.
   const Duration pause = std::chrono::seconds(journal_.state().members().all_size() > 1 ? 10 : 600);
   if (progress.is_settled(address)) return;
-  retry({&group, progress.topic, address, progress.failed_attempts(address), ""}, pause, set_aside);
+  postpone({&group, progress.topic, address, progress.failed_attempts(address), ""}, pause, set_aside);
 }
 
 void Failures::give_up(const FailedAttempt& attempt, bool blocks) {
+  traffic_.count(Traffic::Flow::failed, attempt.topic->id(), attempt.group->id, 0, host_.now());
   const Topic& dead_letters = catalog_.topic_for_stored_message(dead_letter_topic_of(attempt.group->name));
   record::Record record;
   auto& failed = describe(attempt, record);

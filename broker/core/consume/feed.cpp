@@ -11,17 +11,13 @@ void describe(const Delivery& delivery, wire::Delivery& out) {
   delivery.failure ? void(out.mutable_failure()) : out.clear_failure();
 }
 
-bool passes_filter(const record::Terms& terms, Digest tag) {
-  return terms.tags().empty() ||
-         std::ranges::any_of(terms.tags(), [&](const auto& text) { return digest_of(text) == tag; });
-}
-
-Feed::Feed(const Topics& topics, const Topic& topic, const Group& group)
-    : topics_(topics), topic_(topic), group_(group), progress_(group.progress.at(topic.id())) {
+Feed::Feed(const Topics& topics, Matcher& matcher, const Topic& topic, const Group& group)
+    : topics_(topics), matcher_(matcher), topic_(topic), group_(group), progress_(group.progress.at(topic.id())) {
   restart({});
 }
 
 void Feed::restart(const std::vector<Address>& held) {
+  filter_ = Filter(progress_.terms);
   cursors_.clear();
   returned_.clear();
   retries_.clear();
@@ -88,11 +84,12 @@ std::optional<Delivery> Feed::take_oldest_head() {
 std::optional<Delivery> Feed::read(Address address) {
   if (topic_.gone.contains(address)) return Delivery{address};  // It is settled, and so will not be wanted.
   const auto entry = topics_.entry(address);
-  if (!entry) {
+  const auto passes = entry ? matcher_.takes(filter_, address, *entry) : std::nullopt;
+  if (!entry || !passes) {
     awaits_page_ = true;
     return std::nullopt;
   }
-  Delivery delivery{address, *entry};
+  Delivery delivery{.address = address, .entry = *entry, .passes_filter = *passes};
   if (topic_.holds_dead_letters()) delivery.failure = topics_.stored_entry(address).value_or(Entry{}).content;
   return delivery;
 }
@@ -104,7 +101,7 @@ Feed::Lane Feed::lane_of(const Delivery& delivery) const {
 bool Feed::is_wanted(const Delivery& delivery) {
   // An earlier holder's late acknowledgement may have settled it meanwhile.
   if (progress_.is_settled(delivery.address)) return false;
-  if (passes_filter(progress_.terms, delivery.entry.tag)) return true;
+  if (delivery.passes_filter) return true;
   unwanted_.push_back(delivery.address);
   return false;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "broker/core/common/timers.hpp"
+#include "broker/core/filter/filter.hpp"
 #include "broker/state/tables/groups.hpp"
 #include "broker/state/tables/topics.hpp"
 
@@ -18,15 +19,14 @@ struct Delivery {
   Entry entry;
   std::uint32_t attempt = 1;
   std::optional<storage::Extent> failure;  // For a dead letter, where its failure is stored.
+  bool passes_filter = true;
 };
 
 // Fills in `out`, except for the content and the failure, which are left blank.
 void describe(const Delivery& delivery, wire::Delivery& out);
 
-[[nodiscard]] bool passes_filter(const record::Terms& terms, Digest tag);
-
 // Chooses a group's next message from one topic: first those that were given back, then the oldest of any queue.
-// It holds a cursor per queue, never the backlog. The topic, the group and its terms must outlive it unchanged.
+// It holds a cursor per queue, never the backlog. The topic and the group must outlive it.
 //
 // Messages that must keep their order share a lane: one per ordering key, or one per queue if the group uses queue
 // order. Only a lane's first message is delivered, and it occupies the lane until it is settled. The cursors move on
@@ -38,12 +38,12 @@ class Feed {
   // Once this many messages wait in lanes, a queue's cursor stops at the next message that would have to wait.
   static constexpr std::size_t kLookAhead = 100'000;
 
-  Feed(const Topics& topics, const Topic& topic, const Group& group);
+  Feed(const Topics& topics, Matcher& matcher, const Topic& topic, const Group& group);
 
   [[nodiscard]] const Topic& topic() const { return topic_; }
   [[nodiscard]] const Group& group() const { return group_; }
 
-  // Returns nothing if no message is ready, if the next is in a page that is being loaded, or if `budget` is used up.
+  // Returns nothing if no message is ready, if the next is being read from the disk, or if `budget` is used up.
   // Each new message that it looks at takes one from `budget`.
   [[nodiscard]] std::optional<Delivery> take(Time now, int& budget);
   [[nodiscard]] bool awaits_page() const { return awaits_page_; }
@@ -62,7 +62,7 @@ class Feed {
     for (Cursor& cursor : cursors_) cursor.head.reset();
   }
 
-  // Rereads the group's progress after messages were reopened or unblocked. `held` are the messages that members hold.
+  // Rereads the group's progress and filter, after either has changed. `held` are the messages that members hold.
   void restart(const std::vector<Address>& held);
 
  private:
@@ -86,9 +86,11 @@ class Feed {
   [[nodiscard]] bool is_due(Delivery& delivery, Time now);
 
   const Topics& topics_;
+  Matcher& matcher_;
   const Topic& topic_;
   const Group& group_;
   const Progress& progress_;
+  Filter filter_;
   std::vector<Cursor> cursors_;
   std::deque<Address> returned_;
   std::multimap<Time, Address> retries_;

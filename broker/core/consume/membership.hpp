@@ -19,6 +19,8 @@ class Recipient {
   virtual void deliver(const Delivery& delivery, std::uint32_t source) = 0;
   // The consumer has been removed from its group, and the messages that it held go to others.
   virtual void evicted(const std::string& reason) = 0;
+  // How many consumers it stands for.
+  [[nodiscard]] virtual std::size_t consumers() const { return 1; }
 };
 
 struct Member;
@@ -55,14 +57,15 @@ struct Member {
   std::vector<Assignment> assignments;
   boost::unordered_flat_map<Address, Hold> held;
   std::size_t held_bytes = 0;
+  bool is_on_demand = false;  // It is a LeasePool, whose consumers limit the bytes that they take.
 
-  [[nodiscard]] bool has_room() const { return held.size() < credit && held_bytes < kMaxHeldBytes; }
+  [[nodiscard]] bool has_room() const { return held.size() < credit && (is_on_demand || held_bytes < kMaxHeldBytes); }
 };
 
 // The members of one group that read one topic. It exists while there are any.
 struct Subscription {
-  Subscription(const Topics& topics, const Topic& topic, const Group& group)
-      : id(topic.id(), group.id), feed(topics, topic, group) {}
+  Subscription(const Topics& topics, Matcher& matcher, const Topic& topic, const Group& group)
+      : id(topic.id(), group.id), feed(topics, matcher, topic, group) {}
 
   // The member that holds the message, or null.
   [[nodiscard]] Member* holder_of(Address address) const {

@@ -81,9 +81,11 @@ void Dispatcher::fail(Recipient& recipient, const wire::Fail& request) {
   const auto hold = member != nullptr ? release(*member, address) : std::nullopt;
   if (!hold) throw Refusal(wire::Refusal::LEASE_LOST, "this consumer no longer holds the message");
   if (request.blameless()) return hold->subscription->feed.give_back(address);
-  const auto& policy = member->group->settings.retry();
-  record_failure(*hold, address, request.error(),
-                 back_off(millis(policy.first_delay_ms()), millis(policy.max_delay_ms()), hold->attempt));
+  record_failure(*hold, address, request.error(), std::nullopt);
+}
+
+void Dispatcher::give_back(Recipient& recipient, Address address) {
+  if (const auto hold = release(members_.at(&recipient), address)) hold->subscription->feed.give_back(address);
 }
 
 void Dispatcher::withhold(Recipient& recipient, Address address) {
@@ -95,18 +97,16 @@ void Dispatcher::withhold(Recipient& recipient, Address address) {
   feed.give_back(address);
 }
 
-void Dispatcher::record_failure(const Hold& hold, Address address, std::string_view error, Duration delay) {
+void Dispatcher::record_failure(const Hold& hold, Address address, std::string_view error,
+                                std::optional<Duration> delay) {
   Feed& feed = hold.subscription->feed;
   const Group& group = feed.group();
   if (feed.topic().gone.contains(address)) return feed.settled(address);
   const FailedAttempt attempt{&group, &feed.topic(), address, hold.attempt, error};
-  if (hold.attempt < group.settings.retry().max_attempts() || feed.topic().holds_dead_letters()) {
-    failures_.retry(attempt, delay, false);
-    return feed.give_back(address);
-  }
   const bool blocks = group.settings.dead_letter_blocks() && feed.has_lane(address);
-  failures_.give_up(attempt, blocks);
-  blocks ? feed.give_back(address) : feed.settled(address);
+  failures_.retry_or_give_up(attempt, delay.value_or(Failures::back_off_after(attempt)), blocks);
+  if (Failures::is_last(attempt) && !blocks) return feed.settled(address);
+  feed.give_back(address);
 }
 
 std::optional<Hold> Dispatcher::release(Member& member, Address address) {

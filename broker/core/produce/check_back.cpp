@@ -37,6 +37,13 @@ void CheckBack::watch(TxnId id, const HeldTxn& txn, InstanceId preparer) {
   young_until_ = std::min(young_until_, young_.back().prepared_at + std::min(first_due, kYouth));
 }
 
+void CheckBack::set_preparer(TxnId id, InstanceId preparer) {
+  adopt_young();
+  Watch& watch = watches_.at(id);
+  watch.preparer = preparer;
+  watch.asked_in_absence = false;
+}
+
 void CheckBack::adopt_young() {
   for (const Young& young : young_) {
     if (const auto txn = transactions_.open().find(young.id); txn != transactions_.open().end())
@@ -280,7 +287,8 @@ CheckBack::Peer* CheckBack::choose(Line& line, TxnId id, const Watch& watch) {
   if (watch.prefer_owner) {
     // Newest first: after a reconnect, the old connection may linger.
     for (Peer* peer : line.peers | std::views::reverse) {
-      if (peer->instance == id.instance && peer->responsive && peer->checker->is_ready())
+      if ((peer->instance == id.instance || peer->instance == watch.preparer) && peer->responsive &&
+          peer->checker->is_ready())
         return peer->has_room() ? peer : nullptr;
     }
   }

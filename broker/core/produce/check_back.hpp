@@ -46,6 +46,8 @@ class CheckBack {
 
   // `preparer` is the instance that the producer's connection is attached as.
   void watch(TxnId id, const HeldTxn& txn, InstanceId preparer);
+  // For an open transaction whose producer has sent it again, perhaps on another connection.
+  void set_preparer(TxnId id, InstanceId preparer);
   // Stops watching the transaction. Call this while Transactions still holds it.
   void forget(TxnId id);
   // Whether the local transaction may have been running when the last check went out, or may be now.

@@ -6,7 +6,7 @@ namespace halfmq::broker {
 
 Address Placer::place(const Topic& topic, Digest ordering, QueueChoice wanted) {
   std::uint64_t choice = wanted != kAnyQueue ? raw(wanted) - 1U : topic.size + placed_;
-  if (ordering != Digest{}) choice = raw(ordering) % (topic.queues.size() - topic.added_queues);
+  if (ordering != Digest{} && wanted == kAnyQueue) choice = raw(ordering) % (topic.queues.size() - topic.added_queues);
   const Queue& queue = topic.queues[choice % topic.queues.size()];
   const std::uint64_t offset = queue.size + added_[queue.number]++;
   if (offset >= kOffsetLimit - 1) {

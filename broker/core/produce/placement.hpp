@@ -10,8 +10,8 @@ namespace halfmq::broker {
 // Gives the messages of one record their addresses in their topics. May throw a Refusal.
 class Placer {
  public:
-  // An ordering key always maps to the same queue. Other messages go to the queue that their sender chose, or else
-  // round-robin.
+  // A message goes to the queue that its sender chose. Otherwise an ordering key always maps to the same queue, and
+  // other messages go round-robin.
   [[nodiscard]] Address place(const Topic& topic, Digest ordering, QueueChoice wanted);
 
  private:

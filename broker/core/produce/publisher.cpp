@@ -127,6 +127,11 @@ void Publisher::admit(TxnId id, const std::string& transactional_id, const wire:
   }
 }
 
+void Publisher::count_stored(const UnplacedMessages& messages, Time now) {
+  for (const Unplaced& message : messages)
+    traffic_.count(Traffic::Flow::stored, message.topic->id(), {}, message.bytes, now);
+}
+
 void Publisher::require_room_to_hold(std::size_t messages) const {
   if (state_.transactions().open_messages() + state_.ordering_queue().waiting_messages() + messages <=
       limits_.open_messages)
@@ -156,7 +161,8 @@ record::Placement Publisher::send(const wire::Send& request, QueueChoice queue, 
     unplaced.push_back({&catalog_.topic_to_send_to(message.topic()), Digest{stored.ordering()}, delay_of(message),
                         queue, stored.size()});
   }
-  place_commit(state_, unplaced, std::nullopt, host_.now(), *published.mutable_placement());
+  const Time now = host_.now();
+  place_commit(state_, unplaced, std::nullopt, now, *published.mutable_placement());
   if (std::ranges::any_of(published.placement().pending(), [](const auto& pending) { return pending.due() == 0; })) {
     require_room_to_hold(unplaced.size());
   }
@@ -168,6 +174,7 @@ record::Placement Publisher::send(const wire::Send& request, QueueChoice queue, 
   }
   journal_.write(record, {payload.data(), payload.size()});
   counts_.messages += payload.size();
+  count_stored(unplaced, now);
   dispatcher_.settled_by_batch(request.acknowledge());
   return std::move(*published.mutable_placement());
 }
@@ -192,13 +199,24 @@ void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const U
   if (unnumbered != nullptr) {
     prepared.set_alias(unnumbered->alias);
     prepared.set_born(unix_ms(unnumbered->born));
-    if (resends_.is_overtaken(unnumbered->alias, unnumbered->born)) prepared.mutable_notes()->set_twin_committed(true);
+    if (resends_.is_overtaken(unnumbered->alias, unnumbered->has_unique_id ? Time::min() : unnumbered->born))
+      prepared.mutable_notes()->set_twin_committed(true);
   }
   prepared.set_check_when_orphaned(request.check_when_orphaned());
   if (request.has_first_check_after_ms()) prepared.set_first_check_after_ms(request.first_check_after_ms());
   record_prepare(id, request.messages(), queue, record);
   check_back_.watch(id, state_.transactions().open().at(id),
                     unnumbered != nullptr ? unnumbered->preparer : id.instance);
+}
+
+std::optional<TxnId> Publisher::recognise(const Unnumbered& half) {
+  if (!half.has_unique_id || half.alias.empty() || state_.is_held()) return std::nullopt;
+  for (const TxnId twin : state_.transactions().with_alias(half.alias)) {
+    if (!state_.transactions().open().contains(twin)) continue;
+    check_back_.set_preparer(twin, half.preparer);
+    return twin;
+  }
+  return std::nullopt;
 }
 
 void Publisher::hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages) {
@@ -320,7 +338,9 @@ void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
         unplaced.push_back(
             {&catalog_.topic_for_stored_message(half.topic), half.ordering, half.delay, half.queue, half.content.size});
       }
-      place_commit(state_, unplaced, txn->outcome.first, host_.now(), *decided.mutable_placement());
+      const Time now = host_.now();
+      place_commit(state_, unplaced, txn->outcome.first, now, *decided.mutable_placement());
+      count_stored(unplaced, now);
       resends_.committing(id, *txn);
     }
     if (state != TxnState::presumed_rolled_back) check_back_.forget(id);

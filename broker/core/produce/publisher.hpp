@@ -7,6 +7,7 @@
 #include "broker/core/common/space.hpp"
 #include "broker/core/consume/dispatcher.hpp"
 #include "broker/core/produce/check_back.hpp"
+#include "broker/core/produce/placement.hpp"
 #include "broker/core/produce/resends.hpp"
 
 namespace halfmq::broker {
@@ -21,9 +22,10 @@ inline constexpr std::size_t kMaxTransactionalIds = 50'000;
 
 // Extra facts about a half message whose client has no instance id and no sequence numbers.
 struct Unnumbered {
-  std::string alias;      // Identifies the message across resends. Empty if it cannot be recognised.
-  Time born;              // When the client sent it, by its own clock.
-  InstanceId preparer{};  // The id under which its connection is attached to CheckBack.
+  std::string alias;           // Identifies the message across resends. Empty if it cannot be recognised.
+  Time born;                   // When the client sent it, by its own clock.
+  InstanceId preparer{};       // The id under which its connection is attached to CheckBack.
+  bool has_unique_id = false;  // The client never reuses the id in the alias, so a twin is certainly a resend.
 };
 
 // Handles the requests of producers: sends, batches, half transactions and verdicts.
@@ -32,14 +34,15 @@ struct Unnumbered {
 // Every call may throw a Refusal or NotLoaded.
 class Publisher {
  public:
-  Publisher(Journal& journal, Catalog& catalog, CheckBack& check_back, Dispatcher& dispatcher, Space& space, Host& host,
-            PublishLimits limits)
+  Publisher(Journal& journal, Catalog& catalog, CheckBack& check_back, Dispatcher& dispatcher, Space& space,
+            Traffic& traffic, Host& host, PublishLimits limits)
       : journal_(journal),
         state_(journal.state()),
         catalog_(catalog),
         check_back_(check_back),
         dispatcher_(dispatcher),
         space_(space),
+        traffic_(traffic),
         host_(host),
         limits_(limits),
         resends_(journal) {}
@@ -59,6 +62,8 @@ class Publisher {
   // Returns where the messages were placed, or an empty placement for a repeated request.
   record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
   void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
+  // If this half is certainly a resend of an open one, returns that one, whose preparer it then takes over.
+  [[nodiscard]] std::optional<TxnId> recognise(const Unnumbered& half);
   void decide(TxnId id, Verdict verdict, Decider decider);
   // For a protocol that can say only "committed", "rolled back" or "unknown". A checker's rollback is then only a
   // guess, since it cannot tell a local transaction that has aborted from one that is still running.
@@ -80,6 +85,7 @@ class Publisher {
 
  private:
   void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work);
+  void count_stored(const UnplacedMessages& messages, Time now);
   void require_room_to_hold(std::size_t messages) const;
   void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record);
   // The producer's local transaction has ended, and it leaves the verdict to the checks.
@@ -93,6 +99,7 @@ class Publisher {
   CheckBack& check_back_;
   Dispatcher& dispatcher_;
   Space& space_;
+  Traffic& traffic_;
   Host& host_;
   PublishLimits limits_;
   Resends resends_;

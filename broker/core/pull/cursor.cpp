@@ -1,14 +1,6 @@
 #include "broker/core/pull/cursor.hpp"
 
 namespace halfmq::broker {
-namespace {
-
-// Most consumers are set to start at the end, yet RocketMQ gives them the whole of a queue until its messages begin to
-// expire, by default at this age. Applications rely on that when their producer starts first.
-constexpr Duration kYoungQueue = std::chrono::hours(72);
-
-}  // namespace
-
 Cursor::Cursor(PullFace& core, const Group& group, const Topic& topic)
     : core_(core), group_(group), topic_(topic), registration_(core.dispatcher.add_puller(group, topic.id())) {
   const bool is_new = group.progress_in(topic.id()) == nullptr;

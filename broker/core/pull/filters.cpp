@@ -17,16 +17,12 @@ constexpr Duration kChangeover = std::chrono::minutes(5);
 
 }  // namespace
 
-bool covers(const record::Terms& wide, const record::Terms& narrow) {
-  return wide.tags().empty() || (!narrow.tags().empty() && std::ranges::includes(wide.tags(), narrow.tags()));
-}
-
 Filters::Filters(Host& host) : host_(host), all_back_at_(host.now() + Pullers::kTimeToReturn) {}
 
 Registration Filters::want(const std::string& group, const std::string& topic, const record::Terms& filter) {
   const auto wishes = wishes_.try_emplace({group, topic}).first;
-  const auto [wish, is_new] = wishes->second.try_emplace({filter.tags().begin(), filter.tags().end()});
-  ++wish->second;
+  const auto [wish, is_new] = wishes->second.try_emplace(filter.SerializeAsString(), Wish{filter});
+  ++wish->second.members;
   if (is_new && wishes->second.size() > 1) {
     host_.warn(
         fmt::format("the consumers of group {} have different filters for topic {}; a queue stops at a message that "
@@ -34,33 +30,31 @@ Registration Filters::want(const std::string& group, const std::string& topic, c
                     wire::in_quotes(group), wire::in_quotes(topic)));
   }
   return {nullptr, [this, wishes, entry = wish](void*) {
-            if (--entry->second == 0) wishes->second.erase(entry);
+            if (--entry->second.members == 0) wishes->second.erase(entry);
             if (wishes->second.empty()) wishes_.erase(wishes);
           }};
 }
 
 record::Terms Filters::of_group(const Group& group, const Progress& progress, const record::Terms& own) const {
   record::Terms wanted = own;
-  const auto add = [&](const auto& tags) {
-    if (std::ranges::equal(tags, own.tags())) return;
+  const auto add = [&](const record::Terms& other) {
+    if (is_same_filter(other, own)) return;
     wanted.set_filters_differ(true);
-    if (tags.empty() || wanted.tags().empty()) return wanted.clear_tags();
-    std::set<std::string> both(tags.begin(), tags.end());
-    both.insert(wanted.tags().begin(), wanted.tags().end());
-    wanted.mutable_tags()->Assign(both.begin(), both.end());
+    widen(wanted, other);
   };
   if (const auto wishes = wishes_.find({group.name, progress.topic->name}); wishes != wishes_.end()) {
-    for (const auto& [tags, members] : wishes->second) add(tags);
+    for (const auto& [encoded, wish] : wishes->second) add(wish.filter);
   }
   if (progress.terms.filters_differ() && host_.now() < all_back_at_) {
-    add(progress.terms.tags());
+    add(progress.terms);
     wanted.set_filters_differ(true);
   }
   return wanted;
 }
 
 bool Filters::is_agreed(const Group& group, const Progress& progress) const {
-  return !of_group(group, progress, progress.terms).filters_differ() &&
+  // A consumer checks the tags of what it gets, but not a selector.
+  return progress.terms.selectors().empty() && !of_group(group, progress, progress.terms).filters_differ() &&
          host_.wall_time() >= time_at(progress.terms.filter_changed_at()) + kChangeover;
 }
 

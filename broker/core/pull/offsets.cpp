@@ -20,16 +20,12 @@ bool Scan::take(const Found& message) {
 }
 
 const Progress& Offsets::follow(const Group& group, const Topic& topic, const record::Terms* filter) {
-  if (group.progress_in(topic.id()) == nullptr) {
-    wire::Subscribe::Source source;
-    if (filter != nullptr) *source.mutable_tags() = filter->tags();
-    catalog_.subscribe(group, topic, source, {});
-  }
+  if (group.progress_in(topic.id()) == nullptr)
+    catalog_.subscribe(group, topic, filter != nullptr ? *filter : record::Terms());
   const Progress& progress = group.progress.at(topic.id());
-  if (filter != nullptr && (!std::ranges::equal(filter->tags(), progress.terms.tags()) ||
-                            filter->filters_differ() != progress.terms.filters_differ())) {
-    catalog_.set_filter(group, topic, {filter->tags().begin(), filter->tags().end()}, host_.wall_time(),
-                        filter->filters_differ());
+  if (filter != nullptr &&
+      (!is_same_filter(*filter, progress.terms) || filter->filters_differ() != progress.terms.filters_differ())) {
+    catalog_.set_filter(group, topic, *filter, host_.wall_time());
   }
   return progress;
 }
@@ -43,12 +39,12 @@ Address Offsets::read(const Reading& reading, const Queue& queue, Address from, 
   Address next = skip_done(from);
   for (int looked = 0; next < queue.end() && looked < kLongestScan; ++looked, next = skip_done(after(next))) {
     const auto entry = state_.topics().entry(next);
-    if (!entry && next == from) throw NotLoaded();
-    if (!entry) break;
-    if (!passes_filter(*reading.filter, entry->tag)) {
-      if (passes_filter(*reading.wanted, entry->tag)) break;
-      continue;
-    }
+    const auto is_own = entry ? matcher_.takes(*reading.filter, next, *entry) : std::nullopt;
+    const auto is_wanted =
+        entry && is_own == false && reading.wanted != nullptr ? matcher_.takes(*reading.wanted, next, *entry) : is_own;
+    if (!is_wanted && next == from) throw NotLoaded();
+    if (is_wanted == false) continue;
+    if (!entry || is_own != true) break;
     if (!scan.take({next, *entry, reading.progress != nullptr ? reading.progress->failed_attempts(next) : 0})) break;
   }
   return next;

@@ -5,6 +5,7 @@
 
 #include "broker/core/common/catalog.hpp"
 #include "broker/core/consume/failures.hpp"
+#include "broker/core/filter/filter.hpp"
 
 namespace halfmq::broker {
 
@@ -38,15 +39,20 @@ class Offsets {
  public:
   struct Reading {
     const Topic* topic = nullptr;
-    const record::Terms* filter = nullptr;
-    // The tags that any member wants. Reading stops at a message that only other members want.
-    const record::Terms* wanted = nullptr;
+    const Filter* filter = nullptr;
+    // What any member wants, if that is more. Reading stops at a message that only other members want.
+    const Filter* wanted = nullptr;
     const Progress* progress = nullptr;  // Null for a consumer that keeps its own offsets.
     Address offset{};                    // The group's offset. Reading below it repeats messages.
   };
 
-  Offsets(Journal& journal, Catalog& catalog, Failures& failures, const Host& host)
-      : journal_(journal), state_(journal.state()), catalog_(catalog), failures_(failures), host_(host) {}
+  Offsets(Journal& journal, Catalog& catalog, Failures& failures, Matcher& matcher, const Host& host)
+      : journal_(journal),
+        state_(journal.state()),
+        catalog_(catalog),
+        failures_(failures),
+        matcher_(matcher),
+        host_(host) {}
 
   // Returns the group's progress in the topic, starting it at the oldest message if there is none. Pull consumers bring
   // their own filter, so a non-null `filter` replaces the group's.
@@ -71,10 +77,6 @@ class Offsets {
   void send_back(const Group& group, const Topic& topic, Address address, std::optional<Duration> delay);
   void settle_set_aside(const Group& group, const std::vector<Address>& addresses);
 
-  // Pulls are answered outside the core, which only counts them.
-  void count_deliveries(std::size_t messages) { deliveries_ += messages; }
-  [[nodiscard]] std::uint64_t deliveries() const { return deliveries_; }
-
  private:
   [[nodiscard]] bool is_dead_letter(const Group& group, Address address) const;
 
@@ -82,8 +84,8 @@ class Offsets {
   const State& state_;
   Catalog& catalog_;
   Failures& failures_;
+  Matcher& matcher_;
   const Host& host_;
-  std::uint64_t deliveries_ = 0;
 };
 
 }  // namespace halfmq::broker

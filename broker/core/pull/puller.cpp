@@ -17,13 +17,16 @@ void Puller::want(const std::string& topic, const record::Terms& filter) {
 
 Pulled Puller::read(const Topic& topic, const Queue& queue, Address from, const Terms& terms, Scan& scan) {
   const record::Terms filter = terms.filter != nullptr ? *terms.filter : record::Terms();
-  record::Terms wanted = filter;
-  Offsets::Reading reading{&topic, &filter, &wanted};
+  const Filter own_filter(filter);
+  Filter group_filter;
+  Offsets::Reading reading{&topic, &own_filter};
+  if (from > queue.end() && terms.chooses_offsets) return {Pulled::Kind::moved, queue.size};
   if (terms.broker_keeps_offsets) {
     Cursor& own = cursor(topic);
     if (terms.filter != nullptr) {
-      wanted = core_.filters.of_group(own.group(), own.progress(), filter);
+      const record::Terms wanted = core_.filters.of_group(own.group(), own.progress(), filter);
       own.set_filter(wanted);
+      if (wanted.filters_differ()) reading.wanted = &(group_filter = Filter(wanted));
     } else if (!core_.filters.is_agreed(own.group(), own.progress())) {
       return {Pulled::Kind::unknown_filter};
     }
@@ -39,7 +42,7 @@ Pulled Puller::read(const Topic& topic, const Queue& queue, Address from, const 
   const Address next = core_.offsets.read(reading, queue, from, scan);
   // The next message is for another member, or for this one once its filter has changed.
   if (next == from) return look_again_soon(offset_of(from));
-  core_.offsets.count_deliveries(scan.found.size());
+  count_deliveries(scan);
   return {Pulled::Kind::read, offset_of(next)};
 }
 
@@ -52,7 +55,7 @@ Pulled Puller::read_retries(std::uint64_t from, Scan& scan, std::vector<std::uin
   later.look_again = std::min(later.look_again, queue.next_due());
   if (from == queue.end()) return later;
   const std::uint64_t next = queue.read(from, scan, offsets);
-  core_.offsets.count_deliveries(scan.found.size());
+  count_deliveries(scan);
   return {Pulled::Kind::read, next};
 }
 
@@ -62,6 +65,15 @@ bool Puller::is_held_back(const Progress* progress) const {
   // Retries that are still in their queue do not count, since only reading on can settle them.
   return progress != nullptr &&
          std::min<std::uint64_t>(progress->retries.size(), progress->aside.size()) >= Feed::kMaxRetries;
+}
+
+void Puller::count_deliveries(const Scan& scan) const {
+  const Group* group = core_.state.groups().find(group_);
+  const Time now = core_.host.now();
+  for (const Found& found : scan.found) {
+    core_.traffic.count(Traffic::Flow::delivered, core_.state.topics().owner_of(found.address)->id(),
+                        group != nullptr ? group->id : GroupId{}, found.entry.content.size, now);
+  }
 }
 
 Pulled Puller::look_again_soon(std::uint64_t from) const {

@@ -29,9 +29,12 @@ struct Pulled {
 class Puller {
  public:
   struct Terms {
-    const record::Terms* filter = nullptr;  // Null if the consumer has not said which tags it wants.
+    const record::Terms* filter = nullptr;  // Null if the consumer has not said what it wants.
     // Whether the broker keeps the offsets. If not, the consumer keeps its own, and its group is left alone.
     bool broker_keeps_offsets = false;
+    // Whether the application chooses the offsets to pull from. Otherwise an offset past the queue's end shows that the
+    // broker has lost messages, and the consumer must go back or it would skip their successors.
+    bool chooses_offsets = false;
   };
 
   // A consumer's own rules for the messages that it fails.
@@ -42,7 +45,7 @@ class Puller {
 
   Puller(PullFace& core, std::string group) : core_(core), group_(std::move(group)) {}
 
-  // Registers this member's filter. The group skips no tag that one of its members wants.
+  // Registers this member's filter. The group skips no message that one of its members wants.
   void want(const std::string& topic, const record::Terms& filter);
   void want_nothing() { wishes_.clear(); }
 
@@ -71,6 +74,7 @@ class Puller {
 
   [[nodiscard]] bool is_held_back(const Progress* progress) const;
   [[nodiscard]] Pulled look_again_soon(std::uint64_t from) const;
+  void count_deliveries(const Scan& scan) const;
 
   PullFace& core_;
   std::string group_;

@@ -52,6 +52,7 @@ json::object of_group(const wire::Groups::Group& group) {
             {"blocking", of.blocking()},
             {"consumers", of.consumers()},
             {"tags", array_of(of.tags(), as_text)},
+            {"where", array_of(of.selectors(), as_text)},
             {"filters_differ", of.filters_differ()}};
   };
   return {{"name", group.name()},

@@ -49,7 +49,7 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   };
   const Publisher::Counts& counts = core.produce().publisher.counts();
   add("messages_stored_total", counts.messages, "Messages that were sent or prepared.");
-  add("deliveries_total", core.dispatcher().deliveries() + core.pull().offsets.deliveries(),
+  add("deliveries_total", core.admin().traffic.total(Traffic::Flow::delivered).messages,
       "Messages that were handed to consumers, retries included.");
   add("transactions_committed_total", counts.committed, "Half transactions that were committed.");
   add("transactions_rolled_back_total", counts.rolled_back, "Rollbacks, firm or presumed.");
@@ -68,7 +68,7 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   add("lag_messages", lag, "Unsettled messages, summed over all groups.");
   add("dead_letters", letters, "Dead letters of all groups.");
   add("filter_mismatches", core.pull().filters.mismatches(),
-      "Pairs of group and topic whose consumers want different tags.");
+      "Pairs of group and topic whose consumers have different filters.");
   add("log_bytes", core.produce().space.log_bytes(), "The size of the log.");
   add("space_short", core.produce().space.is_short(), "1 if the disk or the quota is running out.");
   add("space_full", core.produce().space.is_full(), "1 if new messages are refused for lack of space.");

@@ -93,6 +93,7 @@ bool serve_consumer(Dispatcher& dispatcher, WorkflowFace& workflows, const Right
       for (const auto& source : request.subscribe().sources()) call.caller.require(consume, topic, source.topic());
       call.caller.require(consume, group, request.subscribe().group());
       call.response.mutable_subscribed()->set_group_id(raw(dispatcher.join(call.recipient, request.subscribe())));
+      call.response.mutable_subscribed()->set_knows_selectors(true);
       call.caller.roles.consumes = {request.subscribe().group()};
       return true;
     case Request::kAcknowledge: {

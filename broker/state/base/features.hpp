@@ -10,9 +10,9 @@
 namespace halfmq::broker {
 
 // The level that each feature needs.
-enum class Feature : std::uint8_t { digests = 2, removing_nodes = 2 };
+enum class Feature : std::uint8_t { digests = 2, removing_nodes = 2, selectors = 3 };
 
-inline constexpr std::uint32_t kHighestFeatureLevel = 2;
+inline constexpr std::uint32_t kHighestFeatureLevel = 3;
 
 // For record::Members, the level in force. For peer::Presence, the highest that the node supports.
 [[nodiscard]] std::uint32_t feature_level_of(const auto& message) { return std::max(message.feature_level(), 1U); }

@@ -26,6 +26,11 @@ class MessageIndex {
   void add_key(Digest key, const MessageId& id) { keys_.add(raw(key), id); }
   [[nodiscard]] std::vector<MessageId> with_key(Digest key) const { return loaded(keys_.find(raw(key))); }
 
+  // with_key() gives only the newest messages. This reads them all, page by page.
+  [[nodiscard]] storage::Postings<MessageId>::Page page_with_key(Digest key, const std::string& cursor) const {
+    return loaded(keys_.page(raw(key), cursor));
+  }
+
   void forward(Address from, Address to) { forwards_.put({raw(queue_of(from)), offset_of(from)}, to); }
   // Nothing if the message is still at `from`.
   [[nodiscard]] std::optional<Address> forward_of(Address from) const {

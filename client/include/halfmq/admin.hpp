@@ -73,7 +73,8 @@ struct GroupInfo {
     std::uint64_t blocking = 0;  // Dead letters that hold up others.
     std::uint32_t consumers = 0;
     std::vector<std::string> tags;
-    bool filters_differ = false;  // Its RocketMQ consumers want different tags.
+    bool filters_differ = false;         // Its RocketMQ consumers have different filters.
+    std::vector<std::string> selectors;  // SQL92 conditions. The group takes what meets one, or has one of the tags.
   };
 
   std::string name;
@@ -166,6 +167,8 @@ class Admin {
   // Changes which tags the group takes from a topic that it reads. An empty list means all tags. Consumers must then
   // subscribe with the same filter.
   Status set_filter(const std::string& group, const std::string& topic, const std::vector<std::string>& tags);
+  // As set_filter(), with an SQL92 condition in place of tags.
+  Status set_selector(const std::string& group, const std::string& topic, const std::string& condition);
 
   // Forgets the group's progress in a topic that it reads no more.
   Status leave_topic(const std::string& group, const std::string& topic);

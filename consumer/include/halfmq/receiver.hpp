@@ -26,8 +26,16 @@ struct Source {
   Source(std::string name, std::vector<std::string> filter = {})  // NOLINT(google-explicit-constructor)
       : topic(std::move(name)), tags(std::move(filter)) {}
 
+  // Only the messages whose properties meet an SQL92 condition, such as "region = 'eu' AND amount > 100".
+  [[nodiscard]] static Source where(std::string name, std::string condition) {
+    Source source(std::move(name));
+    source.selector = std::move(condition);
+    return source;
+  }
+
   std::string topic;
   std::vector<std::string> tags;
+  std::optional<std::string> selector;
 };
 
 struct ConsumerOptions {

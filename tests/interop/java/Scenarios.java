@@ -39,6 +39,7 @@ public final class Scenarios {
       Map.entry("broadcast", Consuming::broadcast),
       Map.entry("lite-pull", Consuming::litePull),
       // These are one side of a test whose other side is HalfMQ's own.
+      Map.entry("inspect", Inspecting::inspect),
       Map.entry("write", Scenarios::write),
       Map.entry("read", Scenarios::read),
       Map.entry("leave-open", Scenarios::leaveOpen),

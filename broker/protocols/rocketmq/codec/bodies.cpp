@@ -38,21 +38,36 @@ std::span<const json::value> list_at(const json::value& object, std::string_view
   return {value->as_array().data(), value->as_array().size()};
 }
 
+// The C++ client sends an enum as its number.
+std::string name_at(const json::value& object, std::string_view name,
+                    const std::map<std::int64_t, std::string>& names) {
+  const json::value* value = object.as_object().if_contains(name);
+  if (value == nullptr || !value->is_int64()) return text_at(object, name);
+  const auto known = names.find(value->get_int64());
+  return known != names.end() ? known->second : names.begin()->second;
+}
+
+Subscription subscription_at(const json::value& object) {
+  return subscription_of(text_at(object, "subString"), text_at(object, "expressionType"));
+}
+
 Role role_of(const json::value& consumer) {
   Role role{
-      text_at(consumer, "messageModel"), text_at(consumer, "consumeType"), text_at(consumer, "consumeFromWhere"), {}};
+      name_at(consumer, "messageModel", {{0, "BROADCASTING"}, {1, "CLUSTERING"}}),
+      name_at(consumer, "consumeType", {{0, "CONSUME_ACTIVELY"}, {1, "CONSUME_PASSIVELY"}}),
+      name_at(consumer, "consumeFromWhere",
+              {{0, "CONSUME_FROM_LAST_OFFSET"}, {4, "CONSUME_FROM_FIRST_OFFSET"}, {5, "CONSUME_FROM_TIMESTAMP"}})};
   for (const auto& subscription : list_at(consumer, "subscriptionDataSet")) {
-    const std::string type = text_at(subscription, "expressionType");
     const json::value* version = subscription.as_object().if_contains("subVersion");
-    role.topics[text_at(subscription, "topic")] = {text_at(subscription, "subString"), type.empty() || type == "TAG",
-                                                   !role.is_pushed_to() && version != nullptr && *version == 0};
+    Subscription& added = role.topics[text_at(subscription, "topic")] = subscription_at(subscription);
+    added.is_placeholder = !role.is_pushed_to() && version != nullptr && *version == 0;
   }
   return role;
 }
 
 }  // namespace
 
-record::Terms filter_of(std::string_view expression) {
+record::Terms tags_in(std::string_view expression) {
   record::Terms terms;
   if (expression == "*") return terms;
   std::set<std::string> tags;
@@ -61,9 +76,29 @@ record::Terms filter_of(std::string_view expression) {
   }
   tags.erase("");
   terms.mutable_tags()->Assign(tags.begin(), tags.end());
-  // Clients filter again, so a filter that the core cannot take only costs traffic.
-  if (wire::check_tags(terms.tags())) terms.clear_tags();
   return terms;
+}
+
+record::Terms filter_of(const Subscription& subscription) {
+  record::Terms filter = subscription.by_tag ? tags_in(subscription.expression) : record::Terms();
+  if (wire::check_tags(filter.tags())) filter.clear_tags();
+  if (!subscription.by_tag) filter.add_selectors(subscription.expression);
+  return filter;
+}
+
+Subscription subscription_of(std::string expression, std::string_view type) {
+  return {std::move(expression), type.empty() || type == "TAG"};
+}
+
+Subscription read_subscription(std::string_view body) {
+  return read_json("subscription", body,
+                   [](const json::value& root) { return subscription_at(root.at("subscriptionData")); });
+}
+
+AssignmentRequest read_assignment_request(std::string_view body) {
+  return read_json("request", body, [](const json::value& root) {
+    return AssignmentRequest{text_at(root, "consumerGroup"), text_at(root, "topic"), text_at(root, "mode")};
+  });
 }
 
 Heartbeat read_heartbeat(std::string_view body) {
@@ -97,6 +132,10 @@ wire::ConfigureGroup read_group_settings(std::string_view body) {
     request.set_name(text_at(root, "groupName"));
     auto& settings = *request.mutable_settings();
     if (const auto* enabled = root.as_object().if_contains("consumeEnable")) settings.set_paused(!enabled->as_bool());
+    // Tools send RocketMQ's default whenever they are given no other, so that one changes nothing.
+    const auto* retries = root.as_object().if_contains("retryMaxTimes");
+    if (retries != nullptr && *retries != kDefaultRetries)
+      settings.mutable_retry()->set_max_attempts(retries->to_number<std::uint16_t>() + 1U);
     return request;
   });
 }

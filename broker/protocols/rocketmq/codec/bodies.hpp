@@ -20,7 +20,10 @@ struct Subscription {
 };
 
 // Parses a tag expression such as "a || b" into sorted tags. "*" gives no tags, which matches every message.
-[[nodiscard]] record::Terms filter_of(std::string_view expression);
+[[nodiscard]] record::Terms tags_in(std::string_view expression);
+// The filter to apply for a remoting client. It checks tags again itself, so too many of them mean no filter.
+[[nodiscard]] record::Terms filter_of(const Subscription& subscription);
+[[nodiscard]] Subscription subscription_of(std::string expression, std::string_view type);
 
 // How a client consumes in one group, in the protocol's own words.
 struct Role {
@@ -60,5 +63,16 @@ struct LockRequest {
 [[nodiscard]] LockRequest read_lock_request(std::string_view body);
 
 [[nodiscard]] wire::ConfigureGroup read_group_settings(std::string_view body);
+
+// The subscription that a consumer asks the broker to check.
+[[nodiscard]] Subscription read_subscription(std::string_view body);
+
+// A request for an assignment of queues, or to set the mode in which they are read.
+struct AssignmentRequest {
+  std::string group;
+  std::string topic;
+  std::string mode;
+};
+[[nodiscard]] AssignmentRequest read_assignment_request(std::string_view body);
 
 }  // namespace halfmq::broker::rocketmq

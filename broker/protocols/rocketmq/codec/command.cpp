@@ -18,8 +18,9 @@ namespace json = boost::json;
 
 constexpr std::uint32_t kResponseFlag = 1;
 constexpr std::uint32_t kOneWayFlag = 2;
-constexpr std::uint8_t kGo = 9;
-constexpr std::int32_t kOurVersion = 479;  // 5.3.3. Clients enable features by it.
+// By their numbers in a binary header.
+constexpr auto kLanguages = std::to_array<std::string_view>(
+    {"JAVA", "CPP", "DOTNET", "PYTHON", "DELPHI", "ERLANG", "RUBY", "OTHER", "HTTP", "GO", "PHP"});
 constexpr unsigned kLengthBits = 24;
 
 constexpr std::size_t kUsualFields = 15;
@@ -36,11 +37,12 @@ void take_flags(std::uint32_t flags, Request& request) {
 void read_binary_header(ByteReader header, Request& request) {
   request.envelope.binary = true;
   request.code = Code{header.get<std::uint16_t>()};
-  request.from_go = header.get<std::uint8_t>() == kGo;
+  if (const auto language = header.get<std::uint8_t>(); language < kLanguages.size())
+    request.language = kLanguages.at(language);
   request.version = header.get<std::int16_t>();
   request.envelope.id = header.get<std::int32_t>();
   take_flags(header.get<std::uint32_t>(), request);
-  header.sized<std::uint32_t>();  // A remark.
+  request.remark = header.sized<std::uint32_t>();
   for (ByteReader fields(header.sized<std::uint32_t>()); !fields.rest().empty();) {
     const auto name = fields.sized<std::uint16_t>();
     request.fields.all.emplace_back(name, fields.sized<std::uint32_t>());
@@ -57,7 +59,12 @@ void read_json_header(std::string_view text, Request& request) {
     return header.contains(name) ? header.at(name).to_number<std::int32_t>() : 0;
   };
   request.code = Code{header.at("code").to_number<std::int32_t>()};
-  request.from_go = header.contains("language") && header.at("language") == "GO";
+  const auto text_at = [&](std::string_view name) {
+    const json::value* value = header.if_contains(name);
+    return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : "";
+  };
+  request.language = language_named(text_at("language"));
+  request.remark = text_at("remark");
   request.version = number("version");
   request.envelope.id = number("opaque");
   take_flags(static_cast<std::uint32_t>(number("flag")), request);
@@ -126,6 +133,11 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return error == std::errc{} && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
+std::string_view language_named(std::string_view name) {
+  const auto* known = std::ranges::find(kLanguages, name);
+  return known != kLanguages.end() ? *known : "OTHER";
+}
+
 const std::string* Fields::find(std::string_view name) const {
   const auto field = std::ranges::find_if(all, [&](const auto& one) { return one.first == name; });
   return field == all.end() ? nullptr : &field->second;
@@ -140,6 +152,8 @@ std::string Fields::text_or_empty(std::string_view name) const {
   const std::string* value = find(name);
   return value != nullptr ? *value : "";
 }
+
+std::string Fields::quoted(std::string_view name) const { return wire::in_quotes(text_or_empty(name)); }
 
 std::int64_t Fields::number(std::string_view name) const {
   if (const auto value = parse_integer(text(name))) return *value;
@@ -174,8 +188,10 @@ void append_response(std::string& out, const Envelope& envelope, const Response&
   append_frame(out, envelope.binary, header, response.body, more_bytes);
 }
 
-void append_request(std::string& out, Code code, const Fields& fields, std::string_view body, std::size_t more_bytes) {
-  append_frame(out, false, {static_cast<std::int32_t>(code), 0, kOneWayFlag, {}, &fields}, body, more_bytes);
+void append_request(std::string& out, std::int32_t id, Code code, const Fields& fields, std::string_view body,
+                    std::size_t more_bytes) {
+  append_frame(out, false, {static_cast<std::int32_t>(code), id, id == 0 ? kOneWayFlag : 0, {}, &fields}, body,
+               more_bytes);
 }
 
 }  // namespace halfmq::broker::rocketmq

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <lz4frame.h>
+#define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 
@@ -25,10 +26,15 @@ constexpr std::uint32_t kZstd = 0x200;
 using Size = std::optional<std::size_t>;
 
 Size expand_zlib(std::string_view in, std::span<char> out) {
-  uLongf size = out.size();
-  const int result =
-      ::uncompress(reinterpret_cast<Bytef*>(out.data()), &size, reinterpret_cast<const Bytef*>(in.data()), in.size());
-  return result == Z_OK ? Size(size) : std::nullopt;
+  constexpr int kZlibOrGzip = MAX_WBITS + 32;
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(in.data()),
+                  .avail_in = static_cast<uInt>(in.size()),
+                  .next_out = reinterpret_cast<Bytef*>(out.data()),
+                  .avail_out = static_cast<uInt>(out.size())};
+  if (inflateInit2(&stream, kZlibOrGzip) != Z_OK) throw std::bad_alloc();
+  const int result = ::inflate(&stream, Z_FINISH);
+  ::inflateEnd(&stream);
+  return result == Z_STREAM_END ? Size(stream.total_out) : std::nullopt;
 }
 
 Size expand_zstd(std::string_view in, std::span<char> out) {
@@ -47,17 +53,23 @@ Size expand_lz4(std::string_view in, std::span<char> out) {
   return whole && read == in.size() ? Size(size) : std::nullopt;
 }
 
+std::optional<std::string> expand_by(Size (*algorithm)(std::string_view, std::span<char>), std::string_view body) {
+  // Left uninitialised, so that only the pages which are written cost anything.
+  const auto room = std::make_unique_for_overwrite<std::array<char, wire::kMaxBodyBytes>>();
+  const Size size = algorithm(body, *room);
+  return size ? std::optional(std::string(room->data(), *size)) : std::nullopt;
+}
+
 }  // namespace
+
+std::optional<std::string> expand_gzip(std::string_view body) { return expand_by(expand_zlib, body); }
 
 std::string expand(std::string_view body, std::uint32_t system_flags) {
   if ((system_flags & kCompressed) == 0) return std::string(body);
-  // Left uninitialised, so that only the pages which are written cost anything.
-  const auto room = std::make_unique_for_overwrite<std::array<char, wire::kMaxBodyBytes>>();
-  const std::uint32_t algorithm = system_flags & kAlgorithmMask;
-  auto* expand_with = expand_zlib;
-  if (algorithm == kLz4) expand_with = expand_lz4;
-  if (algorithm == kZstd) expand_with = expand_zstd;
-  if (const Size size = expand_with(body, *room)) return {room->data(), *size};
+  auto* algorithm = expand_zlib;
+  if ((system_flags & kAlgorithmMask) == kLz4) algorithm = expand_lz4;
+  if ((system_flags & kAlgorithmMask) == kZstd) algorithm = expand_zstd;
+  if (auto expanded = expand_by(algorithm, body)) return std::move(*expanded);
   throw RemotingError(
       Status::illegal_message,
       fmt::format("the compressed body is corrupt, or expands to more than {} bytes", wire::kMaxBodyBytes));

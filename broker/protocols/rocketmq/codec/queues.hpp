@@ -40,13 +40,18 @@ namespace halfmq::broker::rocketmq {
   return after(queue.begin(), std::min(static_cast<std::uint64_t>(offset), kOffsetLimit - 1));
 }
 
+[[nodiscard]] inline Response with_body(const boost::json::object& body) {
+  return {.body = boost::json::serialize(body)};
+}
+
 // Builds an offset table. Its keys are objects, which is not JSON, but is what RocketMQ's JSON library expects.
 class QueueTable {
  public:
   void add(const std::string& topic, std::size_t index, const boost::json::value& row) {
     rows_.push_back(QueueName{topic, static_cast<std::int64_t>(index)}.json() + ":" + boost::json::serialize(row));
   }
-  [[nodiscard]] std::string json() const { return fmt::format(R"({{"offsetTable":{{{}}}}})", fmt::join(rows_, ",")); }
+  [[nodiscard]] std::string rows() const { return fmt::format("{{{}}}", fmt::join(rows_, ",")); }
+  [[nodiscard]] std::string json() const { return R"({"offsetTable":)" + rows() + "}"; }
   [[nodiscard]] Response response() const { return {.body = json()}; }
 
  private:

@@ -4,6 +4,7 @@
 #include <isa-l/crc.h>
 
 #include "broker/protocols/rocketmq/codec/bytes.hpp"
+#include "broker/protocols/rocketmq/codec/codes.hpp"
 #include "proto/framing.hpp"
 
 namespace halfmq::broker::rocketmq {
@@ -15,12 +16,35 @@ constexpr std::size_t kFixedBytes = 91;
 // Java reads an empty body as null, which stops the queue of a 4.9 consumer. So an empty body is sent compressed.
 constexpr std::string_view kDeflatedNothing{"\x78\x9c\x03\x00\x00\x00\x00\x01", 8};
 
+constexpr std::uint32_t kIsCompressed = 1;
+constexpr std::uint32_t kWasCommitted = 8;
+
+// The properties that RocketMQ's broker adds to a message on its way.
+void add_stamps(const HostAddress& broker, const Listing& listing, const wire::Birth& birth, PropertyWriter& writer) {
+  using enum Listing::Kind;
+  writer.add(property::kRegion, kRegionName);
+  writer.add(property::kTraceOn, "true");
+  writer.add(property::kCluster, kClusterName);
+  writer.add(property::kWait, listing.kind == message ? "true" : "false");
+  if (listing.half) {
+    writer.add(property::kHalf, "true");  // Only with this does getTransactionId() give the producer's id.
+    writer.add(property::kTransactionId, birth.id());
+  }
+  if (listing.kind == check) {
+    writer.add(property::kProducerGroup, listing.group);
+    if (listing.checks > 0) writer.add(property::kChecks, std::to_string(listing.checks));
+  } else if (listing.kind != message) {
+    writer.add(property::kOriginalTopic, listing.original_topic);
+    writer.add(property::kOriginalId, offset_id(broker, listing.origin));
+  }
+}
+
 // Adds the properties in order of importance, since the last ones may not fit.
-std::string properties_of(const Listing& listing, const wire::Content& content) {
+std::string properties_of(const HostAddress& broker, const Listing& listing, const wire::Content& content) {
   PropertyWriter writer;
   writer.add(property::kId, listing.id.text());
   writer.add(property::kDedupIds, fmt::to_string(fmt::join(content.dedup_ids(), " ")));
-  for (const auto& [name, value] : listing.properties) writer.add(name, value);
+  add_stamps(broker, listing, content.birth(), writer);
   writer.add(property::kClientId, content.birth().id());
   writer.add(property::kTags, content.tag());
   writer.add(property::kKeys, fmt::to_string(fmt::join(content.keys(), " ")));
@@ -28,19 +52,19 @@ std::string properties_of(const Listing& listing, const wire::Content& content) 
   for (const auto& stored : content.properties()) {
     belongs_to_protocol(stored.name()) ? writer.omit() : writer.add(stored.name(), stored.value());
   }
-  return writer.finish();
-}
 
-// Removes the body from the front of an encoded content, where an encoder puts it, and returns it.
-std::string_view take_body(std::string_view& encoded) {
-  constexpr std::uint32_t kBodyTag = wire::Content::kBodyFieldNumber << 3U | 2U;
-  google::protobuf::io::CodedInputStream input(reinterpret_cast<const std::uint8_t*>(encoded.data()),
-                                               static_cast<int>(encoded.size()));
-  std::uint32_t size = 0;
-  if (input.ReadTag() != kBodyTag || !input.ReadVarint32(&size)) return {};
-  const std::string_view rest = encoded.substr(static_cast<std::size_t>(input.CurrentPosition()));
-  encoded = rest.substr(size);
-  return rest.substr(0, size);
+  // RocketMQ parks checked, delayed and retried messages in topics of its own, and notes where they belong.
+  const bool has_failed = listing.kind == Listing::Kind::retry || listing.kind == Listing::Kind::dead_letter;
+  bool was_parked = listing.kind != Listing::Kind::message;
+  for (const auto& returned : content.birth().properties()) {
+    was_parked = was_parked || asks_for_delay(returned.name());
+    if (!has_failed || !asks_for_delay(returned.name())) writer.add(returned.name(), returned.value());
+  }
+  if (was_parked) {
+    writer.add(property::kRealTopic, has_failed ? std::string(kRetryPrefix) + listing.group : listing.topic);
+    writer.add(property::kRealQueue, std::to_string(listing.queue));
+  }
+  return writer.finish();
 }
 
 void put_host(std::string& out, std::uint32_t ipv4, std::uint32_t port) {
@@ -50,36 +74,6 @@ void put_host(std::string& out, std::uint32_t ipv4, std::uint32_t port) {
 }
 
 }  // namespace
-
-Listing listing_of(const State& state, const Topic& topic, const Found& found) {
-  Listing listing{.id = found.entry.id(),
-                  .content = found.entry.content,
-                  .address = found.address,
-                  .topic = topic.name,
-                  .queue = topic.index_of(queue_of(found.address)),
-                  .offset = offset_of(found.address),
-                  .stored_at = found.entry.wall_time(state.clock_skew()),
-                  .failed_attempts = found.failed_attempts};
-  const Topic* origin = topic.holds_dead_letters() ? state.topics().owner_of(found.entry.origin) : nullptr;
-  // Only with this does a consumer's getTransactionId() give the producer's id.
-  if (state.is_addressed(found.entry.transaction.instance)) listing.properties.emplace(property::kHalf, "true");
-  if (origin != nullptr) listing.properties.emplace(property::kOriginalTopic, origin->name);
-  return listing;
-}
-
-Listing listing_of(TxnId id, const HeldTxn& txn) {
-  const Half& half = txn.messages.front();
-  Listing listing{.id = {id, 0},
-                  .content = half.content,
-                  .address = txn.outcome.first,
-                  .topic = half.topic,
-                  .queue = std::max<std::uint32_t>(raw(half.queue), 1) - 1,
-                  .offset = raw(txn.outcome.first),
-                  .stored_at = txn.outcome.prepared_at};
-  listing.properties.emplace(property::kHalf, "true");
-  listing.properties.emplace(property::kProducerGroup, txn.group);
-  return listing;
-}
 
 std::string offset_id(const HostAddress& broker, Address address) {
   return fmt::format("{:08X}{:08X}{:016X}", broker.ipv4, broker.port, raw(address));
@@ -101,13 +95,13 @@ void Records::append_to(HeldOutput& output) const {
 void Records::add(const HostAddress& broker, const Listing& listing, std::string_view encoded_content,
                   const SharedBody& owner) {
   std::string& out = own_;
-  const std::string_view stored_body = take_body(encoded_content);
   thread_local wire::Content content;  // Reused, to keep its buffers.
-  wire::decode(encoded_content, content);
+  const std::string_view stored_body = wire::decode_around_body(encoded_content, content);
   const bool compressed = stored_body.empty();
   const std::string_view body = compressed ? kDeflatedNothing : stored_body;
   const wire::Birth& birth = content.birth();
-  const std::string properties = properties_of(listing, content);
+  const std::string properties = properties_of(broker, listing, content);
+  const bool is_committed_half = listing.half && listing.kind != Listing::Kind::check;
   const std::string_view topic = std::string_view(listing.topic).substr(0, kMaxTopicBytes);
 
   put<std::uint32_t>(out, kFixedBytes + body.size() + topic.size() + properties.size());
@@ -118,13 +112,14 @@ void Records::add(const HostAddress& broker, const Listing& listing, std::string
   put<std::int32_t>(out, birth.flag());
   put<std::uint64_t>(out, listing.offset);
   put<std::uint64_t>(out, raw(listing.address));
-  put<std::uint32_t>(out, compressed ? 1 : 0);  // Its other bits say that both hosts are IPv4.
+  put<std::uint32_t>(
+      out, (compressed ? kIsCompressed : 0) | (is_committed_half ? kWasCommitted : 0));  // Both hosts are IPv4.
   put<std::int64_t>(out, birth.time() != 0 ? birth.time() : unix_ms(listing.stored_at));
   put_host(out, birth.ipv4(), birth.port());
   put<std::int64_t>(out, unix_ms(listing.stored_at));
   put_host(out, broker.ipv4, broker.port);
-  put<std::uint32_t>(out, listing.failed_attempts);
-  put<std::uint64_t>(out, 0);  // Where its half message was; no client uses it.
+  put<std::uint32_t>(out, listing.failed_attempts + listing.attempts_before);
+  put<std::uint64_t>(out, listing.kind == Listing::Kind::message ? raw(listing.half.value_or(Address{})) : 0);
   put<std::uint32_t>(out, body.size());
   if (owner && body.size() >= Bodies::kWorthSharing) {
     shared_.push_back({out.size(), owner, body});

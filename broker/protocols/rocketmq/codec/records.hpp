@@ -3,9 +3,9 @@
 
 #include <string>
 
-#include "broker/core/pull/offsets.hpp"
 #include "broker/protocols/held_output.hpp"
 #include "broker/protocols/rocketmq/codec/host_address.hpp"
+#include "broker/protocols/rocketmq/codec/listing.hpp"
 #include "broker/protocols/rocketmq/codec/properties.hpp"
 #include "broker/state/state.hpp"
 
@@ -13,24 +13,6 @@ namespace halfmq::broker::rocketmq {
 
 // Java reads a topic's length from one signed byte.
 inline constexpr std::size_t kMaxTopicBytes = 127;
-
-// All that a record says besides the message's content.
-struct Listing {
-  MessageId id;
-  storage::Extent content;
-  Address address{};  // A client gives this back to name the message.
-  std::string topic;
-  std::uint32_t queue = 0;
-  std::uint64_t offset = 0;
-  Time stored_at;
-  std::uint32_t failed_attempts = 0;
-  Properties properties;
-};
-
-// The listing of a message that is visible in its topic.
-[[nodiscard]] Listing listing_of(const State& state, const Topic& topic, const Found& found);
-// The listing of a transaction's half message.
-[[nodiscard]] Listing listing_of(TxnId id, const HeldTxn& txn);
 
 // RocketMQ's "offset message id": the broker's IPv4 address and port, then the message's address, all in hex.
 [[nodiscard]] std::string offset_id(const HostAddress& broker, Address address);

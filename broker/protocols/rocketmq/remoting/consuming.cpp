@@ -16,16 +16,9 @@ constexpr std::size_t kMaxGroupsPerClient = 1024;
 
 Response offset_response(std::uint64_t offset) { return {.fields = {{{"offset", std::to_string(offset)}}}}; }
 
-bool uses_sql(const Role* role, std::string_view topic) {
-  if (role == nullptr) return false;
-  const auto subscription = role->topics.find(topic);
-  return subscription != role->topics.end() && !subscription->second.by_tag;
-}
-
 }  // namespace
 
-std::vector<std::string> Consuming::take_roles(const Heartbeat& heartbeat, const Request& request,
-                                               const HostAddress& client) {
+std::vector<std::string> Consuming::take_roles(const Heartbeat& heartbeat) {
   if (heartbeat.roles.size() > kMaxGroupsPerClient) {
     throw RemotingError(Status::error, fmt::format("a client may consume in at most {} groups", kMaxGroupsPerClient));
   }
@@ -43,28 +36,50 @@ std::vector<std::string> Consuming::take_roles(const Heartbeat& heartbeat, const
     part.puller.leave_topics_if([&](const std::string& topic) {
       return part.role->broadcasts() || (part.role->is_pushed_to() && !topics.contains(topic));
     });
-    const auto tell = [this, name = group] { replies_.tell(Code::members_changed, {{{"consumerGroup", name}}}); };
-    part.membership =
-        members_.join(group, {heartbeat.client, client.address, request.from_go, request.version, role, tell, this});
-    part.puller.want_nothing();
-    for (const auto& [topic, subscription] : topics) {
-      if (!role.broadcasts() && subscription.by_tag && !subscription.is_placeholder && !is_retry_topic(topic))
-        part.puller.want(topic, filter_of(subscription.expression));
-    }
-    warn_of_trouble(group, role);
+    announce(group, part, role);
+    take_filters(group, part, role);
   }
   return left;
 }
 
-// Clients only write these refusals to their own logs, and go on trying.
-void Consuming::warn_of_trouble(const std::string& group, const Role& role) {
+void Consuming::announce(const std::string& group, Part& part, const Role& role) {
+  std::function<void()> tell = [this, group] { replies_.tell(Code::members_changed, {{{"consumerGroup", group}}}); };
+  if (part.pops) tell = nullptr;
+  part.membership = members_.join(group, {presence_.id, &presence_, role, std::move(tell)});
+}
+
+void Consuming::note_pop(const std::string& group) {
+  const auto part = parts_.find(group);
+  if (part == parts_.end() || std::exchange(part->second.pops, true)) return;
+  if (const Role* role = role_in(group)) announce(group, part->second, *role);
+}
+
+// A consumer whose selector is refused gets nothing, and must not start its group off at the end of a queue.
+bool Consuming::has_unusable_filter(const std::string& group, std::string_view topic) const try {
+  const Role* role = role_in(group);
+  if (role == nullptr) return false;
+  const auto found = role->topics.find(topic);
+  if (found != role->topics.end() && !found->second.by_tag) core_.catalog.require_usable(filter_of(found->second));
+  return false;
+} catch (const Refusal&) {
+  return true;
+}
+
+// It also logs why the consumer will not be served, since clients only write that to their own logs and go on trying.
+void Consuming::take_filters(const std::string& group, Part& part, const Role& role) {
+  part.puller.want_nothing();
+  for (const auto& [topic, subscription] : role.topics) {
+    if (!role.broadcasts() && !subscription.is_placeholder && !is_retry_topic(topic) &&
+        !has_unusable_filter(group, topic))
+      part.puller.want(topic, filter_of(subscription));
+  }
   try {
     refuse_if(wire::check_name("group", group));
     const Group* known = core_.state.groups().find(group);
-    if (known != nullptr && !role.broadcasts()) core_.dispatcher.require_no_members(*known);
-    for (const auto& [topic, subscription] : role.topics) {
-      if (!subscription.by_tag) throw Refusal(wire::Refusal::INVALID, "HalfMQ does not support SQL92 filters");
-    }
+    // A heartbeat does not say whether its consumer will pull or pop.
+    if (known != nullptr && !role.broadcasts() && core_.dispatcher.kind_in(*known) != Dispatcher::Kind::on_demand)
+      core_.dispatcher.require_kind(*known, Dispatcher::Kind::puller);
+    for (const auto& [topic, subscription] : role.topics) core_.catalog.require_usable(filter_of(subscription));
     const auto has_set_aside = [](const auto& in) { return in.second.aside.size() > 0; };
     if (known != nullptr && !role.is_pushed_to() && std::ranges::any_of(known->progress, has_set_aside)) {
       core_.host.warn(fmt::format(
@@ -83,8 +98,9 @@ Response Consuming::list_members(const std::string& group) const {
   if (members == nullptr)
     throw RemotingError(Status::error, fmt::format("group {} has no consumers", wire::in_quotes(group)));
   // With no list, a client takes no queues.
-  if (const Group* known = core_.state.groups().find(group)) core_.dispatcher.require_no_members(*known);
-  const std::set<std::string> clients = Members::owners(*members, this);
+  if (const Group* known = core_.state.groups().find(group))
+    core_.dispatcher.require_kind(*known, Dispatcher::Kind::puller);
+  const std::set<std::string> clients = Members::owners(*members, &presence_);
   return {.body = boost::json::serialize(boost::json::object{{"consumerIdList", boost::json::value_from(clients)}})};
 }
 
@@ -98,7 +114,7 @@ Response Consuming::read_offset(const Fields& fields) {
     if (name.topic == retry_topic_of(group)) return offset_response(puller(group).retry_queue().begin());
     if (topic == nullptr || group == kToolsGroup) return offset_response(0);
     const Queue& queue = queue_at(*topic, name.index);
-    if (uses_sql(role, name.topic)) throw Refusal(wire::Refusal::INVALID, "it will be served nothing");
+    if (has_unusable_filter(group, name.topic)) throw Refusal(wire::Refusal::INVALID, "it will be served nothing");
     const auto start =
         puller(group).cursor(*topic).start(queue, role != nullptr && role->starts_at_a_time(), core_.host.wall_time());
     return start ? offset_response(offset_of(*start)) : Response{Status::not_found, "the group has no offset yet"};
@@ -108,7 +124,7 @@ Response Consuming::read_offset(const Fields& fields) {
 }
 
 bool Consuming::is_from_tool(const Request& request) const {
-  if (request.code != Code::store_offset || request.envelope.one_way || request.from_go) return false;
+  if (request.code != Code::store_offset || request.envelope.one_way || request.is_from_go()) return false;
   const auto part = parts_.find(request.fields.text("consumerGroup"));
   return !is_retry_topic(request.fields.text("topic")) &&
          (part == parts_.end() || (!part->second.role && part->second.pulled.empty()));
@@ -134,7 +150,7 @@ void Consuming::store_offset(const Request& request, GroupAdmin& admin) {
 
 bool Consuming::commit(const std::string& group, const QueueName& queue, std::int64_t offset) {
   const Role* role = role_in(group);
-  if (offset < 0 || group == kToolsGroup || uses_sql(role, queue.topic)) return true;
+  if (offset < 0 || group == kToolsGroup || has_unusable_filter(group, queue.topic)) return true;
   if (queue.topic == retry_topic_of(group)) {
     puller(group).retry_queue().commit(static_cast<std::uint64_t>(offset));
     return true;

@@ -5,7 +5,7 @@
 
 #include "broker/core/admin/group_admin.hpp"
 #include "broker/core/pull/puller.hpp"
-#include "broker/protocols/rocketmq/remoting/members.hpp"
+#include "broker/protocols/rocketmq/common/members.hpp"
 #include "broker/protocols/rocketmq/remoting/replies.hpp"
 
 namespace halfmq::broker::rocketmq {
@@ -14,10 +14,11 @@ namespace halfmq::broker::rocketmq {
 // NotLoaded.
 class Consuming {
  public:
-  Consuming(PullFace& core, Members& members, Replies& replies) : core_(core), members_(members), replies_(replies) {}
+  Consuming(PullFace& core, Members& members, const Presence& presence, Replies& replies)
+      : core_(core), members_(members), presence_(presence), replies_(replies) {}
 
   // Joins and leaves groups to match a heartbeat, which lists all of the client's groups. Returns the groups left.
-  std::vector<std::string> take_roles(const Heartbeat& heartbeat, const Request& request, const HostAddress& client);
+  std::vector<std::string> take_roles(const Heartbeat& heartbeat);
   void leave(const std::string& group);
 
   [[nodiscard]] Response list_members(const std::string& group) const;
@@ -33,6 +34,9 @@ class Consuming {
   // Takes or gives up locks.
   [[nodiscard]] Response lock_queues(const Request& request);
   void note_pull(const std::string& group, const QueueName& queue) { part_in(group).pulled.insert(queue); }
+
+  // The others then divide the queues without this consumer.
+  void note_pop(const std::string& group);
 
   // Null until a heartbeat on this connection has named the group.
   [[nodiscard]] const Role* role_in(const std::string& group) const;
@@ -51,16 +55,20 @@ class Consuming {
 
     std::optional<Role> role;
     Registration membership;
+    bool pops = false;
     std::set<QueueName> pulled;
     Puller puller;
   };
 
   Part& part_in(const std::string& group) { return parts_.try_emplace(group, core_, group).first->second; }
   void tell_of_move(const std::string& group, const QueueName& queue);
-  void warn_of_trouble(const std::string& group, const Role& role);
+  void announce(const std::string& group, Part& part, const Role& role);
+  void take_filters(const std::string& group, Part& part, const Role& role);
+  [[nodiscard]] bool has_unusable_filter(const std::string& group, std::string_view topic) const;
 
   PullFace& core_;
   Members& members_;
+  const Presence& presence_;
   Replies& replies_;
   std::map<std::string, Part> parts_;
   std::shared_ptr<void> lifetime_ = std::make_shared<int>();  // Queue locks watch this to see the connection close.

@@ -11,39 +11,14 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::int64_t kReadAndWrite = 6;
-
-// Reads when messages became visible. It throws NotLoaded only at the end, so that the missing pages load together.
-class Times {
- public:
-  explicit Times(TimeIndex& time_index) : time_index_(time_index) {}
-
-  // The time of the message before `address`, or zero if there is none.
-  std::int64_t before(Address address) {
-    if (offset_of(address) == 0) return 0;
-    const auto time = time_index_.visible_at(Address{raw(address) - 1});
-    loading_ = loading_ || !time;
-    return time == kNever ? 0 : unix_ms(time.value_or(Time{}));
-  }
-  void require_loaded() const {
-    if (loading_) throw NotLoaded();
-  }
-
- private:
-  TimeIndex& time_index_;
-  bool loading_ = false;
-};
-
-Response with_body(const json::object& body) { return {.body = json::serialize(body)}; }
+json::object connection_of(const Presence& client) {
+  return {{"clientId", client.id},
+          {"clientAddr", client.address},
+          {"language", client.language},
+          {"version", client.version}};
+}
 
 }  // namespace
-
-Response describe_broker() {
-  json::object table{{"brokerVersionDesc", "HalfMQ " HALFMQ_VERSION}, {"brokerActive", "true"}};
-  // clusterList fails without these rates, which nothing here measures.
-  for (const char* rate : {"putTps", "getTransferedTps", "getTransferredTps"}) table[rate] = "NaN";
-  return with_body({{"table", table}});
-}
 
 void update_topic(AdminFace& core, const Fields& fields) {
   const std::int64_t queues = fields.number("writeQueueNums");
@@ -58,61 +33,19 @@ void update_topic(AdminFace& core, const Fields& fields) {
   topic == nullptr ? core.catalog.create_topic(create) : core.catalog.widen_topic(*topic, create.queues());
 }
 
-Response topic_status(AdminFace& core, const Fields& fields) {
-  const Topic& topic = topic_named(core.state.topics(), fields.text("topic"));
-  QueueTable table;
-  Times times(core.time_index);
-  for (std::size_t index = 0; const Queue& queue : topic.queues) {
-    table.add(topic.name, index++,
-              {{"minOffset", min_offset(topic, queue)},
-               {"maxOffset", queue.size},
-               {"lastUpdateTimestamp", times.before(queue.end())}});
-  }
-  times.require_loaded();
-  return table.response();
-}
-
-Response group_progress(AdminFace& core, const Fields& fields) {
-  const Group& group = core.catalog.existing_group(fields.text("consumerGroup"));
-  const std::string only = fields.text_or_empty("topic");
-  QueueTable table;
-  Times times(core.time_index);
-  const auto add = [&](const std::string& topic, std::size_t index, std::uint64_t end, std::uint64_t offset,
-                       std::int64_t time) {
-    table.add(topic, index,
-              {{"brokerOffset", end}, {"consumerOffset", offset}, {"pullOffset", offset}, {"lastTimestamp", time}});
-  };
-  std::uint64_t set_aside = 0;
-  for (const auto& [id, progress] : group.progress) {
-    const Topic& topic = core.state.topics().at(id);
-    if (!only.empty() && only != topic.name) continue;
-    set_aside += progress.aside.size();
-    for (std::size_t index = 0; const Queue& queue : topic.queues) {
-      const Address offset = progress.first_open(queue.begin());
-      add(topic.name, index++, queue.size, offset_of(offset), times.before(offset));
-    }
-  }
-  if (set_aside > 0) add(retry_topic_of(group.name), 0, set_aside, 0, 0);
-  times.require_loaded();
-  return table.response();
-}
-
 Response show_members(const Members& members, const std::string& group) {
   const auto* found = members.of(group);
   if (found == nullptr)
     throw RemotingError(Status::group_offline,
                         fmt::format("group {} has no RocketMQ consumers", wire::in_quotes(group)));
   json::array connections;
-  for (const auto& member : *found) {
-    connections.push_back({{"clientId", member.client},
-                           {"clientAddr", member.address},
-                           {"language", member.from_go ? "GO" : "JAVA"},
-                           {"version", member.version}});
-  }
+  for (const auto& member : *found) connections.push_back(connection_of(*member.presence));
   const Role& role = found->back().role;
   json::object topics;
   for (const auto& [topic, subscription] : role.topics)
-    topics[topic] = {{"topic", topic}, {"subString", subscription.expression}};
+    topics[topic] = {{"topic", topic},
+                     {"subString", wire::utf8_or_printable(subscription.expression)},
+                     {"expressionType", subscription.by_tag ? "TAG" : "SQL92"}};
   return with_body({{"connectionSet", connections},
                     {"subscriptionTable", topics},
                     {"consumeType", role.style},
@@ -120,9 +53,52 @@ Response show_members(const Members& members, const std::string& group) {
                     {"consumeFromWhere", role.start}});
 }
 
-Response list_readers(const State& state, const Fields& fields) {
-  const Topic* topic = state.topics().find(fields.text("topic"));
+Response show_producers(const Clients& clients, const std::string& group) {
+  json::array connections;
+  for (const auto& [address, client] : clients.all()) {
+    if (std::ranges::count(client->checkers->groups(), group) > 0) connections.push_back(connection_of(*client));
+  }
+  if (connections.empty())
+    throw RemotingError(Status::error, fmt::format("group {} has no RocketMQ producers", wire::in_quotes(group)));
+  return with_body({{"connectionSet", connections}});
+}
+
+Response all_producers(const Clients& clients) {
+  json::object groups;
+  for (const auto& [address, client] : clients.all()) {
+    json::object producer = connection_of(*client);
+    producer["remoteIP"] = client->address;
+    producer["lastUpdateTimestamp"] = unix_ms(client->heard_at);
+    for (const std::string& group : client->checkers->groups())
+      groups.emplace(group, json::array()).first->value().as_array().push_back(producer);
+  }
+  return with_body({{"data", groups}});
+}
+
+Response list_groups_topics(const AdminFace& core, const std::string& group) {
   json::array names;
+  for (const auto& [id, progress] : core.catalog.existing_group(group).progress)
+    names.emplace_back(progress.topic->name);
+  return with_body({{"topicList", names}});
+}
+
+void clone_offsets(AdminFace& core, Offsets& offsets, const Fields& fields) {
+  const Group& source = core.catalog.existing_group(fields.text("srcGroup"));
+  const Group& copy = core.catalog.group_to_use(fields.text("destGroup"));
+  const std::string only = fields.text_or_empty("topic");
+  for (const auto& [id, progress] : source.progress) {
+    if (!only.empty() && only != progress.topic->name) continue;
+    const Progress& copied = offsets.follow(copy, *progress.topic, nullptr);
+    for (const Queue& queue : progress.topic->queues)
+      core.group_admin.set_offset(copy, copied, queue, progress.first_open(queue.begin()));
+  }
+}
+
+Response list_readers(const State& state, const std::string& name) {
+  const Topic* topic = state.topics().find(name);
+  const Group* owner = is_retry_topic(name) ? state.groups().find(name.substr(kRetryPrefix.size())) : nullptr;
+  json::array names;
+  if (owner != nullptr) names.emplace_back(owner->name);
   if (topic != nullptr) {
     for (const Group* reader : state.groups().readers_of(topic->id())) names.emplace_back(reader->name);
   }

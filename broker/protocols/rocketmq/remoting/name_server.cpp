@@ -2,6 +2,7 @@
 
 #include <boost/json.hpp>
 
+#include "broker/core/common/catalog.hpp"
 #include "broker/protocols/rocketmq/codec/queues.hpp"
 #include "broker/protocols/rocketmq/codec/records.hpp"
 
@@ -16,6 +17,11 @@ constexpr int kReadable = 4;
 
 // Older clients take an integer key only without its quotes, which is not JSON.
 constexpr std::int32_t kFirstVersionWithQuotedKeys = 401;
+
+// Replies are routed like messages of the first. createTopic() asks for the route of a cluster or a broker, and most
+// set-up code names RocketMQ's default broker.
+constexpr auto kOwnRoutes =
+    std::to_array<std::string_view>({"DefaultCluster_REPLY_TOPIC", kClusterName, kBrokerName, "broker-a"});
 
 // Go takes these bodies apart as text, so they have no white space.
 std::string broker_data(const HostAddress& broker, bool quoted_key) {
@@ -32,6 +38,8 @@ Response route(const Topics& topics, const Request& request, const HostAddress& 
   if (name == kTemplateTopic) {
     queues = kTemplateQueues;
     permissions |= kIsTemplate;
+  } else if (std::ranges::count(kOwnRoutes, name) > 0 && topics.find(name) == nullptr) {
+    queues = kDefaultQueues;
   } else if (!is_retry_topic(name)) {  // A consumer asks for its retry topic before its group exists.
     const Topic& topic = topic_named(topics, name);
     if (name.size() > kMaxTopicBytes)

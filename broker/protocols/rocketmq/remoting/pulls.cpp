@@ -8,6 +8,7 @@ namespace {
 constexpr std::int64_t kCommits = 1;
 constexpr std::int64_t kMayPark = 2;
 constexpr std::int64_t kHasSubscription = 4;
+constexpr std::int64_t kIsLite = 16;
 
 constexpr std::int64_t kMaxMessages = 1024;
 constexpr std::int64_t kMaxBytes = 1 << 20;
@@ -44,13 +45,15 @@ void Pulls::start(const Request& request) {
             .offset = fields.number("queueOffset"),
             .limits = {limit_in(fields, "maxMsgNums", kMaxMessages), limit_in(fields, "maxMsgBytes", kMaxBytes)},
             .deadline = core_.host.now() + std::clamp(patience, Duration::zero(), kLongestParking)};
-  const std::string type = fields.text_or_empty("expressionType");
-  const bool by_tag = type.empty() || type == "TAG";
-  if ((flags & kHasSubscription) != 0 || !by_tag) pull.subscription = {fields.text_or_empty("subscription"), by_tag};
+  Subscription subscription =
+      rocketmq::subscription_of(fields.text_or_empty("subscription"), fields.text_or_empty("expressionType"));
+  pull.uses_sql = !subscription.by_tag;
+  pull.is_lite = request.code == Code::lite_pull || (flags & kIsLite) != 0;
+
   // Limit the group's name and the filter, so that a parked pull stays small.
   refuse_if(wire::check_name("group", pull.group));
-  if (pull.subscription && pull.subscription->expression.size() > wire::kMaxFilterBytes)
-    pull.subscription->expression = "*";
+  if (subscription.by_tag && subscription.expression.size() > wire::kMaxFilterBytes) subscription.expression = "*";
+  if ((flags & kHasSubscription) != 0) pull.subscription = std::move(subscription);
   if ((flags & kCommits) != 0) consuming_.commit(pull.group, pull.queue, fields.number("commitOffset"));
 
   const Serial serial{++started_};
@@ -84,7 +87,9 @@ void Pulls::attempt(Serial serial) {
   } catch (const RemotingError& error) {
     outcome.answer = {{error.status(), error.what()}};
   } catch (const Refusal& refusal) {
-    outcome.answer = {{Status::error, refusal.what()}};
+    outcome.answer = {
+        {pull.uses_sql && refusal.code() != wire::Refusal::CONFLICT ? Status::bad_subscription : Status::error,
+         refusal.what()}};
   }
 
   if (const Pulled& pulled = outcome.pulled; pulled.kind == Pulled::Kind::wait && core_.host.now() < pull.deadline) {
@@ -110,6 +115,11 @@ const Subscription* Pulls::subscription_of(const Pull& pull) const {
 }
 
 Pulls::Outcome Pulls::read_topic(const Pull& pull) {
+  // Tools look into retry topics. Their offsets mean something only to the group's own consumers.
+  if (is_retry_topic(pull.queue.topic)) {
+    const Pulled nothing{Pulled::Kind::wait, static_cast<std::uint64_t>(pull.offset)};
+    return {nothing, {response_to(nothing, {}, 0, 0)}};
+  }
   const Topics& topics = core_.state.topics();
   const Topic& topic = topic_named(topics, pull.queue.topic);
   const Queue& queue = queue_at(topic, pull.queue.index);
@@ -118,11 +128,12 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
   // served meanwhile, unfiltered, since clients filter tags again.
   const Subscription* subscription = subscription_of(pull);
   const bool broker_keeps_offsets = consuming_.broker_keeps_offsets(pull.group, topic);
-  if (subscription == nullptr && !broker_keeps_offsets)
+  if (subscription == nullptr && (!broker_keeps_offsets || pull.uses_sql))
     throw RemotingError(Status::no_subscription, "the client has sent no heartbeat yet");
-  if (subscription != nullptr && !subscription->by_tag)
-    throw RemotingError(Status::bad_subscription, "HalfMQ does not support SQL92 filters");
-  const record::Terms filter = filter_of(subscription != nullptr ? subscription->expression : "*");
+  const record::Terms filter = subscription != nullptr ? filter_of(*subscription) : record::Terms();
+  core_.catalog.require_usable(filter);
+  const Role* role = consuming_.role_in(pull.group);
+  const bool is_pushed_to = role != nullptr && role->is_pushed_to();
 
   // A group whose offsets the broker does not keep leaves no trace on the connection.
   std::optional<Puller> passer_by;
@@ -131,12 +142,13 @@ Pulls::Outcome Pulls::read_topic(const Pull& pull) {
     std::ignore = puller.cursor(topic);  // Throws if the group has native consumers.
     consuming_.note_pull(pull.group, pull.queue);
     // A pull consumer's heartbeat may lag behind its filter, so the filter of its pulls counts.
-    const Role* role = consuming_.role_in(pull.group);
-    if (subscription != nullptr && role != nullptr && !role->is_pushed_to()) puller.want(topic.name, filter);
+    if (subscription != nullptr && role != nullptr && !is_pushed_to) puller.want(topic.name, filter);
   }
   Scan scan{pull.limits};
   const Pulled pulled = puller.read(topic, queue, address_in(queue, pull.offset),
-                                    {subscription != nullptr ? &filter : nullptr, broker_keeps_offsets}, scan);
+                                    {subscription != nullptr ? &filter : nullptr, broker_keeps_offsets,
+                                     subscription != nullptr && !is_pushed_to && !pull.is_lite},
+                                    scan);
   if (pulled.kind == Pulled::Kind::unknown_filter)
     throw RemotingError(Status::no_subscription, "the client has sent no heartbeat yet");
   Answer answer{response_to(pulled, scan, min_offset(topic, queue), queue.size)};
@@ -154,11 +166,8 @@ Pulls::Outcome Pulls::read_retries(const Pull& pull) {
   Answer answer{response_to(pulled, scan, queue.begin(), queue.end())};
   const Topics& topics = core_.state.topics();
   for (const Found& found : scan.found) {
-    Listing listing = listing_of(core_.state, *topics.owner_of(found.address), found);
-    listing.queue = 0;
-    listing.offset = offsets[answer.messages.size()];
-    listing.properties.emplace(property::kOriginalTopic, listing.topic);
-    answer.messages.push_back(std::move(listing));
+    answer.messages.push_back(as_retry(listing_of(core_.state, *topics.owner_of(found.address), found), pull.group,
+                                       offsets[answer.messages.size()]));
   }
   return {pulled, std::move(answer)};
 }

@@ -43,6 +43,8 @@ class Pulls {
     std::int64_t offset = 0;
     ScanLimits limits;
     std::optional<Subscription> subscription;
+    bool uses_sql = false;
+    bool is_lite = false;
     Time deadline;
     Registration wait;
   };

@@ -9,9 +9,18 @@ namespace halfmq::broker::rocketmq {
 void require_right_to_read(const Caller& caller, const State& state, const Fields& fields) {
   if (caller.is_unrestricted()) return;
   const std::string& reader = fields.text("consumerGroup");
-  const std::string& topic = fields.text("topic");
   caller.require(Right::consume, Resource::group, reader);
-  if (topic != retry_topic_of(reader)) return caller.require(Right::consume, Resource::topic, topic);
+  require_right_to_search(caller, state, fields.text("topic"));
+}
+
+void require_right_to_look(const Caller& caller, const Fields& fields) {
+  if (!is_retry_topic(fields.text("topic"))) caller.require(Right::look, Resource::topic, fields.text("topic"));
+}
+
+void require_right_to_search(const Caller& caller, const State& state, const std::string& topic) {
+  if (!is_retry_topic(topic)) return caller.require(Right::consume, Resource::topic, topic);
+  const std::string reader = topic.substr(kRetryPrefix.size());
+  caller.require(Right::consume, Resource::group, reader);
   // The retry topic brings messages of every topic that the group reads.
   if (const Group* group = state.groups().find(reader)) {
     for (const auto& [id, progress] : group->progress)

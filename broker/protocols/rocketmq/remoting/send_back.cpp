@@ -8,7 +8,6 @@ namespace halfmq::broker::rocketmq {
 namespace {
 
 constexpr std::int64_t kFirstRetryLevel = 3;
-constexpr std::int64_t kDefaultRetries = 16;
 
 std::int64_t retries_allowed(const Fields& fields) {
   const std::int64_t asked = fields.number("maxReconsumeTimes", -1);
@@ -17,12 +16,10 @@ std::int64_t retries_allowed(const Fields& fields) {
 
 // Delay level zero picks the delay by the number of failed attempts. A negative level makes the message a dead letter.
 void fail(const State& state, Consuming& consuming, const std::string& group, Address address, std::int64_t level,
-          std::int64_t retries) {
+          std::int64_t retries, const DelayLevels& levels) {
   const Topic* topic = state.topics().owner_of(address);
   if (topic == nullptr) throw RemotingError(Status::error, "the message that was sent back is not in this broker");
-  const auto delay = [level](std::int64_t failed) {
-    return delay_of_level(level > 0 ? level : kFirstRetryLevel + failed);
-  };
+  const auto delay = [&](std::int64_t failed) { return levels.of(level > 0 ? level : kFirstRetryLevel + failed); };
   consuming.puller(group).send_back(*topic, address, {level < 0 ? 0 : retries, delay});
 }
 
@@ -45,19 +42,19 @@ Address address_of_original(const State& state, const Properties& copy) {
 
 }  // namespace
 
-void send_back(const State& state, Consuming& consuming, const Fields& fields) {
+void send_back(const State& state, Consuming& consuming, const Fields& fields, const DelayLevels& levels) {
   fail(state, consuming, fields.text("group"), Address{static_cast<std::uint64_t>(fields.number("offset"))},
-       fields.number("delayLevel", 0), retries_allowed(fields));
+       fields.number("delayLevel", 0), retries_allowed(fields), levels);
 }
 
-Address send_back_by_copy(const State& state, Consuming& consuming, const Fields& fields) {
+Address send_back_by_copy(const State& state, Consuming& consuming, const Fields& fields, const DelayLevels& levels) {
   const std::string name = fields.text("topic").substr(kRetryPrefix.size());
   const Group* group = state.groups().find(name);
   const Address address = address_of_original(state, parse_properties(fields.text_or_empty("properties")));
   // An orderly consumer retries by itself, so that the queue keeps its order, and comes here only to give up.
   const bool gives_up =
       (group != nullptr && group->has_locks) || fields.number("reconsumeTimes", 0) > retries_allowed(fields);
-  fail(state, consuming, name, address, gives_up ? -1 : 0, retries_allowed(fields));
+  fail(state, consuming, name, address, gives_up ? -1 : 0, retries_allowed(fields), levels);
   return address;
 }
 

@@ -14,6 +14,8 @@ bool is_send(Code code) {
   return code == Code::send || code == Code::send_with_short_names || code == Code::send_batch;
 }
 
+bool has_fields_of_send(Code code) { return is_send(code) || code == Code::reply_with_short_names; }
+
 // A client that waits too long for one of these drops its connection, or its queues. None of them promises anything.
 bool is_urgent(Code code) {
   return code == Code::route || code == Code::heartbeat || code == Code::list_members || code == Code::lock_queues;
@@ -22,8 +24,21 @@ bool is_urgent(Code code) {
 // Whether the client would misread this refusal and skip messages. It then gets no answer, and asks again.
 bool would_misread_refusal(const Request& request, Status status) {
   // Go takes any answer to a send-back for a success. Java 4.9 takes any error for "no offset", and jumps to the end.
-  return request.from_go ? request.code == Code::send_back
-                         : request.code == Code::read_offset && status == Status::no_permission;
+  return request.is_from_go() ? request.code == Code::send_back
+                              : request.code == Code::read_offset && status == Status::no_permission;
+}
+
+Status status_of(const Refusal& refusal, Code code) {
+  if (refusal.code() == wire::Refusal::FORBIDDEN) return Status::no_permission;
+  if (refusal.code() == wire::Refusal::LEASE_LOST) return Status::lease_lost;
+  if (!is_send(code)) return Status::error;
+  return refusal.code() == wire::Refusal::UNAVAILABLE ? Status::unavailable : Status::illegal_message;
+}
+
+// Whether the refusal says that the client cannot work as it is set up. Many clients hide those from their users.
+bool is_worth_logging(Code code, Status status) {
+  return status == Status::not_supported || status == Status::no_permission || status == Status::illegal_message ||
+         status == Status::bad_subscription || code == Code::heartbeat || code == Code::list_members;
 }
 
 }  // namespace
@@ -39,23 +54,28 @@ Session::Session(Engine& engine, Gateway& gateway, Caller caller, HostAddress br
 void Session::decode(std::string_view frame) {
   request_ = decode_request(frame);
   is_signed_ = false;
+  if (request_.code == Code::find_by_key) client_->key_search = {};
 }
 
 bool Session::serve_request() {
-  if (request_.is_response) return true;
+  if (request_.is_response) {
+    client_->replies.take_response(std::exchange(request_, {}));
+    return true;
+  }
   if (is_send(request_.code) && engine().replica().congested()) return false;
   try {
     if (!is_signed_) {
       sign_in();
       is_signed_ = true;
-      if (is_send(request_.code)) spell_out_names(request_.fields);
+      if (has_fields_of_send(request_.code)) spell_out_names(request_.fields);
     }
     Core& core = engine().core();
     const std::uint64_t records = core.journal().records();
     Call call{request_, mutable_caller(), *client_};
-    if (auto answered = serve(core, gateway_, call)) {
-      if (!answered->messages.empty() && !has_room()) return false;  // A read, so it can be served again.
-      audit(call.audit_line);
+    auto answered = serve(core, gateway_, call);
+    if (answered && !answered->messages.empty() && !has_room()) return false;  // A read, so it can be served again.
+    audit(call.audit_line);
+    if (answered) {
       // A group's first lock is recorded, and must outlast a crash. A leader that has been replaced must renew none.
       const bool is_lock_in_doubt = request_.code == Code::lock_queues && !engine().gate().is_alone();
       if (is_urgent(request_.code) && core.journal().records() == records && !is_lock_in_doubt) {
@@ -67,10 +87,7 @@ bool Session::serve_request() {
   } catch (const RemotingError& error) {
     decline(error.status(), error.what());
   } catch (const Refusal& refusal) {
-    const Status for_a_send =
-        refusal.code() == wire::Refusal::UNAVAILABLE ? Status::unavailable : Status::illegal_message;
-    const Status status = is_send(request_.code) ? for_a_send : Status::error;
-    decline(refusal.code() == wire::Refusal::FORBIDDEN ? Status::no_permission : status, refusal.what());
+    decline(status_of(refusal, request_.code), refusal.what());
   }
   std::ignore = std::exchange(request_, {});  // Assigning alone would keep the body's buffer.
   return true;
@@ -92,9 +109,8 @@ void Session::sign_in() {
 
 void Session::decline(Status status, const std::string& reason) {
   const bool silent = request_.envelope.one_way || would_misread_refusal(request_, status);
-  // Log the refusals that nobody would notice otherwise.
-  if ((silent || status == Status::not_supported || status == Status::no_permission) &&
-      warned_of_.size() < kMaxWarnings && warned_of_.insert(request_.code).second) {
+  if ((silent || is_worth_logging(request_.code, status)) && warned_of_.size() < kMaxWarnings &&
+      warned_of_.insert(request_.code).second) {
     engine().host().warn(fmt::format("refused request {} of the RocketMQ client at {}: {}", raw(request_.code),
                                      client_->address.address, reason));
   }
@@ -108,13 +124,19 @@ bool Session::follow_up() {
   if (!client_) return false;
   client_->checkers.resume();
   client_->pulls.resume();
-  return client_->replies.catch_up() || client_->pulls.awaits_page();
+  const bool pops_wait = client_->pops.resume();
+  return client_->replies.catch_up() || client_->pulls.awaits_page() || pops_wait;
 }
 
 std::size_t Session::bytes_being_read() const { return client_ ? client_->replies.bytes_being_read() : 0; }
 
 void Session::withdraw(Ending ending, const std::string& reason) {
-  if (ending == Ending::shutdown) client_->pulls.dismiss(nullptr, reason);
+  if (!client_) return;
+  if (ending == Ending::shutdown) {
+    client_->pulls.dismiss(nullptr, reason);
+    client_->pops.leave_if([](const auto&) { return true; });
+  }
+  client_->replies.fail_calls("that client has disconnected");
   client_.reset();
 }
 

@@ -1,4 +1,6 @@
-#include "broker/protocols/rocketmq/remoting/checkers.hpp"
+#include "broker/protocols/rocketmq/common/checkers.hpp"
+#include <ranges>
+
 #include "broker/protocols/rocketmq/codec/incoming.hpp"
 
 namespace halfmq::broker::rocketmq {
@@ -13,6 +15,11 @@ void Checkers::keep_only(const std::set<std::string>& groups) {
   for (const std::string& group : groups) add(group);
 }
 
+std::vector<std::string> Checkers::groups() const {
+  const auto names = groups_ | std::views::keys;
+  return {names.begin(), names.end()};
+}
+
 void Checkers::resume() {
   if (!passed_over_ || !has_room_()) return;
   passed_over_ = false;
@@ -21,7 +28,7 @@ void Checkers::resume() {
 
 Checkers::OfGroup::OfGroup(Checkers& all, const std::string& group)
     : all_(all), instance_(all.check_back_.next_stand_in()) {
-  all.check_back_.attach(*this, instance_, group, {std::string(kCheckerName)});
+  all.check_back_.attach(*this, instance_, group, {all.checker_});
 }
 
 bool Checkers::OfGroup::is_ready() {
@@ -32,17 +39,8 @@ bool Checkers::OfGroup::is_ready() {
 
 void Checkers::OfGroup::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
   Listing half = listing_of(id, txn);
-  half.properties.emplace(property::kChecks, std::to_string(number));
-  const std::string own_id = offset_id(all_.replies_.broker(), half.address);
-  const std::string client_id = txn.alias.empty() ? own_id : std::string(client_id_in(txn.alias));
-  Fields fields{{{"commitLogOffset", std::to_string(raw(half.address))},
-                 {"tranStateTableOffset", std::to_string(half.offset)},
-                 {"msgId", client_id},
-                 {"transactionId", client_id},
-                 {"offsetMsgId", own_id},
-                 {"topic", half.topic},
-                 {"bname", std::string(kBrokerName)}}};
-  all_.replies_.ask(Code::check_transaction, std::move(fields), std::move(half));
+  half.checks = number;
+  all_.send_(std::move(half), client_id_in(txn.alias));
 }
 
 }  // namespace halfmq::broker::rocketmq

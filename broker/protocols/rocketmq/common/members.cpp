@@ -1,4 +1,4 @@
-#include "broker/protocols/rocketmq/remoting/members.hpp"
+#include "broker/protocols/rocketmq/common/members.hpp"
 
 #include <algorithm>
 
@@ -8,14 +8,14 @@ namespace halfmq::broker::rocketmq {
 
 namespace {
 
-// Whether `wide` subscribes to all that `narrow` does, and to more tags of some topic that both read.
+// Whether `wide` subscribes to all that `narrow` does, and to more of some topic that both read.
 bool outdoes(const Role& wide, const Role& narrow) {
   bool takes_more = false;
   for (const auto& [topic, subscription] : narrow.topics) {
     const auto other = wide.topics.find(topic);
-    if (other == wide.topics.end() || !other->second.by_tag) return false;
-    const record::Terms mine = filter_of(subscription.expression);
-    const record::Terms theirs = filter_of(other->second.expression);
+    if (other == wide.topics.end()) return false;
+    const record::Terms mine = filter_of(subscription);
+    const record::Terms theirs = filter_of(other->second);
     if (!covers(theirs, mine)) return false;
     takes_more = takes_more || !covers(mine, theirs);
   }
@@ -35,10 +35,10 @@ bool Members::may_be_handling(std::string_view client, std::string_view topic, c
   return has_backlog && !client.empty();
 }
 
-std::set<std::string> Members::owners(const std::list<Member>& members, const void* asker) {
+std::set<std::string> Members::owners(const std::list<Member>& members, const Presence* asker) {
   std::vector<const Role*> roles;
   for (const Member& member : members) {
-    if (std::ranges::none_of(roles, [&](const Role* role) { return *role == member.role; }))
+    if (member.list_changed && std::ranges::none_of(roles, [&](const Role* role) { return *role == member.role; }))
       roles.push_back(&member.role);
   }
   // A queue would stop at the first message that its owner does not want and another member does.
@@ -48,11 +48,11 @@ std::set<std::string> Members::owners(const std::list<Member>& members, const vo
   };
   std::map<std::string, const Member*> newest;
   for (const Member& member : members) {
-    if (!is_outdone(member)) newest[member.client] = &member;
+    if (member.list_changed && !is_outdone(member)) newest[member.client] = &member;
   }
   // Members with the same id would read the same queues. Only the newest finds that id in the list, since an older
   // connection may be a dead one of the same client.
-  const auto own = std::ranges::find(members, asker, &Member::connection);
+  const auto own = std::ranges::find(members, asker, &Member::presence);
   std::set<std::string> clients;
   for (const auto& [client, member] : newest)
     clients.insert(own != members.end() && own->client == client && member != &*own ? client + " (another)" : client);

@@ -8,22 +8,20 @@
 #include <set>
 
 #include "broker/protocols/rocketmq/codec/bodies.hpp"
+#include "broker/protocols/rocketmq/common/clients.hpp"
 #include "broker/state/tables/groups.hpp"
 
 namespace halfmq::broker::rocketmq {
 
-// The RocketMQ consumers of each group, as their heartbeats announce them. Clients fetch this list and divide the
-// queues among themselves.
+// The RocketMQ consumers of each group, as they have announced themselves. Those that pull fetch this list, and divide
+// the queues among themselves.
 class Members {
  public:
   struct Member {
     std::string client;
-    std::string address;
-    bool from_go = false;
-    std::int32_t version = 0;
+    const Presence* presence = nullptr;
     Role role;
-    std::function<void()> list_changed;
-    const void* connection = nullptr;
+    std::function<void()> list_changed;  // Null for a member that takes messages on demand, and so has no queues.
   };
 
   // Adds a member until the returned registration is dropped. All members are told when one joins or leaves.
@@ -46,7 +44,7 @@ class Members {
   }
 
   // The client ids among which the group's queues are to be divided, as `asker` is to see them.
-  [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const void* asker);
+  [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const Presence* asker);
 
   // Guesses whether a send comes from a message handler, since nothing in a send says so. True if the client's process,
   // under any of its ids, has a backlog to work off, and does not itself consume `topic`.
@@ -57,10 +55,15 @@ class Members {
     const std::string* group = nullptr;
     const Role* role = nullptr;
   };
-  // By default, a client id is the host's address, @ and the process id; and for Java, then # and a number.
-  static std::string_view process_of(std::string_view client) { return client.substr(0, client.find('#')); }
+  // By default, a client id is the host's address, @ and the process id. Then Java adds # and a number, and gRPC's
+  // clients add another @ and more.
+  static std::string_view process_of(std::string_view client) {
+    return client.substr(0, std::min(client.find('#'), client.find('@', client.find('@') + 1)));
+  }
   static void tell(const std::list<Member>& members) {
-    for (const Member& member : members) member.list_changed();
+    for (const Member& member : members) {
+      if (member.list_changed) member.list_changed();
+    }
   }
 
   std::map<std::string, std::list<Member>> groups_;

@@ -1,0 +1,81 @@
+#include "broker/protocols/rocketmq/common/receives.hpp"
+
+#include <fmt/core.h>
+
+namespace halfmq::broker::rocketmq {
+
+namespace {
+
+constexpr std::size_t kMaxLogged = 16;
+
+}  // namespace
+
+Receives::Serial Receives::start(const Consumer& consumer, Demand demand, Duration patience, Then then) {
+  if (requests_.size() >= kMaxParked || (consumers_.size() >= kMaxConsumers && !consumers_.contains(consumer))) {
+    throw Refusal(wire::Refusal::UNAVAILABLE,
+                  fmt::format("a connection may have {} consumers, and as many requests waiting", kMaxParked));
+  }
+  auto& [names, member] = *consumers_.try_emplace(consumer, core_, leases_, consumer.group, consumer.topic).first;
+  const Serial serial{++started_};
+  requests_[serial] = {&names, &member, std::move(demand), core_.host.now() + patience, std::move(then)};
+  woken_.push_back(serial);
+  return serial;
+}
+
+bool Receives::resume() {
+  std::deque<Serial> loading;
+  for (; !woken_.empty() && has_room_(); woken_.pop_front()) {
+    const auto request = requests_.find(woken_.front());
+    if (request == requests_.end()) continue;
+    std::optional<Received> received;
+    try {
+      received = attempt(request->first, request->second);
+    } catch (const NotLoaded&) {
+      loading.push_back(request->first);
+    } catch (const Refusal& refusal) {
+      received = {.refusal = refusal};
+      // Clients only write this to their own logs, and go on trying.
+      if (logged_.size() < kMaxLogged && logged_.insert(refusal.what()).second) {
+        core_.host.warn(fmt::format("a RocketMQ consumer of group {} is not served: {}", request->second.names->group,
+                                    refusal.what()));
+      }
+    }
+    if (received) requests_.extract(request).mapped().then(std::move(*received));
+  }
+  woken_.insert(woken_.end(), loading.begin(), loading.end());
+  return !loading.empty();
+}
+
+std::optional<Receives::Received> Receives::attempt(Serial serial, Request& request) {
+  request.wait.reset();
+  request.alarm.reset();
+  const std::vector<Found> found = request.consumer->take(request.demand);
+  if (!found.empty()) {
+    Received received{.group = core_.catalog.existing_group(request.names->group).id};
+    const Topic& topic = core_.catalog.existing_topic(request.names->topic);
+    for (const Found& message : found) received.messages.push_back(listing_of(core_.state, topic, message));
+    return received;
+  }
+  if (core_.host.now() >= request.deadline) return Received{};
+
+  const auto wake = [this, serial] {
+    woken_.push_back(serial);
+    changed_();
+  };
+  request.wait = request.consumer->pool().wait(request.demand.limits.messages, wake);
+  request.alarm = core_.long_polls.until(LongPolls::kNothing, request.deadline, wake);
+  return std::nullopt;
+}
+
+void Receives::leave_if(const std::function<bool(const Consumer&)>& has_left, Dispatcher::Parting parting) {
+  for (auto request = requests_.begin(); request != requests_.end();) {
+    const auto current = request++;
+    if (has_left(*current->second.names)) requests_.extract(current).mapped().then({});
+  }
+  for (auto& [names, consumer] : consumers_) {
+    if (parting == Dispatcher::Parting::lost && has_left(names)) consumer.mark_as_lost();
+  }
+  std::erase_if(consumers_, [&](const auto& consumer) { return has_left(consumer.first); });
+}
+
+}  // namespace halfmq::broker::rocketmq
