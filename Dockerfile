@@ -15,5 +15,5 @@ VOLUME /var/lib/halfmq
 # The broker refuses these addresses until it is given users, or --allow-anonymous.
 ENV HALFMQ_DATA_DIR=/var/lib/halfmq HALFMQ_LISTEN=0.0.0.0:7650 HALFMQ_ADMIN_LISTEN=0.0.0.0:7651 \
     HALFMQ_ROCKETMQ_LISTEN=0.0.0.0:9876
-EXPOSE 7650 7651 7652 9876
+EXPOSE 7650 7651 7652 9874 9876
 ENTRYPOINT ["halfmq-broker"]

@@ -23,6 +23,7 @@ spec:
     - {name: native, port: 7650}
     - {name: admin, port: 7651}
     - {name: rocketmq, port: 9876}
+    - {name: rocketmq-vip, port: 9874}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -85,6 +86,7 @@ spec:
             - {name: admin, containerPort: 7651}
             - {name: peer, containerPort: 7652}
             - {name: rocketmq, containerPort: 9876}
+            - {name: rocketmq-vip, containerPort: 9874}
           # A node that rebuilds its index reads its whole log before it answers.
           startupProbe:
             httpGet: {path: /healthz, port: admin}

@@ -1,6 +1,7 @@
 find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 include(Catch)
 
 add_library(halfmq_test_main OBJECT support/main.cpp)
@@ -17,7 +18,7 @@ endfunction()
 
 # Those on a simulated disk and clock.
 halfmq_tests(halfmq-sim-tests cluster/*.cpp core/*.cpp rocketmq/*.cpp simulator/*.cpp storage/*.cpp support/sim_*.cpp)
-target_link_libraries(halfmq-sim-tests PRIVATE halfmq::rocketmq rapidcheck ZLIB::ZLIB)
+target_link_libraries(halfmq-sim-tests PRIVATE halfmq::rocketmq PkgConfig::nghttp2 rapidcheck ZLIB::ZLIB)
 catch_discover_tests(halfmq-sim-tests PROPERTIES TIMEOUT 600)
 
 # Those of the real programs.
@@ -39,4 +40,4 @@ endforeach()
 # Only Clang links this; see scripts/sanitize.
 add_executable(halfmq-fuzz EXCLUDE_FROM_ALL fuzz/fuzz.cpp support/sim_disk.cpp)
 halfmq_configure(halfmq-fuzz)
-target_link_libraries(halfmq-fuzz PRIVATE halfmq::rocketmq -fsanitize=fuzzer)
+target_link_libraries(halfmq-fuzz PRIVATE halfmq::rocketmq Boost::json -fsanitize=fuzzer)

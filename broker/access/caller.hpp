@@ -18,6 +18,11 @@ namespace halfmq::broker {
 enum class Right : std::uint8_t { send, consume, admin, look };
 enum class Resource : std::uint8_t { topic, group };
 
+// What the `group` of a transaction with this checker names.
+[[nodiscard]] inline Resource guard_of(std::string_view checker) {
+  return checker == kGrpcChecker ? Resource::topic : Resource::group;
+}
+
 struct User {
   struct Grant {
     Right right;

@@ -80,6 +80,7 @@ void Core::advance(bool is_congested) {
   produce_.producer_expiry.advance();
   pull_.locks.advance();
   dispatcher_.expire_leases();  // These two may make dead letters.
+  pull_.filters.expire();
   leases_.expire();
   const auto grown = std::exchange(grown_topics_, {});
   dispatcher_.deliver(grown);

@@ -143,7 +143,9 @@ TEST_CASE("what falls due together is spread over turns") {
   producer.post(SimProducer::send_request(producer.next_id(), std::vector<Outgoing>(10'000, {"orders", "x"})));
 
   std::uint64_t most = 0;
-  const auto deliveries = [&] { return sim.engine().core().dispatcher().deliveries(); };
+  const auto deliveries = [&] {
+    return sim.engine().core().admin().traffic.total(broker::Traffic::Flow::delivered).messages;
+  };
   for (std::size_t step = 0; step < 10'000 && deliveries() < 40'000; ++step) {
     const std::uint64_t before = deliveries();
     sim.step(step);

@@ -13,6 +13,8 @@ class RocketMqClients {
  public:
   explicit RocketMqClients(const BrokerProcess& broker) : name_server_(broker.rocketmq_address()) {}
 
+  explicit RocketMqClients(std::string name_server) : name_server_(std::move(name_server)) {}
+
   [[nodiscard]] const std::string& name_server() const { return name_server_; }
   [[nodiscard]] const TemporaryDirectory& home() const { return home_; }
 
@@ -26,6 +28,7 @@ class RocketMqClients {
                     "-XX:TieredStopAtLevel=1",
                     "-XX:+UseSerialGC",
                     "-XX:-UsePerfData",
+                    "-Dfile.encoding=UTF-8",
                     "-Dcom.rocketmq.remoting.client.connect.timeout=60000",
                     "-Duser.home=" + home_.path().string(),
                     "-Djava.io.tmpdir=" + home_.path().string(),
@@ -40,6 +43,21 @@ class RocketMqClients {
       return {"env", "HOME=" + home_.path().string(), built_path("go-scenarios"), name_server_, scenario, "orders"};
     options.insert(options.end(), {"Scenarios", name_server_, scenario, "orders"});
     return java(release, options);
+  }
+
+  // Runs a script of tests/interop, with the packages that are in build/interop/`packages`.
+  [[nodiscard]] Strings script(const std::string& packages, const std::string& file) const {
+    return {"env",
+            "HOME=" + home_.path().string(),
+            "PYTHONPATH=" + built_path(packages),
+            "PYTHONDONTWRITEBYTECODE=1",
+            "NODE_PATH=" + built_path(packages) + "/node_modules",
+            file.ends_with(".py") ? "python3" : "node",
+            HALFMQ_SOURCE_DIR "/tests/interop/" + file};
+  }
+
+  [[nodiscard]] Strings program(const std::string& name) const {
+    return {"env", "HOME=" + home_.path().string(), built_path(name)};
   }
 
  private:
@@ -61,6 +79,17 @@ inline std::string run_to_success(const Strings& command) {
   CAPTURE(process.errors(), process.output());
   REQUIRE(status == 0);
   return process.output() + process.errors();
+}
+
+// Compares what a program has printed with a file in tests/interop/expected, whose comments begin with #.
+inline void require_as_expected(const std::string& output, const std::string& file) {
+  Strings expected = lines_of(harness::read_file(HALFMQ_SOURCE_DIR "/tests/interop/expected/" + file));
+  std::erase_if(expected, [](const std::string& line) { return line.starts_with('#'); });
+  Strings lines = lines_of(output);
+  std::erase_if(lines, [](const std::string& line) { return line.starts_with("SLF4J"); });
+  for (std::size_t line = 0; line < std::min(lines.size(), expected.size()); ++line)
+    CHECK(lines[line] == expected[line]);
+  REQUIRE(lines.size() == expected.size());
 }
 
 inline void await_output(Process& process, const std::string& text) {

@@ -38,5 +38,40 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>stream</id>
+      <dependencies>
+        <dependency>
+          <groupId>com.alibaba.cloud</groupId>
+          <artifactId>spring-cloud-starter-stream-rocketmq</artifactId>
+          <version>${release}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>grpc-client</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.rocketmq</groupId>
+          <artifactId>rocketmq-client-java</artifactId>
+          <version>${release}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.postgresql</groupId>
+          <artifactId>postgresql</artifactId>
+          <version>42.7.7</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>grpc-spring</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.rocketmq</groupId>
+          <artifactId>rocketmq-v5-client-spring-boot-starter</artifactId>
+          <version>${release}</version>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

@@ -1,4 +1,7 @@
 // The scenarios check themselves; see java/ and go/.
+#include <optional>
+#include <regex>
+
 #include "tests/interop/clients.hpp"
 #include "tests/support/cli.hpp"
 #include "tests/support/secrets.hpp"
@@ -12,6 +15,14 @@ void play(const std::string& release, const Strings& scenarios, const Strings& o
     const BrokerProcess broker(eager_checks());
     run_to_success(RocketMqClients(broker).scenario(release, scenario, options));
   }
+}
+
+// For a broker that has picked its own port.
+std::string rocketmq_address_of(const Process& broker) {
+  const std::string log = broker.output() + broker.errors();
+  std::smatch found;
+  REQUIRE(std::regex_search(log, found, std::regex("for RocketMQ clients on ([^,]+),")));
+  return found.str(1);
 }
 
 TEST_CASE("Java producers send in every way", "[interop]") {
@@ -34,6 +45,77 @@ TEST_CASE("Java consumers retry and give up, in order too", "[interop]") {
 
 TEST_CASE("Java consumers follow a change of tags, and resets", "[interop]") {
   play(EACH_JAVA_RELEASE, {"changed-tags", "resets"});
+}
+
+TEST_CASE("Java consumers filter by SQL92, answer requests, and pull by hand", "[interop]") {
+  play(EACH_JAVA_RELEASE, {"selectors", "requests", "plain-pull", "namespaces"});
+}
+
+TEST_CASE("Java clients trace their messages", "[interop]") { play(EACH_JAVA_RELEASE, {"tracing"}); }
+
+TEST_CASE("Java clients reach the broker over IPv6", "[interop]") {
+  const TemporaryDirectory data;
+  Process broker({harness::sibling_program("halfmq-broker"), "--data-dir", data / "data", "--listen=127.0.0.1:0",
+                  "--rocketmq-listen=[::1]:0", "--admin-listen=off"});
+  std::ignore = harness::await_ready(broker);
+  run_to_success(RocketMqClients(rocketmq_address_of(broker)).scenario(EACH_JAVA_RELEASE, "sends"));
+}
+
+TEST_CASE("a Java consumer sees of each kind of message what tests/interop/expected says", "[interop]") {
+  const BrokerProcess broker(eager_checks());
+  admin_of(broker).create_topic("orders").value();
+  require_as_expected(run_to_success(RocketMqClients(broker).scenario("java5", "inspect")), "remoting.txt");
+}
+
+TEST_CASE("a Java client recalls a message, and pops the others", "[interop]") {
+  const BrokerProcess broker;
+  admin_of(broker).create_group("orders", {.retry = {.max_attempts = 1}}).value();
+  const RocketMqClients clients(broker);
+  Process popping(clients.java("java5", {"Popping", clients.name_server(), "orders"}));
+  await_output(popping, "popped paid 0");
+  REQUIRE(wait_until([&] { return progress(broker, "orders").backlog == 0; }));
+  CHECK(sorted(lines_of(popping.output())) == Strings{"popped paid 0", "popped poison 0"});
+  CHECK(visible(broker, "%DLQ%orders") == Strings{"poison"});
+  CHECK(admin_of(broker).topic("orders")->pending == 0);
+}
+
+TEST_CASE("the calls of the dashboard and the exporter get true figures, through the VIP channel", "[interop]") {
+  const TemporaryDirectory data;
+  std::optional<Process> broker;
+  // The port below one that was picked is seldom taken.
+  while (!broker || broker->errors().find("VIP") != std::string::npos ||
+         broker->output().find("VIP") != std::string::npos) {
+    broker.emplace(Strings{harness::sibling_program("halfmq-broker"), "--data-dir", data / "data",
+                           "--listen=127.0.0.1:0", "--rocketmq-listen=127.0.0.1:0", "--admin-listen=off",
+                           "--delay-levels=1s,1.5m"});
+    std::ignore = harness::await_ready(*broker);
+  }
+  run_to_success(RocketMqClients(rocketmq_address_of(*broker))
+                     .scenario(EACH_JAVA_RELEASE, "watch", {"-Dcom.rocketmq.sendMessageWithVIPChannel=true"}));
+}
+
+TEST_CASE("the C++ client, in its Python wrapper, sends, pulls and is pushed to", "[interop]") {
+  const BrokerProcess broker({"--delay-levels=10ms"});
+  const RocketMqClients clients(broker);
+  Strings command = clients.script("wrapper", "python/wrapper.py");
+  command.push_back(clients.name_server());
+  Process wrapper(command);
+  await_output(wrapper, "pushed poison 1");
+  await_output(wrapper, "pushed paid 0");
+  CHECK(sorted(lines_of(wrapper.output())) ==
+        Strings{"pulled other paid poison", "pushed paid 0 订单", "pushed poison 0 订单", "pushed poison 1 订单"});
+}
+
+TEST_CASE("a Spring Cloud Stream application sends and receives", "[interop]") {
+  const BrokerProcess broker;
+  admin_of(broker).create_topic("orders").value();
+  const RocketMqClients clients(broker);
+  const std::string stream = "--spring.cloud.stream.";
+  Process shop(clients.java(
+      "stream", {"shop.StreamShop", stream + "rocketmq.binder.name-server=" + clients.name_server(),
+                 stream + "rocketmq.default.producer.send-msg-timeout=60000",
+                 stream + "bindings.stock-in-0.destination=orders", stream + "bindings.stock-in-0.group=stock"}));
+  await_output(shop, "received paid");
 }
 
 TEST_CASE("a reset frees a Java consumer that is stuck on a message", "[interop]") {

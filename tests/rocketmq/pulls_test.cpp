@@ -163,16 +163,50 @@ TEST_CASE("RocketMQ: a known group starts a new queue at its beginning") {
   CHECK(start.number("offset") == 0);
 }
 
-TEST_CASE("RocketMQ: a SQL92 consumer gets nothing, even from Go, whose pulls do not say that it is one") {
+TEST_CASE("RocketMQ: an SQL92 filter applies, even for Go, whose pulls do not say that it has one") {
+  SimBroker sim;
+  SimRocketMq go(sim, "go", "GO");
+  for (const std::string amount : {"3", "7", "many", "9"}) go.send(amount, {{"amount", amount}});
+  go.join({.filter = "amount > 5", .type = "SQL92"});
+  CHECK(go.pull(go.offset()).bodies() == Strings{"7", "9"});
+  go.reconnect();
+  CHECK(go.pull(0).code == kNoSubscription);
+}
+
+TEST_CASE("RocketMQ: a consumer whose SQL92 filter is wrong gets nothing, and its group skips nothing") {
   SimBroker sim;
   SimRocketMq go(sim, "go", "GO");
   go.send_all({"order"});
-  go.join({.filter = "amount > 5", .type = "SQL92"});
-  CHECK(go.pull(go.offset()).code == kBadFilter);
-  go.commit(0);
-  CHECK_THAT(sim.warnings.at(0), Mentions("SQL92"));
-  go.reconnect();
-  CHECK(go.pull(0).code == kNoSubscription);
+  go.join({.filter = "amount >", .type = "SQL92"});
+  CHECK(go.pull(0).code == kBadFilter);
+  CHECK_THAT(sim.log_text(), Mentions("SQL92"));
+  go.join({.version = 2});
+  CHECK(go.pull(go.offset()).bodies() == Strings{"order"});
+}
+
+TEST_CASE("RocketMQ: a member whose connection breaks keeps its filter while it may return") {
+  SimBroker sim;
+  SimRocketMq euros(sim, "euros");
+  SimRocketMq dollars(sim, "dollars");
+  dollars.send("dollars", {{"TAGS", "usd"}});
+  euros.join({.filter = "eur"});
+  dollars.join({.filter = "usd"});
+  dollars.drop();
+  const auto next_offset = [&] { return euros.pull(euros.offset()).number("nextBeginOffset"); };
+  CHECK(next_offset() == 0);
+  sim.pass(40s);
+  CHECK(next_offset() == 1);
+}
+
+TEST_CASE("RocketMQ: a heartbeat may give its enums as numbers, as the C++ client's does") {
+  SimBroker sim;
+  SimRocketMq client(sim, "cpp", "CPP");
+  client.send_all({"order"});
+  const auto* heartbeat = R"({"clientID":"cpp","consumerDataSet":[{"groupName":"stock","consumeType":1,
+      "messageModel":1,"consumeFromWhere":0,"subscriptionDataSet":[{"topic":"orders","subString":"*",
+      "subVersion":"1"}]}]})";
+  REQUIRE(client.call(34, {}, heartbeat).code == kOk);
+  CHECK(client.pull(client.offset()).bodies() == Strings{"order"});
 }
 
 TEST_CASE("RocketMQ: a new group starts at the oldest message of a young queue, and otherwise where it says") {

@@ -90,7 +90,10 @@ TEST_CASE("RocketMQ: a send that can never succeed gets the status that clients 
       {"", {{"note", std::string(32'000, 'x')}}, {}, "the limit is 32000"},
       {"", {{"TIMER_DELAY_MS", "soon"}}, {}, "'soon', which is not a number"},
       {"", {{"TIMER_DELAY_SEC", "9223372036854775807"}}, {}, "366 days"},
-      {"", {{"REPLY_TO_CLIENT", "me"}}, {}, "request and reply"},
+      {"", {{"INNER_MULTI_DISPATCH", "%LMQ%a"}}, {}, "INNER_MULTI_DISPATCH"},
+      {"", {{"__LITE_TOPIC", "a"}}, {}, "__LITE_TOPIC"},
+      {"", {{"_SYS_MSG_PRIORITY_", "1"}}, {}, "_SYS_MSG_PRIORITY_"},
+      {"", {{"TIMER_DEL_UNIQKEY", "a"}}, {}, "TIMER_DEL_UNIQKEY"},
       {"", {}, {{"topic", "RMQ_SYS_TRANS_HALF_TOPIC"}}, "system topic"},
       {"", {}, {{"topic", "%DLQ%stock"}}, "reserved"},
       {"", {}, {{"topic", "%RETRY%stock"}}, "dead-letter redrive"},
@@ -199,9 +202,8 @@ TEST_CASE("RocketMQ: a malformed frame closes only its own connection") {
 TEST_CASE("RocketMQ: a request that is unknown or incomplete is refused, and its connection carries on") {
   SimBroker sim;
   SimRocketMq client(sim);
-  for (const int code : {324, 325, 400, 400, 200'050}) CHECK(client.call(code, {}).code == kUnsupported);
+  for (const int code : {50, 51, 600, 600, 200'052}) CHECK(client.call(code, {}).code == kUnsupported);
   CHECK(sim.warnings.size() == 4);
-  CHECK_THAT(client.call(46, {}).remark, Mentions("SQL92"));
   CHECK_THAT(client.call(34, {}, R"({"consumerDataSet":7})").remark, Mentions("cannot read the heartbeat"));
   CHECK_THAT(client.call(11, {}).remark, Mentions("has no consumerGroup"));
   CHECK_THAT(client.pull(0, {{"queueId", "first"}}).remark, Mentions("'first', which is not a number"));

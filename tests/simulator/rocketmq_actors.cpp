@@ -29,6 +29,7 @@ void RocketAudit::delivered(const WireRecord& record) {
 void RocketAudit::require_complete() const {
   for (const auto& [body, sent] : sent_) {
     if (sent.must_arrive && !sent.is_handled) throw Violation("lost: " + body);
+    if (sent.must_arrive && !sent.is_handled_on_demand) throw Violation("lost for the gRPC group: " + body);
   }
 }
 

@@ -18,6 +18,7 @@ class RocketAudit {
     bool must_arrive = false;
     std::string delivered_as;
     bool is_handled = false;
+    bool is_handled_on_demand = false;
   };
 
   [[nodiscard]] Sent& operator[](const std::string& body) { return sent_[body]; }
@@ -25,6 +26,9 @@ class RocketAudit {
 
   void delivered(const WireRecord& record);
   void require_complete() const;
+
+  std::map<std::string, Tick>
+      acknowledged;  // When the gRPC group's acknowledgement of a message was confirmed, by its id.
 
  private:
   std::map<std::string, Sent> sent_;

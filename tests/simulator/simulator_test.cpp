@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "tests/simulator/faults.hpp"
-#include "tests/simulator/rocketmq_actors.hpp"
+#include "tests/simulator/grpc_actors.hpp"
 #include "tests/simulator/workflow_actors.hpp"
 
 namespace halfmq::test {
@@ -64,6 +64,8 @@ class Simulation {
     SimConsumer(cluster_[0], watching()).leave();
     admin_.create_topic(kRocketTopic, 1);
     rocket_consumers_[0].act();
+    admin_.create_group(kGrpcGroup, 1000, 20ms, 200ms);
+    grpc_consumers_[0].act();
     cluster_.settle();
     rocket_producer_.drop();
   }
@@ -117,11 +119,22 @@ class Simulation {
     rocket_producer_.drop();
   }
 
+  void step_grpc() {
+    Luck& luck = world_.luck;
+    GrpcConsumerActor& consumer = grpc_consumers_.at(luck.below(grpc_consumers_.size()));
+    const std::uint32_t roll = luck.below(100);
+    if (roll < 35) return grpc_producer_.act();
+    if (roll < 96) return consumer.act();
+    if (roll < 99) return consumer.drop();
+    grpc_producer_.drop();
+  }
+
   void step() {
     Luck& luck = world_.luck;
     // A cluster takes more steps for each commit.
     if (!luck.one_in(cluster_.size() / 2 + 1)) return faults_.run();
     if (luck.one_in(14)) return step_rocketmq();
+    if (luck.one_in(16)) return step_grpc();
     if (luck.one_in(7)) return step_workflows();
     const std::uint32_t roll = luck.below(1000);
     if (roll < 690) return faults_.run();
@@ -148,7 +161,7 @@ class Simulation {
 
   [[nodiscard]] bool is_done() {
     return state().needed_bytes() == 0 && std::ranges::all_of(producers_, &ProducerActor::is_idle) &&
-           rocket_producer_.is_idle();
+           rocket_producer_.is_idle() && grpc_producer_.is_idle();
   }
 
   void finish_workflows() {
@@ -177,6 +190,8 @@ class Simulation {
       for (auto& consumer : consumers_) consumer.act();
       rocket_producer_.act();
       for (auto& consumer : rocket_consumers_) consumer.act();
+      grpc_producer_.act();
+      for (auto& consumer : grpc_consumers_) consumer.act();
       redrive(kRocketGroup);
       redrive(groups_[static_cast<std::size_t>(round) % groups_.size()]);
       cluster_.pass(round < 300 ? 20ms : 200ms);
@@ -225,6 +240,9 @@ class Simulation {
   RocketProducerActor rocket_producer_{world_, rockets_};
   std::array<RocketConsumerActor, 2> rocket_consumers_{RocketConsumerActor(world_, rockets_, "first"),
                                                        RocketConsumerActor(world_, rockets_, "second")};
+  GrpcProducerActor grpc_producer_{world_, rockets_};
+  std::array<GrpcConsumerActor, 2> grpc_consumers_{GrpcConsumerActor(world_, rockets_, std::nullopt),
+                                                   GrpcConsumerActor(world_, rockets_, 150ms)};
   Summary summary_;
 };
 

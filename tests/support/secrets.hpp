@@ -9,7 +9,10 @@ namespace halfmq::test {
 // A file of users, and a certificate for 127.0.0.1 that is its own authority.
 class Secrets {
  public:
-  // Each user's password is "NAME's 密码".
+  // The tourist's. RocketMQ's gRPC clients do not agree on how to encode any other text.
+  static constexpr auto kAsciiPassword = "plain-ascii";
+
+  // Each other user's password is "NAME's 密码".
   Secrets() {
     std::ofstream(users) << R"(
       [root]
@@ -22,6 +25,10 @@ class Secrets {
       password = "shop's 密码"
       send = {topics = ["order*"], groups = ["orders"]}
       consume = {topics = ["orders"], groups = ["orders"]}
+      [tourist]
+      password = "plain-ascii"
+      send.topics = ["orders"]
+      consume = {topics = ["orders"], groups = ["pushed", "simple"]}
       [rival]
       password = "rival's 密码"
       send = {topics = ["orders", "rival"], groups = ["rival"]}

@@ -13,7 +13,7 @@ SimLink::~SimLink() {
   broker_->connections_.remove(this);
 }
 
-void SimLink::open(const std::function<std::shared_ptr<broker::FramedSession>()>& make) {
+void SimLink::open(const std::function<std::shared_ptr<broker::Protocol>()>& make) {
   drop();
   SimBroker* node = broker_->place_.cluster != nullptr ? broker_->place_.cluster->pick_leader() : broker_;
   if (node != nullptr && node != broker_) {
@@ -89,13 +89,21 @@ bool SimLink::pump() {
   if (session_->wants_input()) std::ignore = session_->input_space();  // As a real connection starts its next read.
   while (reading_ && session_->has_output()) {
     changed_ = true;
-    const auto space = output_.space();
-    const std::size_t bytes = session_->next_output().front().copy(space.data(), space.size());
-    output_.filled(bytes);
-    session_->sent(bytes);
-    for (; const auto frame = output_.front(); output_.pop()) take_frame(*frame);
+    const std::string bytes(session_->next_output().front());
+    session_->sent(bytes.size());
+    take_bytes(bytes);
   }
   return true;
+}
+
+void SimLink::take_bytes(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const auto space = output_.space();
+    const std::size_t count = bytes.copy(space.data(), space.size());
+    output_.filled(count);
+    bytes.remove_prefix(count);
+    for (; const auto frame = output_.front(); output_.pop()) take_frame(*frame);
+  }
 }
 
 void SimConnection::take_frame(std::string_view frame) {

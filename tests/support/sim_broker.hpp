@@ -24,7 +24,7 @@ class SimBroker;
 enum class Restart : std::uint8_t { power_loss, clean, index_lost, new_leader };
 #define EACH_RESTART GENERATE(Restart::power_loss, Restart::clean, Restart::index_lost, Restart::new_leader)
 
-// One connection, in either protocol. It speaks frames, as a client does.
+// One connection, in any protocol. It speaks bytes, as a client does.
 class SimLink {
  public:
   SimLink(const SimLink&) = delete;
@@ -47,20 +47,22 @@ class SimLink {
 
   // The node that it is connected to, or last was.
   [[nodiscard]] SimBroker& sim() const { return *broker_; }
-  [[nodiscard]] broker::FramedSession::Changed on_change() {
+  [[nodiscard]] broker::Protocol::Changed on_change() {
     return [this] { changed_ = true; };
   }
   // Connects to a node that serves, which is sim() when `make` is called. The link stays closed if there is none.
-  void open(const std::function<std::shared_ptr<broker::FramedSession>()>& make);
+  void open(const std::function<std::shared_ptr<broker::Protocol>()>& make);
 
  private:
   friend class SimBroker;
 
-  virtual void take_frame(std::string_view frame) = 0;
+  // Unless a client overrides this, it cuts the bytes into length-prefixed frames.
+  virtual void take_bytes(std::string_view bytes);
+  virtual void take_frame(std::string_view /*frame*/) {}
   bool pump();
 
   SimBroker* broker_;
-  std::shared_ptr<broker::FramedSession> session_;
+  std::shared_ptr<broker::Protocol> session_;
   std::string unsent_;
   wire::FrameReader output_;
   bool changed_ = false;

@@ -11,6 +11,11 @@ void fill(wire::Messages& out, const std::vector<Outgoing>& messages) {
     added.mutable_content()->set_ordering_key(message.ordering_key);
     added.mutable_content()->set_tag(message.tag);
     for (const auto& key : message.keys) added.mutable_content()->add_keys(key);
+    for (const auto& [name, value] : message.properties) {
+      auto& property = *added.mutable_content()->add_properties();
+      property.set_name(name);
+      property.set_value(value);
+    }
     added.set_delay_ms(broker::to_millis(message.delay));
   }
 }
@@ -123,6 +128,7 @@ wire::Request SimConsumer::subscribe_request(const Membership& membership) {
   subscribe.set_group(membership.group);
   subscribe.add_sources()->set_topic(membership.topic);
   for (const auto& tag : membership.tags) subscribe.mutable_sources(0)->add_tags(tag);
+  if (membership.selector) subscribe.mutable_sources(0)->set_selector(*membership.selector);
   for (const auto& topic : membership.more_topics) subscribe.add_sources()->set_topic(topic);
   subscribe.set_broadcast(membership.broadcast);
   subscribe.set_start(broker::unix_ms(membership.start));

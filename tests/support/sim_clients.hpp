@@ -12,6 +12,7 @@ struct Outgoing {
   Duration delay{};
   std::string tag;
   Strings keys;
+  std::map<std::string, std::string> properties;
 };
 
 [[nodiscard]] wire::Request hello();
@@ -105,6 +106,7 @@ struct Membership {
   bool broadcast = false;
   broker::Time start;
   Duration dedup_window{};
+  std::optional<std::string> selector;
 };
 
 class SimConsumer : public SimConnection {

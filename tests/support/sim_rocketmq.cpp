@@ -47,8 +47,10 @@ std::vector<WireRecord> WireFrame::records() const {
   std::vector<WireRecord> all;
   for (std::string_view rest = body; !rest.empty();) {
     WireRecord& record = all.emplace_back();
-    record = {
-        .offset = integer_at(rest, 20, 8), .address = integer_at(rest, 28, 8), .reconsumed = integer_at(rest, 72, 4)};
+    record = {.queue = integer_at(rest, 12, 4),
+              .offset = integer_at(rest, 20, 8),
+              .address = integer_at(rest, 28, 8),
+              .reconsumed = integer_at(rest, 72, 4)};
     std::size_t at = 84;
     record.body = sized_at(rest, at, 4);
     record.topic = sized_at(rest, at, 1);
@@ -101,12 +103,20 @@ int SimRocketMq::post(int code, const Named& fields, const std::string& body, bo
   return last_request_;
 }
 
+void SimRocketMq::respond(const WireFrame& request, int code, const std::string& body) {
+  const std::string header =
+      boost::json::serialize(boost::json::object{{"code", code}, {"opaque", request.id}, {"flag", 1}});
+  write(big_endian(4 + header.size() + body.size(), 4) + big_endian(header.size(), 4) + header + body);
+  sim().settle();
+}
+
 void SimRocketMq::take_frame(std::string_view frame) {
   const auto size = static_cast<std::size_t>(integer_at(frame, 0, 4));
   const boost::json::object header = boost::json::parse(frame.substr(4, size)).as_object();
   const WireFrame taken{header.at("code").to_number<int>(),
                         header.contains("remark") ? header.at("remark").as_string().c_str() : "",
-                        boost::json::value_to<Named>(header.at("extFields")), std::string(frame.substr(4 + size))};
+                        header.at("opaque").to_number<int>(), boost::json::value_to<Named>(header.at("extFields")),
+                        std::string(frame.substr(4 + size))};
   if (header.at("flag") != 1) return requests_.push_back(taken);
   REQUIRE(answers_.emplace(header.at("opaque").to_number<int>(), taken).second);
 }

@@ -12,6 +12,7 @@ using Named = std::map<std::string, std::string>;
 struct WireRecord {
   std::string topic;
   std::string body;
+  std::int64_t queue = 0;
   std::int64_t offset = 0;
   std::int64_t address = 0;
   std::int64_t reconsumed = 0;
@@ -21,6 +22,7 @@ struct WireRecord {
 struct WireFrame {
   int code = 0;
   std::string remark;
+  int id = 0;
   Named fields;
   std::string body;
 
@@ -45,7 +47,9 @@ enum : std::uint8_t {
   kMoved = 21,
   kNotFound = 22,
   kBadFilter = 23,
-  kNoSubscription = 24
+  kNoSubscription = 24,
+  kLeaseLost = 208,
+  kNothingPopped = 210
 };
 
 enum class Ending : std::uint8_t { unknown = 0, commit = 8, roll_back = 12 };
@@ -105,6 +109,8 @@ class SimRocketMq final : public SimLink {
 
   // The broker's requests with that code, since the last call.
   std::vector<WireFrame> take_requests(int code);
+  // Answers a two-way request of the broker's.
+  void respond(const WireFrame& request, int code, const std::string& body = "");
   // Like take_requests(), but the broker does not run first.
   std::vector<WireFrame> take_arrived_requests(int code);
 

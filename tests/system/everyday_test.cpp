@@ -99,6 +99,20 @@ TEST_CASE("consume filters, reads several topics, starts where it is told, and f
   expect_failure(cli(broker, {"consume", "debits", "--group", "g", "--forward-to", "debits"}), 2, "to itself");
 }
 
+TEST_CASE("consume takes the messages that meet an SQL92 condition") {
+  const BrokerProcess broker;
+  for (const std::string amount : {"5", "50", "500"})
+    succeed(broker, {"send", "debits", amount, "--property", "amount=" + amount});
+  const auto consume = [&](const std::string& where) {
+    return cli(broker, {"consume", "debits", "--group", "large", "--where", where, "--count", "2"});
+  };
+  expect_failure(consume("amount >= AND"), 1, "wrong before 'AND'");
+  CHECK(sorted(lines_of(consume("amount >= 50").output)) == Strings{"50", "500"});
+  expect_failure(consume("amount >= 5"), 1, "another filter");
+  succeed(broker, {"group", "filter", "large", "debits", "--where", "amount > 100"});
+  CHECK(ask(broker, {"group", "show", "large"}).at_pointer("/subscriptions/0/where") == "amount > 100");
+}
+
 TEST_CASE("a time is read with its zone, or refused") {
   const BrokerProcess broker;
   const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
 #include <functional>
@@ -47,7 +48,8 @@ struct LeaseAgenda {
 //
 //   Feed -> deliver() -> unclaimed -> take() -> leased -> acknowledged, or failed and back in the Feed
 //
-// Leases are not recorded. After a restart, their messages are delivered again at once, unless extend() was called.
+// A lease is recorded only if it is extended, or outlasts the pool's last consumer. The messages of other leases are
+// delivered again at once after a restart.
 class LeasePool final : private Recipient {
  public:
   static constexpr std::uint32_t kMaxLeases = 100'000;
@@ -66,7 +68,7 @@ class LeasePool final : private Recipient {
 
   [[nodiscard]] std::pair<std::string, std::string> names() const { return {group_name_, topic_name_}; }
 
-  // ---- For consumers. Only take() writes records. ----
+  // ---- For consumers. Of these, only take() writes records. ----
 
   [[nodiscard]] Holder add_consumer();
   // Ends the leases that were renewed for this consumer.
@@ -122,7 +124,8 @@ class LeasePool final : private Recipient {
   [[nodiscard]] bool is_ready() override;
   void deliver(const Delivery& delivery, std::uint32_t source) override;
   void evicted(const std::string& reason) override;
-  [[nodiscard]] std::size_t consumers() const override { return consumers_; }
+  // Until advance() has ended its leases, a pool keeps its group and its topic from being deleted.
+  [[nodiscard]] std::size_t consumers() const override { return std::max<std::size_t>(consumers_, 1); }
 
   void join(const Demand& demand);
   void follow_filters(const record::Terms& own);

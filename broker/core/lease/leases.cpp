@@ -1,5 +1,7 @@
 #include "broker/core/lease/leases.hpp"
 
+#include <fmt/core.h>
+
 namespace halfmq::broker {
 
 LeasePool& Leases::pool(const std::string& group, const std::string& topic) {
@@ -32,12 +34,24 @@ void Leases::advance() {
   }
 }
 
+DemandConsumer::~DemandConsumer() {
+  pool_.remove_consumer(holder_, parting_);
+  const auto [group, topic] = pool_.names();
+  if (parting_ != Dispatcher::Parting::for_good) core_.filters.keep_for_return(group, topic, std::move(wish_));
+}
+
 std::vector<Found> DemandConsumer::take(const Demand& demand) {
   if (!filter_ || !is_same_filter(*filter_, demand.filter)) {
     core_.catalog.require_usable(demand.filter);
+    filter_.reset();
     wish_.reset();  // The old filter goes first, or the consumer would seem to differ from itself.
     const auto [group, topic] = pool_.names();
-    wish_ = core_.filters.want(group, topic, demand.filter);
+    Registration wish = core_.filters.want(group, topic, demand.filter);
+    if (core_.filters.count(group, topic) > Filters::kMaxDiffering) {
+      throw Refusal(wire::Refusal::CONFLICT,
+                    fmt::format("a group's consumers can have at most {} different filters", Filters::kMaxDiffering));
+    }
+    wish_ = std::move(wish);
     filter_ = demand.filter;
   }
   return pool_.take(holder_, demand);

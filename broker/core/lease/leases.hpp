@@ -37,20 +37,20 @@ class DemandConsumer {
       : core_(core), pool_(leases.pool(group, topic)), holder_(pool_.add_consumer()) {}
   DemandConsumer(const DemandConsumer&) = delete;
   DemandConsumer& operator=(const DemandConsumer&) = delete;
-  ~DemandConsumer() { pool_.remove_consumer(holder_, parting_); }
+  ~DemandConsumer();
 
   // As LeasePool::take(). From now on, the group skips no message that the demand's filter takes.
   [[nodiscard]] std::vector<Found> take(const Demand& demand);
   [[nodiscard]] LeasePool& pool() { return pool_; }
 
-  // Makes its departure count as a failed attempt at the messages that it was working on.
-  void mark_as_lost() { parting_ = Dispatcher::Parting::lost; }
+  // Without this call it is lost, which counts as a failed attempt at the messages that it was working on.
+  void set_parting(Dispatcher::Parting parting) { parting_ = parting; }
 
  private:
   PullFace& core_;
   LeasePool& pool_;
   LeasePool::Holder holder_;
-  Dispatcher::Parting parting_ = Dispatcher::Parting::for_good;
+  Dispatcher::Parting parting_ = Dispatcher::Parting::lost;
   std::optional<record::Terms> filter_;
   Registration wish_;
 };

@@ -19,7 +19,8 @@ void describe(const wire::Outgoing& message, record::Stored& stored, Contents& p
   payload.push_back(&content);
   stored.set_size(static_cast<std::uint32_t>(content.ByteSizeLong()));
   stored.set_tag(raw(digest_of(content.tag())));
-  for (const Digest key : lookup_keys(content)) stored.add_keys(raw(key));
+  for (const Digest key : lookup_keys(content, message.delay_ms() > 0 || message.has_deliver_at()))
+    stored.add_keys(raw(key));
   if (content.ordering_key().empty()) return;
   stored.set_ordering(raw(digest_of(content.ordering_key(), storage::crc64(" ", storage::crc64(message.topic())))));
 }
@@ -199,8 +200,7 @@ void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const U
   if (unnumbered != nullptr) {
     prepared.set_alias(unnumbered->alias);
     prepared.set_born(unix_ms(unnumbered->born));
-    if (resends_.is_overtaken(unnumbered->alias, unnumbered->has_unique_id ? Time::min() : unnumbered->born))
-      prepared.mutable_notes()->set_twin_committed(true);
+    if (resends_.is_overtaken(unnumbered->alias, unnumbered->born)) prepared.mutable_notes()->set_twin_committed(true);
   }
   prepared.set_check_when_orphaned(request.check_when_orphaned());
   if (request.has_first_check_after_ms()) prepared.set_first_check_after_ms(request.first_check_after_ms());
@@ -216,7 +216,7 @@ std::optional<TxnId> Publisher::recognise(const Unnumbered& half) {
     check_back_.set_preparer(twin, half.preparer);
     return twin;
   }
-  return std::nullopt;
+  return resends_.committed_twin(half.alias);
 }
 
 void Publisher::hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages) {

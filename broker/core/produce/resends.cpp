@@ -14,8 +14,15 @@ constexpr std::size_t kCommitsPerGeneration = 100'000;
 bool Resends::is_overtaken(const std::string& alias, Time born) const {
   return !alias.empty() && std::ranges::any_of(committed_, [&](const auto& generation) {
     const auto twin = generation.find(digest_of(alias));
-    return twin != generation.end() && born < twin->second;
+    return twin != generation.end() && born < twin->second.born;
   });
+}
+
+std::optional<TxnId> Resends::committed_twin(const std::string& alias) const {
+  for (const auto& generation : committed_) {
+    if (const auto twin = generation.find(digest_of(alias)); twin != generation.end()) return twin->second.id;
+  }
+  return std::nullopt;
 }
 
 bool Resends::is_earlier(TxnId one, TxnId other) const {
@@ -49,7 +56,7 @@ bool Resends::is_redundant(TxnId id) const {
 void Resends::committing(TxnId id, const HeldTxn& txn) {
   if (txn.alias.empty()) return;
   if (committed_[0].size() >= kCommitsPerGeneration) committed_[1] = std::exchange(committed_[0], {});
-  committed_[0][digest_of(txn.alias)] = txn.born;
+  committed_[0][digest_of(txn.alias)] = {id, txn.born};
   for (const TxnId twin : transactions_.with_alias(txn.alias)) {
     Notes notes = transactions_.held(twin)->notes;
     if (!is_earlier(twin, id) || notes.reported || std::exchange(notes.twin_committed, true)) continue;

@@ -22,6 +22,8 @@ class Resends {
 
   // Whether a half that the client sent at `born` was held back by the network until a later twin had committed.
   [[nodiscard]] bool is_overtaken(const std::string& alias, Time born) const;
+  // The latest half with this alias that has been committed lately.
+  [[nodiscard]] std::optional<TxnId> committed_twin(const std::string& alias) const;
   // The twin that a checker's commit of this transaction is meant for, if that is another one.
   [[nodiscard]] std::optional<TxnId> better_twin(TxnId id) const;
   // Whether a checker's commit of this transaction would deliver its message a second time.
@@ -30,12 +32,17 @@ class Resends {
   void committing(TxnId id, const HeldTxn& txn);
 
  private:
+  struct Committed {
+    TxnId id;
+    Time born;
+  };
+
   [[nodiscard]] bool is_earlier(TxnId one, TxnId other) const;
   Journal& journal_;
   const Transactions& transactions_;
-  // The send times of recently committed halves, by alias. When the first map is full, it replaces the second. They are
+  // Recently committed halves, by alias. When the first map is full, it replaces the second. They are
   // not stored, because a delayed send cannot outlive its connection, and a restart closes every connection.
-  std::array<boost::unordered_flat_map<Digest, Time>, 2> committed_;
+  std::array<boost::unordered_flat_map<Digest, Committed>, 2> committed_;
 };
 
 }  // namespace halfmq::broker

@@ -25,14 +25,22 @@ Registration Filters::want(const std::string& group, const std::string& topic, c
   ++wish->second.members;
   if (is_new && wishes->second.size() > 1) {
     host_.warn(
-        fmt::format("the consumers of group {} have different filters for topic {}; a queue stops at a message that "
-                    "only another of them wants, until it has that owner or the filters agree",
+        fmt::format("the consumers of group {} have different filters for topic {}; a message that only one of them "
+                    "wants waits for that one, and can hold up the others",
                     wire::in_quotes(group), wire::in_quotes(topic)));
   }
   return {nullptr, [this, wishes, entry = wish](void*) {
             if (--entry->second.members == 0) wishes->second.erase(entry);
             if (wishes->second.empty()) wishes_.erase(wishes);
           }};
+}
+
+void Filters::keep_for_return(const std::string& group, const std::string& topic, Registration wish) {
+  if (differ(group, topic)) kept_.emplace_back(host_.now() + Pullers::kTimeToReturn, std::move(wish));
+}
+
+void Filters::expire() {
+  while (!kept_.empty() && kept_.front().first <= host_.now()) kept_.pop_front();
 }
 
 record::Terms Filters::of_group(const Group& group, const Progress& progress, const record::Terms& own) const {
@@ -58,9 +66,9 @@ bool Filters::is_agreed(const Group& group, const Progress& progress) const {
          host_.wall_time() >= time_at(progress.terms.filter_changed_at()) + kChangeover;
 }
 
-bool Filters::differ(const std::string& group, const std::string& topic) const {
+std::size_t Filters::count(const std::string& group, const std::string& topic) const {
   const auto wishes = wishes_.find({group, topic});
-  return wishes != wishes_.end() && wishes->second.size() > 1;
+  return wishes != wishes_.end() ? wishes->second.size() : 0;
 }
 
 std::size_t Filters::mismatches() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,16 +15,26 @@ namespace halfmq::broker {
 // filters differ, and the group must then skip only what none of its consumers wants.
 class Filters {
  public:
+  // Beyond this many different filters for one topic, a consumer on demand is refused.
+  static constexpr std::size_t kMaxDiffering = 32;
+
   explicit Filters(Host& host);
 
   // A member has this filter for as long as the result lives.
   [[nodiscard]] Registration want(const std::string& group, const std::string& topic, const record::Terms& filter);
+  // Takes over the wish of a member that has gone without a goodbye. Until it has had time to return, the members with
+  // other filters then skip nothing that it wants.
+  void keep_for_return(const std::string& group, const std::string& topic, Registration wish);
+  void expire();
   // What the group as a whole wants, given one more member's filter.
   [[nodiscard]] record::Terms of_group(const Group& group, const Progress& progress, const record::Terms& own) const;
   // Whether a member whose filter is not known yet can be served meanwhile.
   [[nodiscard]] bool is_agreed(const Group& group, const Progress& progress) const;
 
-  [[nodiscard]] bool differ(const std::string& group, const std::string& topic) const;
+  [[nodiscard]] std::size_t count(const std::string& group, const std::string& topic) const;
+  [[nodiscard]] bool differ(const std::string& group, const std::string& topic) const {
+    return count(group, topic) > 1;
+  }
   // The number of group and topic pairs in which the members' filters differ.
   [[nodiscard]] std::size_t mismatches() const;
 
@@ -37,6 +48,7 @@ class Filters {
   Host& host_;
   Time all_back_at_;  // Until then, members from before a restart may not have been heard from.
   std::map<std::pair<std::string, std::string>, Wishes> wishes_;
+  std::deque<std::pair<Time, Registration>> kept_;
 };
 
 }  // namespace halfmq::broker

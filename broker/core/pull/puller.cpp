@@ -8,6 +8,10 @@ constexpr Duration kLookAgain = std::chrono::seconds(1);
 
 }  // namespace
 
+Puller::~Puller() {
+  for (auto& [topic, wish] : wishes_) core_.filters.keep_for_return(group_, topic, std::move(wish.registration));
+}
+
 void Puller::want(const std::string& topic, const record::Terms& filter) {
   std::string encoded = filter.SerializeAsString();
   if (const auto last = wishes_.find(topic); last != wishes_.end() && last->second.filter == encoded) return;

@@ -44,6 +44,10 @@ class Puller {
   };
 
   Puller(PullFace& core, std::string group) : core_(core), group_(std::move(group)) {}
+  Puller(const Puller&) = delete;
+  Puller& operator=(const Puller&) = delete;
+  // Unless want_nothing() was called, the member is expected back.
+  ~Puller();
 
   // Registers this member's filter. The group skips no message that one of its members wants.
   void want(const std::string& topic, const record::Terms& filter);

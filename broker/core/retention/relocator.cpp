@@ -12,7 +12,7 @@ constexpr std::size_t kEntriesPerRecord = 128;
 void describe_keys(std::string_view encoded, record::Stored& stored) {
   wire::Content content;
   wire::decode(encoded, content);
-  for (const Digest key : lookup_keys(content)) stored.add_keys(raw(key));
+  for (const Digest key : lookup_keys(content, true)) stored.add_keys(raw(key));
 }
 
 void describe(const Outcome& outcome, record::Moved::Outcome& out) {

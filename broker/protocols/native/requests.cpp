@@ -266,7 +266,8 @@ bool serve_lookup(AdminFace& core, Call& call) {
   switch (request.kind_case()) {
     case Request::kShowTransaction: {
       const TxnId id = TxnId::from(request.show_transaction());
-      if (const HeldTxn* txn = core.state.transactions().held(id)) call.caller.require(look, group, txn->group);
+      if (const HeldTxn* txn = core.state.transactions().held(id))
+        call.caller.require(look, guard_of(txn->checker), txn->group);
       *response.mutable_transactions()->add_items() = core.admin.show_transaction(id);
       return true;
     }

@@ -21,7 +21,8 @@ void Rights::to_act_as(std::uint64_t instance, const std::string& transactional_
 
 void Rights::to_decide(TxnId id, Right right) const {
   if (caller_.is_unrestricted()) return;
-  if (const HeldTxn* txn = state_.transactions().held(id)) return caller_.require(right, Resource::group, txn->group);
+  if (const HeldTxn* txn = state_.transactions().held(id))
+    return caller_.require(right, guard_of(txn->checker), txn->group);
   caller_.require_some(right, "give that verdict");
   // A decided transaction has no group to check, and its outcome cannot change. But a rollback that arrives before its
   // prepare is recorded, so the caller must own that producer.

@@ -121,7 +121,8 @@ bool Session::try_to_answer() {
 void Session::greet(const wire::Hello& hello, wire::Welcome& welcome) {
   mutable_caller().sign_in(hello.user(), hello.password());
   // A checker would be asked about the group's transactions, and so see their messages.
-  if (!hello.producer().checkers().empty()) caller().require(Right::send, Resource::group, hello.producer().group());
+  for (const std::string& checker : hello.producer().checkers())
+    caller().require(Right::send, guard_of(checker), hello.producer().group());
   if (hello.protocol_version() != wire::kProtocolVersion) {
     throw Refusal(wire::Refusal::INVALID, fmt::format("the client speaks protocol version {}; this broker speaks {}",
                                                       hello.protocol_version(), wire::kProtocolVersion));

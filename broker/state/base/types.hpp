@@ -69,10 +69,13 @@ inline constexpr std::uint64_t kBlockBytes = 128;
 }
 
 // The digests by which a message can be looked up: those of its keys, and that of its birth id if it has one.
-[[nodiscard]] inline auto lookup_keys(const wire::Content& content) {
+[[nodiscard]] inline auto lookup_keys(const wire::Content& content, bool may_be_delayed) {
   boost::container::small_vector<Digest, 4> keys;
   for (const std::string& key : content.keys()) keys.push_back(digest_of(key));
   if (!content.birth().id().empty()) keys.push_back(digest_of(content.birth().id()));
+  // A RocketMQ client that recalls a message means the copies that its retries have stored too.
+  if (may_be_delayed && content.has_birth() && !content.dedup_ids().empty())
+    keys.push_back(digest_of(*content.dedup_ids().rbegin()));
   return keys;
 }
 

@@ -53,6 +53,8 @@ using Halves = boost::container::small_vector<Half, 1>;
 // The checker name of a workflow's branch. No client can take this name. Such a transaction's `group` holds the
 // workflow's id.
 inline constexpr std::string_view kWorkflowChecker = "(workflow)";
+// The checker name of RocketMQ's gRPC producers. They have no group, so such a transaction's `group` holds its topic.
+inline constexpr std::string_view kGrpcChecker = "rocketmq-grpc";
 
 // See record::Notes.
 struct Notes {

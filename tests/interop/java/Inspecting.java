@@ -62,6 +62,7 @@ final class Inspecting implements TransactionListener {
     send(with("timer-at", "TIMER_DELIVER_MS", Long.toString(System.currentTimeMillis() + 2000)));
     send(with("sharded", "__SHARDINGKEY", "customer"));
     note("batch", producer.send(List.of(stage.message("batch")), producer.fetchPublishMessageQueues(stage.name).get(1)));
+    producer.sendMessageInTransaction(stage.message("rolled-back"), null);
     note("committed", producer.sendMessageInTransaction(stage.message("committed"), null));
     note("checked", producer.sendMessageInTransaction(with("checked", "CHECK_IMMUNITY_TIME_IN_SECONDS", "1"), null));
   }
@@ -120,6 +121,9 @@ final class Inspecting implements TransactionListener {
 
   @Override
   public LocalTransactionState executeLocalTransaction(Message message, Object argument) {
+    if (kind(message).equals("rolled-back")) {
+      return LocalTransactionState.ROLLBACK_MESSAGE;
+    }
     return kind(message).equals("checked") ? LocalTransactionState.UNKNOW : LocalTransactionState.COMMIT_MESSAGE;
   }
 
@@ -151,12 +155,10 @@ final class Inspecting implements TransactionListener {
       placeholders.put(message.getMsgId(), "<msgId>");
       placeholders.putIfAbsent(stored.getOffsetMsgId(), step.startsWith("1") ? "<first-offsetMsgId>" : "<offsetMsgId>");
     }
-    // A transactional send goes to any queue.
-    boolean anyQueue = message.getProperty("PGROUP") != null && message.getReconsumeTimes() == 0;
+    // A transactional send goes to any queue, and so does a reply.
+    boolean anyQueue = step.equals("reply") || message.getProperty("TRAN_MSG") != null && message.getReconsumeTimes() == 0;
     Map<String, String> properties = new TreeMap<>(message.getProperties());
-    if (message.getProperty("PGROUP") != null) {
-      properties.computeIfPresent("REAL_QID", (name, queue) -> anyQueue ? "<queue>" : queue);
-    }
+    properties.computeIfPresent("REAL_QID", (name, queue) -> anyQueue ? "<queue>" : queue);
     StringBuilder seen = new StringBuilder(String.format(
         " topic=%s queue=%s flag=%d sysFlag=%d reconsumeTimes=%d msgId=%s transactionId=%s prepared=%b born=%d stored=%d",
         message.getTopic(), anyQueue ? "<queue>" : message.getQueueId(), message.getFlag(), message.getSysFlag(),

@@ -4,8 +4,6 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
-import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
-import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
 import org.apache.rocketmq.client.producer.SendCallback;
@@ -162,16 +160,13 @@ final class Producing {
   static void refusals(Stage stage) throws Exception {
     DefaultMQProducer producer = stage.producer();
     producer.send(stage.message("creates the topic"));
-    DefaultMQPushConsumer filtering = stage.consumer();
-    filtering.subscribe(stage.name, MessageSelector.bySql("amount > 5"));
-    Stage.expectRefusal("SQL92", () -> Stage.collect(filtering));
 
     producer.setMaxMessageSize(8 << 20);
     Stage.expectRefusal("4194304", () -> producer.send(stage.message("x".repeat(5 << 20))));
-    Stage.expectRefusal("request and reply", () -> {
-      Message request = stage.message("anyone there?");
-      MessageAccessor.putProperty(request, "REPLY_TO_CLIENT", "me");
-      return producer.send(request);
+    Stage.expectRefusal("INNER_MULTI_DISPATCH", () -> {
+      Message light = stage.message("for a light queue");
+      MessageAccessor.putProperty(light, "INNER_MULTI_DISPATCH", "%LMQ%one");
+      return producer.send(light);
     });
     Stage.expect("the topic's size", stage.stored(producer), 1L);
   }

@@ -38,6 +38,12 @@ public final class Scenarios {
       Map.entry("stuck-orderly", Steering::stuckOrderly),
       Map.entry("broadcast", Consuming::broadcast),
       Map.entry("lite-pull", Consuming::litePull),
+      Map.entry("selectors", Requesting::selectors),
+      Map.entry("requests", Requesting::requests),
+      Map.entry("plain-pull", Requesting::plainPull),
+      Map.entry("namespaces", Requesting::namespaces),
+      Map.entry("tracing", Requesting::tracing),
+      Map.entry("watch", Watching::watch),
       // These are one side of a test whose other side is HalfMQ's own.
       Map.entry("inspect", Inspecting::inspect),
       Map.entry("write", Scenarios::write),

@@ -1,6 +1,7 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -49,6 +50,17 @@ final class Stage {
 
   DefaultMQProducer producer() throws Exception {
     return started(new DefaultMQProducer(name));
+  }
+
+  /** `key` names the brokers to create it on. Version 5 has added a parameter, for the topic's attributes. */
+  void createTopic(DefaultMQProducer producer, String key, int queues) throws Exception {
+    try {
+      DefaultMQProducer.class.getMethod("createTopic", String.class, String.class, int.class)
+          .invoke(producer, key, name, queues);
+    } catch (NoSuchMethodException newer) {
+      DefaultMQProducer.class.getMethod("createTopic", String.class, String.class, int.class, Map.class)
+          .invoke(producer, key, name, queues, Map.of());
+    }
   }
 
   Message message(String body) {

@@ -115,8 +115,7 @@ inline constexpr std::uint32_t kTemplateQueues = 8;
 inline constexpr std::int64_t kDefaultRetries = 16;
 inline constexpr std::int64_t kReadAndWrite = 6;  // A topic's "perm".
 
-// The checkers that RocketMQ producers' transactions name. A gRPC producer has no group, so its topic stands for one.
+// The checker that the transactions of remoting producers name.
 inline constexpr std::string_view kRemotingChecker = "rocketmq";
-inline constexpr std::string_view kGrpcChecker = "rocketmq-grpc";
 
 }  // namespace halfmq::broker::rocketmq

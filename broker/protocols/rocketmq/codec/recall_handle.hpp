@@ -12,6 +12,7 @@ namespace halfmq::broker::rocketmq {
 struct RecallHandle {
   std::string topic;
   MessageId id;
+  Digest dedup_id{};  // It is the same in the copies that the client's retries have stored.
   std::string client_id;
 
   // Throws a Refusal unless `text` is a handle of a message in `topic`.

@@ -73,7 +73,7 @@ void Receives::leave_if(const std::function<bool(const Consumer&)>& has_left, Di
     if (has_left(*current->second.names)) requests_.extract(current).mapped().then({});
   }
   for (auto& [names, consumer] : consumers_) {
-    if (parting == Dispatcher::Parting::lost && has_left(names)) consumer.mark_as_lost();
+    if (has_left(names)) consumer.set_parting(parting);
   }
   std::erase_if(consumers_, [&](const auto& consumer) { return has_left(consumer.first); });
 }

@@ -21,6 +21,9 @@ SendHandler::Sent SendHandler::send(Incoming incoming, std::string_view client) 
   const bool finishes = core_.space.is_short() && members_.may_be_handling(client, topic.name, core_.state.groups());
   const Work work = finishes ? Work::finishes : Work::starts;
 
+  const auto& dedup_ids = first.content().dedup_ids();
+  const Digest dedup_id = is_delayed && !dedup_ids.empty() ? digest_of(*dedup_ids.rbegin()) : Digest{};
+
   Sent sent{.client_id = first.content().birth().id()};
   if (incoming.is_half) {
     store_half(incoming, work, sent);
@@ -30,7 +33,7 @@ SendHandler::Sent SendHandler::send(Incoming incoming, std::string_view client) 
   const QueueNumber queue = queue_of(sent.addresses.front());
   const auto chosen = (std::max<std::uint32_t>(raw(incoming.queue), 1) - 1) % topic.queues.size();
   sent.queue = queue < kFirstUserQueue ? static_cast<std::uint32_t>(chosen) : topic.index_of(queue);
-  if (is_delayed) sent.recall_handle = RecallHandle{topic.name, {sent.id, 0}, sent.client_id}.encode();
+  if (is_delayed) sent.recall_handle = RecallHandle{topic.name, {sent.id, 0}, dedup_id, sent.client_id}.encode();
   return sent;
 }
 
@@ -85,11 +88,9 @@ void SendHandler::recall(const RecallHandle& handle) {
 
   // All are found before any is cancelled, since finding one may throw NotLoaded.
   std::vector<MessageId> copies;
-  for (const MessageId& id : core_.state.message_index().with_key(digest_of(handle.client_id))) {
+  for (const MessageId& id : core_.state.message_index().with_key(handle.dedup_id)) {
     const MessageLocation copy = locate_if_known(core_.state, id);
-    if (copy.state == wire::Trace::DELAYED && copy.topic == named.topic &&
-        copy.entry.visible_at == named.entry.visible_at)
-      copies.push_back(id);
+    if (copy.state == wire::Trace::DELAYED && copy.topic == named.topic) copies.push_back(id);
   }
   core_.releaser.cancel(handle.id);
   for (const MessageId& copy : copies) core_.releaser.cancel(copy);

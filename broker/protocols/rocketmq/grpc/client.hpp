@@ -31,15 +31,9 @@ struct Client {
   Client& operator=(const Client&) = delete;
   ~Client() = default;
 
-  // The last receive from one topic that was answered with messages.
-  struct LastReceive {
-    std::string attempt_id;
-    std::uint64_t mark = 0;
-  };
   struct Membership {
     Role role;
     Registration registration;
-    std::map<std::string, LastReceive> last_receives;  // By topic.
   };
 
   std::string key;                    // Its id and its user.

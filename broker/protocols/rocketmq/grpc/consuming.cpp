@@ -50,14 +50,13 @@ void Consuming::receive(const Call& call, const messaging::ReceiveMessage& reque
                         Receives::Received received) { answer(stream, topic, term, std::move(received)); };
   const std::uint64_t mark = demand.mark;
   const auto serial = receives_.start(consumer, std::move(demand), patience_of(request, call.metadata), then);
-  receiving_[call.stream] = {consumer, serial, mark};
+  const std::string attempt_id = request.attempt_id().substr(0, wire::kMaxNameBytes);
+  receiving_[call.stream] = {consumer, serial, mark, attempt_id};
   announce(call, request);
 
   // A client repeats its attempt id until it has had messages, so any that the last receive took never reached it.
-  Client::LastReceive& last = call.client.groups.at(consumer.group).last_receives[consumer.topic];
-  const std::string attempt_id = request.attempt_id().substr(0, wire::kMaxNameBytes);
-  if (!attempt_id.empty() && attempt_id == last.attempt_id) give_back(consumer, last.mark);
-  last = {attempt_id, mark};
+  const auto last = answered_.extract(consumer);
+  if (last && !attempt_id.empty() && attempt_id == last.mapped().attempt_id) give_back(consumer, last.mapped().mark);
 }
 
 // Shows the consumer to tools. It does not wait for settings, which some clients send only every five minutes.
@@ -84,6 +83,7 @@ void Consuming::answer(StreamId stream, const messaging::Resource& topic, std::o
 
   Receiving& receiving = receiving_.at(stream);
   receiving.has_messages = true;
+  answered_[receiving.consumer] = {receiving.attempt_id, receiving.mark};
   const auto send = [=, this, consumer = receiving.consumer, mark = receiving.mark,
                      group = received.group](auto reads) {
     std::string frames;
@@ -210,7 +210,7 @@ void Consuming::follow_settings(Client& client, const messaging::Settings::Subsc
   for (const auto& entry : subscription.entries()) topics.insert(entry.topic().name());
   const auto is_dropped = [&](const auto& topic) { return !topics.contains(topic.first); };
   if (std::ranges::none_of(membership->second.role.topics, is_dropped)) return;
-  receives_.leave_if(
+  leave_if(
       [&](const Receives::Consumer& consumer) {
         return consumer.client == client.key && consumer.group == membership->first && !topics.contains(consumer.topic);
       },
@@ -218,8 +218,13 @@ void Consuming::follow_settings(Client& client, const messaging::Settings::Subsc
   client.groups.erase(membership);  // Its next receives announce what it still reads.
 }
 
+void Consuming::leave_if(const std::function<bool(const Receives::Consumer&)>& has_left, Dispatcher::Parting parting) {
+  receives_.leave_if(has_left, parting);
+  std::erase_if(answered_, [&](const auto& last) { return has_left(last.first); });
+}
+
 void Consuming::leave(const Client& client, Dispatcher::Parting parting) {
-  receives_.leave_if([&](const Receives::Consumer& consumer) { return consumer.client == client.key; }, parting);
+  leave_if([&](const Receives::Consumer& consumer) { return consumer.client == client.key; }, parting);
 }
 
 }  // namespace halfmq::broker::rocketmq::grpc

@@ -41,8 +41,13 @@ class Consuming {
     Receives::Consumer consumer;
     Receives::Serial serial{};
     std::uint64_t mark = 0;
+    std::string attempt_id;
     bool has_messages = false;
     Registration pause;
+  };
+  struct Answered {
+    std::string attempt_id;
+    std::uint64_t mark = 0;
   };
 
   void announce(const Call& call, const messaging::ReceiveMessage& request);
@@ -50,11 +55,13 @@ class Consuming {
               Receives::Received received);
   [[nodiscard]] LeasePool& pool_for(const Call& call, const messaging::Resource& group,
                                     const messaging::Resource& topic, const Receipt& receipt) const;
+  void leave_if(const std::function<bool(const Receives::Consumer&)>& has_left, Dispatcher::Parting parting);
   void give_back(const Receives::Consumer& consumer, std::uint64_t mark) const;
 
   Context& context_;
   Receives receives_;
   std::map<StreamId, Receiving> receiving_;
+  std::map<Receives::Consumer, Answered> answered_;  // Each consumer's last receive that took messages.
 };
 
 }  // namespace halfmq::broker::rocketmq::grpc

@@ -11,6 +11,7 @@ namespace halfmq::broker::rocketmq::grpc {
 namespace {
 
 constexpr std::size_t kMaxWarnedMethods = 16;
+constexpr std::size_t kSmallRequest = 8 * wire::kKiB;
 
 // Empty if the path is not of this service.
 std::string_view method_of(const Metadata& metadata) {
@@ -27,7 +28,7 @@ class Decoder {
   template <class Request>
   Request& as() {
     Request& request = *google::protobuf::Arena::CreateMessage<Request>(&arena_);
-    if (message_.size() <= 16 * wire::kKiB) {
+    if (message_.size() <= kSmallRequest) {
       wire::decode(message_, request);
     } else {
       wire::decode_within_limits(message_, request);
@@ -74,6 +75,9 @@ void Service::serve(StreamId stream, const Metadata& metadata, std::string_view 
 }
 
 void Service::dispatch(std::string_view method, const Call& call, std::string_view message) {
+  // Parts of the other requests are kept, or repeated for each message or queue of the answer.
+  if (method != "SendMessage" && method != "AckMessage" && method != "Telemetry" && message.size() > kSmallRequest)
+    refuse_if(wire::too_large("the request", message.size(), kSmallRequest));
   Decoder request(message);
   if (method == "SendMessage") return send_message(context_, call, request.as<messaging::SendMessage>());
   if (method == "EndTransaction") return end_transaction(context_, call, request.as<messaging::EndTransaction>());

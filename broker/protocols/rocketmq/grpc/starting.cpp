@@ -10,8 +10,8 @@ namespace {
 using messaging::Settings;
 using namespace std::chrono_literals;
 
-constexpr int kCanRead = 1;
-constexpr int kCanReadAndWrite = 3;
+constexpr int kCanRead = 2;
+constexpr int kCanReadAndWrite = 4;
 constexpr int kRust = 5;
 
 // The endpoints are the client's own, so it needs no advertised address.

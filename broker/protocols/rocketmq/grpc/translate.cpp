@@ -22,6 +22,10 @@ using messaging::Message;
 // The clients spell a CRC-32 in three ways, and all agree on this one.
 constexpr int kMd5 = 2;
 
+// A consumer that sends a message on, with all its properties, sends these too.
+constexpr auto kAddedOnDelivery =
+    std::to_array({property::kId, property::kDedupIds, property::kOrderingKey, property::kTransactionId});
+
 messaging::Code code_of(wire::Refusal::Code code) {
   switch (code) {
     case wire::Refusal::FORGOTTEN:
@@ -60,8 +64,8 @@ std::string md5_of(std::string_view body) {
 
 void read_properties(const Message& sent, wire::Content& content) {
   for (const Message::Property& one : sent.properties()) {
-    if (one.name().starts_with("HALFMQ_") && belongs_to_protocol(one.name())) continue;  // A consumer sends it on.
-    if (one.name() == property::kOrderingKey && one.value() == content.ordering_key()) continue;
+    if (one.name() == property::kOrderingKey && content.ordering_key().empty()) content.set_ordering_key(one.value());
+    if (std::ranges::count(kAddedOnDelivery, one.name()) > 0) continue;
     if (use_of(one.name(), one.value()) != PropertyUse::stored) {
       throw CallError(messaging::ILLEGAL_MESSAGE_PROPERTY_KEY,
                       fmt::format("the property {} is RocketMQ's own, and an application cannot set it", one.name()));
@@ -118,8 +122,7 @@ void describe_birth(const Listing& listing, const wire::Birth& birth, Message::S
   const std::string_view host = property_of(birth, property::kBornHost);
   system.set_born_host(host.empty() ? boost::asio::ip::address_v4(birth.ipv4()).to_string()
                                     : wire::utf8_or_printable(host));
-  if (listing.kind == Listing::Kind::message &&
-      std::ranges::any_of(birth.properties(), asks_for_delay, &wire::Property::name)) {
+  if (std::ranges::any_of(birth.properties(), asks_for_delay, &wire::Property::name)) {
     const auto asked = parse_integer(property_of(birth, property::kDeliverAt));
     set_time(*system.mutable_delivery_timestamp(), Duration(asked.value_or(unix_ms(listing.stored_at))));
     system.set_message_type(messaging::DELAY);
@@ -248,6 +251,8 @@ void describe(const Listing& listing, std::string_view encoded_content, const Ho
     add(stored.name(), stored.value());
   }
   if (!content.ordering_key().empty()) add(property::kOrderingKey, content.ordering_key());
+  if (listing.half) add(property::kTransactionId, system.message_id());
+  if (listing.checks > 0) add(property::kChecks, std::to_string(listing.checks));
   add(property::kId, listing.id.text());
   if (!content.dedup_ids().empty())
     add(property::kDedupIds, wire::utf8_or_printable(fmt::to_string(fmt::join(content.dedup_ids(), " "))));

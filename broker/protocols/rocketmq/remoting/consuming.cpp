@@ -91,7 +91,9 @@ void Consuming::take_filters(const std::string& group, Part& part, const Role& r
   }
 }
 
-void Consuming::leave(const std::string& group) { parts_.erase(group); }
+void Consuming::leave(const std::string& group) {
+  if (const auto part = parts_.extract(group)) part.mapped().puller.want_nothing();
+}
 
 Response Consuming::list_members(const std::string& group) const {
   const auto* members = members_.of(group);
