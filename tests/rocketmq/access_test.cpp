@@ -130,7 +130,7 @@ TEST_CASE_METHOD(DirectClient, "no RocketMQ request reaches a topic or a group t
                     Mentions("topic '%DLQ%other'"));
   CHECK_THROWS_WITH(attempt(Code::end_transaction, {{{"producerGroup", "shop"}}}), Mentions("group 'shop'"));
   CHECK_THROWS_WITH(attempt(Code::delete_topic, {{{"topic", "own"}}}), Mentions("admin right"));
-  CHECK_THROWS_WITH(attempt(Code{9999}, {}), Mentions("only an admin"));
+  CHECK_THROWS_WITH(attempt(Code{9999}, {}), Mentions("neither an admin nor a monitor"));
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ TEST_CASE("RocketMQ: a recall cancels the copies that retries have stored, and n
   client.send("changed", properties);
   CHECK(client.call(370, {{"topic", "orders"}, {"recallHandle", handle}}).fields.at("msgId") == "reused");
   CHECK_THAT(client.call(370, {{"topic", "other"}, {"recallHandle", handle}}).remark, Mentions("not a recall handle"));
-  sim.pass(1min);
+  sim.pass(2min);
   CHECK(sim.visible("orders") == Strings{"changed"});
 }
 

@@ -99,7 +99,7 @@ TEST_CASE_METHOD(GrpcBroker, "gRPC: the receipt of an earlier delivery settles n
 
 TEST_CASE_METHOD(GrpcBroker, "gRPC: messages that never reached their consumer come again at once, as first attempts") {
   const Wanted wanted{.invisible = std::nullopt, .attempt_id = "same"};
-  client.send_all({"order"});
+  client.send_all({std::string(wire::kMiB, 'x')});
   SECTION("when it is cut off before the answer is written") {
     client.set_reading(false);
     client.post_receive(wanted);
@@ -109,7 +109,7 @@ TEST_CASE_METHOD(GrpcBroker, "gRPC: messages that never reached their consumer c
     client.reconnect();
   }
   SECTION("when it repeats its attempt id") { CHECK(client.receive(wanted).messages().size() == 1); }
-  CHECK(client.receive(wanted).deliveries() == Strings{"order@1"});
+  CHECK(receive_one(wanted).system().delivery_attempt() == 1);
 }
 
 TEST_CASE_METHOD(GrpcBroker, "gRPC: a push consumer holds its messages until it leaves") {

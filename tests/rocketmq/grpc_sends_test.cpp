@@ -147,7 +147,8 @@ Named signed_by(const std::string& user, const std::string& password) {
   std::array<unsigned char, 20> digest{};
   HMAC(EVP_sha1(), password.data(), static_cast<int>(password.size()),
        reinterpret_cast<const unsigned char*>(date.data()), date.size(), digest.data(), nullptr);
-  return {{"x-mq-date-time", date},
+  return {{"x-mq-client-id", "client"},
+          {"x-mq-date-time", date},
           {"authorization", "MQv2-HMAC-SHA1 Credential=" + user + ", SignedHeaders=x-mq-date-time, Signature=" +
                                 boost::algorithm::hex(std::string(digest.begin(), digest.end()))}};
 }

@@ -140,6 +140,7 @@ TEST_CASE("RocketMQ: while a group's filters differ, nothing that a member wants
   CHECK(updated.pull(updated.offset()).bodies() == Strings{"b", "a"});
 
   updated.drop();
+  CHECK(old.pull(2).bodies().empty());
   sim.pass(1min);
   CHECK(old.pull(2).bodies() == Strings{"a"});
   CHECK_FALSE(SimOperator(sim).group("stock").subscriptions(0).filters_differ());
@@ -178,7 +179,7 @@ TEST_CASE("RocketMQ: a consumer whose SQL92 filter is wrong gets nothing, and it
   SimRocketMq go(sim, "go", "GO");
   go.send_all({"order"});
   go.join({.filter = "amount >", .type = "SQL92"});
-  CHECK(go.pull(0).code == kBadFilter);
+  CHECK_THAT(go.pull(0).remark, Mentions("the SQL92 filter is wrong"));
   CHECK_THAT(sim.log_text(), Mentions("SQL92"));
   go.join({.version = 2});
   CHECK(go.pull(go.offset()).bodies() == Strings{"order"});

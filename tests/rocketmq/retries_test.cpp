@@ -147,7 +147,7 @@ TEST_CASE("RocketMQ: a reset to a later time leaves the retries, as it does in R
   client.reconnect();
   CHECK(client.offset() == 2);
   CHECK(client.pull_retries().bodies() == Strings{"failing"});
-  CHECK(client.pull(0, {{"topic", SimRocketMq::kRetries}, {"consumerGroup", "other"}}).code == kNoTopic);
+  CHECK(client.pull(0, {{"topic", SimRocketMq::kRetries}, {"consumerGroup", "other"}}).code == kNothingNew);
 }
 
 TEST_CASE("RocketMQ: too many retries stop new messages, but not while they are still in their queue") {

@@ -46,7 +46,6 @@ enum : std::uint8_t {
   kNothingMatched = 20,
   kMoved = 21,
   kNotFound = 22,
-  kBadFilter = 23,
   kNoSubscription = 24,
   kLeaseLost = 208,
   kNothingPopped = 210

@@ -56,7 +56,8 @@ std::optional<Receives::Received> Receives::attempt(Serial serial, Request& requ
     for (const Found& message : found) received.messages.push_back(listing_of(core_.state, topic, message));
     return received;
   }
-  if (core_.host.now() >= request.deadline) return Received{};
+  // A pool gets messages only while somebody waits, so even a request with no patience waits for one turn.
+  if (std::exchange(request.has_waited, true) && core_.host.now() >= request.deadline) return Received{};
 
   const auto wake = [this, serial] {
     woken_.push_back(serial);

@@ -60,6 +60,7 @@ class Receives {
     Then then;
     Registration wait;
     Registration alarm;
+    bool has_waited = false;
   };
 
   // Nothing if the request has been parked. May throw NotLoaded.
