@@ -1,5 +1,5 @@
 # The documentation's C++ snippets are cut from these, and the tests run them.
-foreach(name batch delay hook handle pipelined receive relay)
+foreach(name batch delay filter hook handle pipelined receive relay)
   halfmq_program(halfmq-example-${name} ${name}.cpp)
   target_link_libraries(halfmq-example-${name} PRIVATE halfmq::consumer halfmq::producer)
 endforeach()

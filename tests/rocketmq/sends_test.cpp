@@ -146,7 +146,7 @@ TEST_CASE("RocketMQ: a native message that a record cannot hold whole is still r
   SimRocketMq client(sim);
   client.join();
   Named properties = client.pull(0).records().at(0).properties;
-  for (const char* name : {"HALFMQ_ID", "UNIQ_KEY", "CLUSTER", "MSG_REGION", "TRACE_ON"})
+  for (const char* name : {"HALFMQ_ID", "WAIT", "CLUSTER", "MSG_REGION", "TRACE_ON"})
     CHECK(properties.erase(name) == 1);
   CHECK(properties == Named{{"TAGS", "paid"}, {"kept", "yes"}, {"HALFMQ_OMITTED", "3"}});
 }

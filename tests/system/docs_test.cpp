@@ -74,6 +74,7 @@ TEST_CASE("the examples do what they say") {
   CHECK(example("pipelined") == "stored 1000, handled 1000\n");
   CHECK(example("batch") == "debit 5\ncredit 5\n");
   CHECK(example("delay") == "delayed, then cancelled\n");
+  CHECK(example("filter") == "500\n");
   CHECK(example("saga") == "no trip: return is full\ncommitted\n");
   CHECK(example("driver") == "visit 1\n");
   CHECK(visible(broker, "visits") == Strings{"1"});

@@ -110,7 +110,7 @@ TEST_CASE("consume takes the messages that meet an SQL92 condition") {
   CHECK(sorted(lines_of(consume("amount >= 50").output)) == Strings{"50", "500"});
   expect_failure(consume("amount >= 5"), 1, "another filter");
   succeed(broker, {"group", "filter", "large", "debits", "--where", "amount > 100"});
-  CHECK(ask(broker, {"group", "show", "large"}).at_pointer("/subscriptions/0/where") == "amount > 100");
+  CHECK(ask(broker, {"group", "show", "large"}).at_pointer("/subscriptions/0/where/0") == "amount > 100");
 }
 
 TEST_CASE("a time is read with its zone, or refused") {

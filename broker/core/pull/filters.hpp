@@ -26,6 +26,7 @@ class Filters {
   // other filters then skip nothing that it wants.
   void keep_for_return(const std::string& group, const std::string& topic, Registration wish);
   void expire();
+  [[nodiscard]] Time next_deadline() const { return kept_.empty() ? kNever : kept_.front().first; }
   // What the group as a whole wants, given one more member's filter.
   [[nodiscard]] record::Terms of_group(const Group& group, const Progress& progress, const record::Terms& own) const;
   // Whether a member whose filter is not known yet can be served meanwhile.
