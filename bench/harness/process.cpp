@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <fstream>
 #include <sstream>
@@ -70,7 +71,12 @@ Process::Process(std::vector<std::string> command, Options options) {
   const std::string errors = files_ / "errors";
   std::ofstream(input, std::ios::binary) << options.input;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!std::string_view(*entry).starts_with("HALFMQ_")) options.environment.emplace_back(*entry);
+    const std::string_view inherited = *entry;
+    const auto overrides = [name = inherited.substr(0, inherited.find('=') + 1)](const std::string& given) {
+      return given.starts_with(name);
+    };
+    if (!inherited.starts_with("HALFMQ_") && std::ranges::none_of(options.environment, overrides))
+      options.environment.emplace_back(inherited);
   }
   const auto arguments = as_argv(command);
   const auto environment = as_argv(options.environment);

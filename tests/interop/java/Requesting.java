@@ -76,7 +76,7 @@ final class Requesting {
     Stage.expect("a pull past the end", List.of(past.getPullStatus(), past.getNextBeginOffset()),
         List.of(PullStatus.OFFSET_ILLEGAL, 3L));
     consumer.updateConsumeOffset(queue, 2);
-    consumer.getDefaultMQPullConsumerImpl().persistConsumerOffset();
+    consumer.getDefaultMQPullConsumerImpl().getOffsetStore().persist(queue);
     Stage.await("the stored offset", () -> consumer.fetchConsumeOffset(queue, true) == 2);
   }
 

@@ -1,6 +1,6 @@
 """Usage: tour.py ENDPOINT [USER PASSWORD]. The tour of the gRPC protocol that ../grpc_test.cpp describes.
 
-It uses TLS if GRPC_DEFAULT_SSL_ROOTS_FILE_PATH is set.
+With a user it uses TLS, and trusts the certificate in GRPC_DEFAULT_SSL_ROOTS_FILE_PATH.
 """
 import os
 import sys
@@ -14,7 +14,7 @@ from rocketmq.v5.util import Misc
 
 Misc._Misc__LOCAL_IP = "127.0.0.1"  # Otherwise it finds its address by connecting a socket to a public one.
 CONFIG = ClientConfiguration(sys.argv[1], Credentials(*sys.argv[2:]), request_timeout=60)
-TLS = "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in os.environ
+TLS = len(sys.argv) > 2
 
 
 def say(*words):

@@ -1,5 +1,5 @@
 // Usage: node tour.cjs ENDPOINT [USER PASSWORD]. The tour of the gRPC protocol that ../../grpc_test.cpp describes.
-// It uses TLS if GRPC_DEFAULT_SSL_ROOTS_FILE_PATH is set.
+// With a user it uses TLS, and trusts the certificate in GRPC_DEFAULT_SSL_ROOTS_FILE_PATH.
 const { existsSync } = require("node:fs");
 const { setTimeout: sleep } = require("node:timers/promises");
 const { ConsumeResult, FilterExpression, Producer, PushConsumer, SimpleConsumer } = require("rocketmq-client-nodejs");
@@ -9,7 +9,7 @@ const options = {
   endpoints,
   namespace: "",
   requestTimeout: 60_000,
-  sslEnabled: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in process.env,
+  sslEnabled: Boolean(accessKey),
   sessionCredentials: accessKey && { accessKey, accessSecret },
 };
 const [UNKNOWN, COMMIT, ROLLBACK] = [0, 1, 2];

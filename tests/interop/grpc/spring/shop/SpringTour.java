@@ -28,8 +28,8 @@ public class SpringTour {
   public static void main(String[] arguments) throws ClientException {
     RocketMQClientTemplate template =
         SpringApplication.run(SpringTour.class, arguments).getBean(RocketMQClientTemplate.class);
-    template.syncSendNormalMessage("orders:paid", MessageBuilder.withPayload("normal").setHeader("KEYS", "k1,k2")
-        .setHeader("amount", "150").setHeader("note", "订单").build());
+    template.syncSendNormalMessage("orders:paid", MessageBuilder.withPayload("normal")
+        .setHeader("rocketmq_KEYS", "k1,k2").setHeader("amount", "150").setHeader("note", "订单").build());
     for (String body : List.of("fifo 0", "fifo 1", "fifo 2")) {
       template.syncSendFifoMessage("orders", body, "customer");
     }
