@@ -93,7 +93,8 @@ Time Core::next_deadline(bool is_congested) const {
   return std::min({produce_.check_back.next_deadline(), is_congested ? kNever : produce_.releaser.next_deadline(),
                    expirer_.next_deadline(), produce_.producer_expiry.next_deadline(), dispatcher_.next_deadline(),
                    pull_.long_polls.next_deadline(), workflows_.coordinator.next_deadline(),
-                   pull_.locks.next_deadline(), pull_.filters.next_deadline(), leases_.next_deadline(), grown_topics_.empty() ? kNever : Time{}});
+                   pull_.locks.next_deadline(), pull_.filters.next_deadline(), leases_.next_deadline(),
+                   grown_topics_.empty() ? kNever : Time{}});
 }
 
 }  // namespace halfmq::broker
