@@ -1,5 +1,6 @@
 #include "bench/harness/broker_process.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <tuple>
 

@@ -172,6 +172,16 @@ TEST_CASE("the feature level rises only once every node supports it, and then ke
   CHECK_THROWS_WITH(cluster[1].kill_and_restart(), Mentions("is at feature level 2"));
 }
 
+TEST_CASE("a selector is refused while a node that would ignore it could become the leader") {
+  broker::EngineOptions options = SimBroker::cramped();
+  options.cluster.feature_level = GENERATE(2U, 3U);
+  SimCluster cluster(3, options);
+  cluster.await_whole();
+  SimOperator client(cluster[cluster.await_leader()]);
+  CHECK_THAT(client.attempt(SimConsumer::subscribe_request({.selector = "amount > 5"})),
+             Mentions(options.cluster.feature_level == 2 ? "need feature level 3" : "ok"));
+}
+
 TEST_CASE("a follower whose state has diverged is noticed when the next segment opens, and is not handed the lead") {
   SimCluster cluster(3, SimBroker::cramped());
   cluster.await_whole();

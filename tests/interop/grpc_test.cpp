@@ -137,7 +137,7 @@ TEST_CASE("gRPC: messages pass intact from and to the SDK and remoting", "[inter
   };
   const auto next_of = [](Receiver& receiver) {
     auto delivery = receiver.receive(kPatience).value();
-    Message message = delivery.message();
+    Message message = static_cast<const Message&>(delivery.message());
     message.topic.clear();
     message.properties.erase("UNIQ_KEY");
     delivery.ack_async();

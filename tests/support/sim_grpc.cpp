@@ -135,7 +135,8 @@ int SimGrpc::post_frames(const std::string& method, std::string frames, bool sta
                        std::uint32_t* flags, nghttp2_data_source*, void* self) {
     Call& call = static_cast<SimGrpc*>(self)->calls_[stream];
     const std::size_t size = call.unsent.copy(reinterpret_cast<char*>(buffer), room, call.sent);
-    if ((call.sent += size) == call.unsent.size() && !call.stays_open) *flags |= NGHTTP2_DATA_FLAG_EOF;
+    call.sent += size;
+    if (call.sent == call.unsent.size() && !call.stays_open) *flags |= NGHTTP2_DATA_FLAG_EOF;
     return size == 0 && call.stays_open ? ssize_t{NGHTTP2_ERR_DEFERRED} : static_cast<ssize_t>(size);
   };
   const nghttp2_data_provider provider{{}, read};

@@ -113,10 +113,11 @@ void SimRocketMq::respond(const WireFrame& request, int code, const std::string&
 void SimRocketMq::take_frame(std::string_view frame) {
   const auto size = static_cast<std::size_t>(integer_at(frame, 0, 4));
   const boost::json::object header = boost::json::parse(frame.substr(4, size)).as_object();
+  Named fields;
+  for (const auto& [name, value] : header.at("extFields").as_object()) fields.emplace(name, value.as_string());
   const WireFrame taken{header.at("code").to_number<int>(),
                         header.contains("remark") ? header.at("remark").as_string().c_str() : "",
-                        header.at("opaque").to_number<int>(), boost::json::value_to<Named>(header.at("extFields")),
-                        std::string(frame.substr(4 + size))};
+                        header.at("opaque").to_number<int>(), fields, std::string(frame.substr(4 + size))};
   if (header.at("flag") != 1) return requests_.push_back(taken);
   REQUIRE(answers_.emplace(header.at("opaque").to_number<int>(), taken).second);
 }

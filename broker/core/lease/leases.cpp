@@ -20,6 +20,7 @@ LeasePool& Leases::pool_of(const std::string& group, const std::string& topic, c
   return pool(group, topic);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the pools.
 void Leases::expire() {
   for (int done = 0; done < kDuePerTurn; ++done) {
     const auto due = agenda_.expiries.due(core_.host.now());
@@ -34,6 +35,7 @@ void Leases::advance() {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the pool looks up only leases that it has just listed.
 DemandConsumer::~DemandConsumer() {
   pool_.remove_consumer(holder_, parting_);
   const auto [group, topic] = pool_.names();

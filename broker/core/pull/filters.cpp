@@ -46,7 +46,7 @@ void Filters::expire() {
 record::Terms Filters::of_group(const Group& group, const Progress& progress, const record::Terms& own) const {
   record::Terms wanted = own;
   const auto add = [&](const record::Terms& other) {
-    if (is_same_filter(other, own)) return;
+    if (is_same_filter(own, other)) return;
     wanted.set_filters_differ(true);
     widen(wanted, other);
   };

@@ -23,8 +23,8 @@ import org.apache.rocketmq.common.message.MessageExt;
 
 /**
  * Sends every kind of message, takes each through a retry and into the dead letters, and prints every field and
- * property that the application sees on the way. It runs against RocketMQ too, and prints ids and times as placeholders,
- * so that two runs can be compared. See ../expected/.
+ * property that the application sees on the way. It runs against RocketMQ too, and prints ids and times as
+ * placeholders, so that two runs can be compared. See ../expected/.
  */
 final class Inspecting implements TransactionListener {
   private static final int KINDS = 12;
@@ -61,7 +61,8 @@ final class Inspecting implements TransactionListener {
     send(with("timer-millis", "TIMER_DELAY_MS", "1000"));
     send(with("timer-at", "TIMER_DELIVER_MS", Long.toString(System.currentTimeMillis() + 2000)));
     send(with("sharded", "__SHARDINGKEY", "customer"));
-    note("batch", producer.send(List.of(stage.message("batch")), producer.fetchPublishMessageQueues(stage.name).get(1)));
+    var queue = producer.fetchPublishMessageQueues(stage.name).get(1);
+    note("batch", producer.send(List.of(stage.message("batch")), queue));
     producer.sendMessageInTransaction(stage.message("rolled-back"), null);
     note("committed", producer.sendMessageInTransaction(stage.message("committed"), null));
     note("checked", producer.sendMessageInTransaction(with("checked", "CHECK_IMMUNITY_TIME_IN_SECONDS", "1"), null));
@@ -156,11 +157,13 @@ final class Inspecting implements TransactionListener {
       placeholders.putIfAbsent(stored.getOffsetMsgId(), step.startsWith("1") ? "<first-offsetMsgId>" : "<offsetMsgId>");
     }
     // A transactional send goes to any queue, and so does a reply.
-    boolean anyQueue = step.equals("reply") || message.getProperty("TRAN_MSG") != null && message.getReconsumeTimes() == 0;
+    boolean anyQueue =
+        step.equals("reply") || message.getProperty("TRAN_MSG") != null && message.getReconsumeTimes() == 0;
     Map<String, String> properties = new TreeMap<>(message.getProperties());
     properties.computeIfPresent("REAL_QID", (name, queue) -> anyQueue ? "<queue>" : queue);
     StringBuilder seen = new StringBuilder(String.format(
-        " topic=%s queue=%s flag=%d sysFlag=%d reconsumeTimes=%d msgId=%s transactionId=%s prepared=%b born=%d stored=%d",
+        " topic=%s queue=%s flag=%d sysFlag=%d reconsumeTimes=%d msgId=%s transactionId=%s"
+            + " prepared=%b born=%d stored=%d",
         message.getTopic(), anyQueue ? "<queue>" : message.getQueueId(), message.getFlag(), message.getSysFlag(),
         message.getReconsumeTimes(), message.getMsgId(), message.getTransactionId(),
         message.getPreparedTransactionOffset() != 0, message.getBornTimestamp(), message.getStoreTimestamp()));

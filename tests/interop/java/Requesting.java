@@ -105,7 +105,8 @@ final class Requesting {
     Stage.await("the three kinds of trace", () -> {
       TreeSet<String> kinds = new TreeSet<>();
       try {
-        for (MessageExt trace : producer.queryMessage("RMQ_SYS_TRACE_TOPIC", id, 32, 0, Long.MAX_VALUE).getMessageList()) {
+        var found = producer.queryMessage("RMQ_SYS_TRACE_TOPIC", id, 32, 0, Long.MAX_VALUE);
+        for (MessageExt trace : found.getMessageList()) {
           for (String entry : Stage.body(trace).split("\u0002")) {
             kinds.add(entry.split("\u0001")[0]);
           }

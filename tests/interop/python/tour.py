@@ -34,7 +34,8 @@ def message(body, properties=(), **fields):
 
 class Checker(TransactionChecker):
     def check(self, message):
-        verdicts = {b"checked commit": TransactionResolution.COMMIT, b"checked rollback": TransactionResolution.ROLLBACK}
+        verdicts = {b"checked commit": TransactionResolution.COMMIT,
+                    b"checked rollback": TransactionResolution.ROLLBACK}
         return verdicts.get(message.body, TransactionResolution.TRANSACTION_RESOLUTION_UNSPECIFIED)
 
 

@@ -113,7 +113,7 @@ Heartbeat read_heartbeat(std::string_view body) {
 }
 
 std::string QueueName::json() const {
-  return json::serialize(json::object{{"brokerName", kBrokerName}, {"queueId", index}, {"topic", topic}});
+  return json::serialize(json::object{{"brokerName", kOurBroker}, {"queueId", index}, {"topic", topic}});
 }
 
 LockRequest read_lock_request(std::string_view body) {

@@ -101,10 +101,10 @@ enum class Status : std::uint8_t {
 
 // Most scripts assume this cluster name. The broker's name must differ from that of a RocketMQ broker that it replaces,
 // because broadcast consumers keep their offsets under it.
-inline constexpr std::string_view kClusterName = "DefaultCluster";
-inline constexpr std::string_view kBrokerName = "halfmq";
+inline constexpr std::string_view kOurCluster = "DefaultCluster";
+inline constexpr std::string_view kOurBroker = "halfmq";
 
-inline constexpr std::string_view kRegionName = "DefaultRegion";
+inline constexpr std::string_view kOurRegion = "DefaultRegion";
 // The version of RocketMQ that HalfMQ answers as, 5.3.3. Clients enable features by it.
 inline constexpr std::int32_t kOurVersion = 479;
 

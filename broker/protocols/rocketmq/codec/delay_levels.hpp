@@ -11,10 +11,9 @@ namespace halfmq::broker::rocketmq {
 // The delays that a producer's level, or the level of a consumer's retry, stands for. There is at least one.
 struct DelayLevels {
   std::vector<Duration> delays = [] {
-    std::vector<Duration> defaults;
-    for (const int seconds : {1, 5, 10, 30, 60, 120, 180, 240, 300, 360, 420, 480, 540, 600, 1200, 1800, 3600, 7200})
-      defaults.emplace_back(std::chrono::seconds(seconds));
-    return defaults;
+    using namespace std::chrono_literals;
+    return std::vector<Duration>{1s,   5s,   10s,  30s,  1min,  2min,  3min,  4min, 5min,
+                                 6min, 7min, 8min, 9min, 10min, 20min, 30min, 1h,   2h};
   }();
 
   // Levels count from 1. One that is too high counts as the last.

@@ -42,7 +42,7 @@ PropertyUse use_of(std::string_view name, std::string_view value) {
   if (asks_for_delay(name) || name == kCloudDeliverAt || name == kFirstCheck || name == kBornHost ||
       (name == kWait && value != "true"))
     return PropertyUse::returned;
-  const bool is_our_stamp = (name == kRegion && value == kRegionName) || (name == kCluster && value == kClusterName) ||
+  const bool is_our_stamp = (name == kRegion && value == kOurRegion) || (name == kCluster && value == kOurCluster) ||
                             (name == kTraceOn && value == "true");
   const bool has_field = name == kClientId || name == kOrderingKey;
   return is_our_stamp || has_field || is_among(kOfProtocol, name) || is_among(kOfDelivery, name) ? PropertyUse::consumed

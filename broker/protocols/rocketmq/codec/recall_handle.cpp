@@ -12,7 +12,7 @@
 namespace halfmq::broker::rocketmq {
 namespace {
 
-std::string handle_prefix(std::string_view topic) { return fmt::format("v1 {} {} ", topic, kBrokerName); }
+std::string handle_prefix(std::string_view topic) { return fmt::format("v1 {} {} ", topic, kOurBroker); }
 
 }  // namespace
 

@@ -22,9 +22,9 @@ constexpr std::uint32_t kWasCommitted = 8;
 // The properties that RocketMQ's broker adds to a message on its way.
 void add_stamps(const HostAddress& broker, const Listing& listing, const wire::Birth& birth, PropertyWriter& writer) {
   using enum Listing::Kind;
-  writer.add(property::kRegion, kRegionName);
+  writer.add(property::kRegion, kOurRegion);
   writer.add(property::kTraceOn, "true");
-  writer.add(property::kCluster, kClusterName);
+  writer.add(property::kCluster, kOurCluster);
   writer.add(property::kWait, listing.kind == message ? "true" : "false");
   if (listing.half) {
     writer.add(property::kHalf, "true");  // Only with this does getTransactionId() give the producer's id.

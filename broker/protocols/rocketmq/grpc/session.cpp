@@ -60,7 +60,8 @@ void Session::poll() {
 void Session::take_input() {
   if (input_size_ == 0) return;
   last_input_size_ = std::exchange(input_size_, 0);
-  if ((read_since_ += last_input_size_) >= wire::kMiB) {
+  read_since_ += last_input_size_;
+  if (read_since_ >= wire::kMiB) {
     read_since_ = 0;
     reading_since_ = engine().host().now();
   }
@@ -124,7 +125,8 @@ void Session::give_output() {
 
 void Session::sent(std::size_t bytes) {
   output_sent_ += bytes;
-  if ((written_since_ += bytes) < wire::kMiB) return;
+  written_since_ += bytes;
+  if (written_since_ < wire::kMiB) return;
   written_since_ = 0;
   writing_since_ = engine().host().now();
 }

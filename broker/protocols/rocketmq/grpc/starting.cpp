@@ -19,7 +19,7 @@ void describe_queue(const messaging::Resource& topic, int id, const std::string&
   *queue.mutable_topic() = topic;
   queue.set_id(id);
   queue.set_permission(topic.name().starts_with(kDeadLetterPrefix) ? kCanRead : kCanReadAndWrite);
-  queue.mutable_broker()->set_name(std::string(kBrokerName));
+  queue.mutable_broker()->set_name(std::string(kOurBroker));
   queue.mutable_broker()->set_endpoints(endpoints);
   // Clients refuse other types themselves.
   for (const auto type : {messaging::NORMAL, messaging::FIFO, messaging::DELAY, messaging::TRANSACTION})

@@ -9,6 +9,7 @@
 
 #include "broker/protocols/rocketmq/codec/bytes.hpp"
 #include "proto/framing.hpp"
+#include "storage/fs/position.hpp"
 
 namespace halfmq::broker::rocketmq::grpc {
 namespace {
@@ -135,7 +136,8 @@ struct Streams::Callbacks {
     Stream& stream = *self(streams).find(StreamId{id});
     const std::size_t size = stream.output.copy(reinterpret_cast<char*>(buffer), room, stream.given_out);
     self(streams).unsent_bytes_ -= size;
-    if ((stream.given_out += size) < stream.output.size()) return static_cast<ssize_t>(size);
+    stream.given_out += size;
+    if (stream.given_out < stream.output.size()) return static_cast<ssize_t>(size);
     std::string().swap(stream.output);
     stream.given_out = 0;
     if (!stream.status) return size > 0 ? static_cast<ssize_t>(size) : ssize_t{NGHTTP2_ERR_DEFERRED};

@@ -49,7 +49,7 @@ void pass_reply(const Clients& clients, Time now, const Call& call) {
   Properties properties = parse_properties(sent.text("properties"));
   for (const auto& [name, value] : properties) writer.add(name, value);
   writer.add("PUSH_REPLY_TIME", std::to_string(unix_ms(now)));
-  writer.add(property::kRegion, kRegionName);
+  writer.add(property::kRegion, kOurRegion);
   writer.add(property::kTraceOn, "true");
 
   const std::string& address = properties[std::string(property::kReplyTo)];
@@ -85,7 +85,7 @@ void ask_running_info(const Members& members, const Call& call) {
 
 void consume_directly(const Members& members, Listing message, const Call& call) {
   Fields fields = passed_on(call.request.fields, {"consumerGroup", "clientId", "msgId", "topic"});
-  fields.all.emplace_back("brokerName", kBrokerName);
+  fields.all.emplace_back("brokerName", kOurBroker);
   consumer_named_in(members, call.request.fields)
       .call({.code = Code::consume_directly,
              .fields = std::move(fields),

@@ -29,7 +29,7 @@ Response broker_config(const HostAddress& broker, const DelayLevels& levels) {
   return {.body = fmt::format("brokerClusterName={}\nbrokerName={}\nbrokerId=0\nlistenPort={}\nmessageDelayLevel={}\n"
                               "maxMessageSize={}\nflushDiskType=SYNC_FLUSH\nenablePropertyFilter=true\n"
                               "autoCreateTopicEnable=true\nautoCreateSubscriptionGroup=true\n",
-                              kClusterName, kBrokerName, broker.port, fmt::join(delays, " "), wire::kMaxBodyBytes)};
+                              kOurCluster, kOurBroker, broker.port, fmt::join(delays, " "), wire::kMaxBodyBytes)};
 }
 
 Response name_server_config(const HostAddress& broker) { return {.body = fmt::format("listenPort={}\n", broker.port)}; }

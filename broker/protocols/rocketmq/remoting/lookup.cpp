@@ -107,7 +107,9 @@ Answer KeySearch::run(const State& state, const Fields& fields, Time now) {
   std::size_t bytes = 0;
   for (const MessageId& id : found_) {
     auto listing = listing_in(state, topic, id);
-    if (listing && (bytes += listing->content.size) <= kMaxFoundBytes) answer.messages.push_back(std::move(*listing));
+    if (!listing) continue;
+    bytes += listing->content.size;
+    if (bytes <= kMaxFoundBytes) answer.messages.push_back(std::move(*listing));
   }
   if (answer.messages.empty()) answer.response.status = Status::not_found;
   return answer;

@@ -21,12 +21,12 @@ constexpr std::int32_t kFirstVersionWithQuotedKeys = 401;
 // Replies are routed like messages of the first. createTopic() asks for the route of a cluster or a broker, and most
 // set-up code names RocketMQ's default broker.
 constexpr auto kOwnRoutes =
-    std::to_array<std::string_view>({"DefaultCluster_REPLY_TOPIC", kClusterName, kBrokerName, "broker-a"});
+    std::to_array<std::string_view>({"DefaultCluster_REPLY_TOPIC", kOurCluster, kOurBroker, "broker-a"});
 
 // Go takes these bodies apart as text, so they have no white space.
 std::string broker_data(const HostAddress& broker, bool quoted_key) {
   return fmt::format(R"({{"brokerAddrs":{{{}:{}}},"brokerName":"{}","cluster":"{}"}})", quoted_key ? R"("0")" : "0",
-                     json::serialize(json::string(broker.address)), kBrokerName, kClusterName);
+                     json::serialize(json::string(broker.address)), kOurBroker, kOurCluster);
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ Response route(const Topics& topics, const Request& request, const HostAddress& 
   }
   const bool quoted =
       request.version >= kFirstVersionWithQuotedKeys || request.fields.is_true("acceptStandardJsonOnly");
-  const json::object queue_data{{"brokerName", kBrokerName},
+  const json::object queue_data{{"brokerName", kOurBroker},
                                 {"perm", permissions},
                                 {"readQueueNums", queues},
                                 {"writeQueueNums", queues},
@@ -58,8 +58,8 @@ Response route(const Topics& topics, const Request& request, const HostAddress& 
 }
 
 Response describe_cluster(const HostAddress& broker) {
-  return {.body = fmt::format(R"({{"brokerAddrTable":{{"{0}":{1}}},"clusterAddrTable":{{"{2}":["{0}"]}}}})",
-                              kBrokerName, broker_data(broker, false), kClusterName)};
+  return {.body = fmt::format(R"({{"brokerAddrTable":{{"{0}":{1}}},"clusterAddrTable":{{"{2}":["{0}"]}}}})", kOurBroker,
+                              broker_data(broker, false), kOurCluster)};
 }
 
 Response list_topics(const State& state) {

@@ -53,7 +53,7 @@ void Replies::check(Listing half, std::string_view client_id) {
                  {"transactionId", id},
                  {"offsetMsgId", own_id},
                  {"topic", half.topic},
-                 {"bname", std::string(kBrokerName)}}};
+                 {"bname", std::string(kOurBroker)}}};
   send_with_record(0, Code::check_transaction, std::move(fields), std::move(half));
 }
 

@@ -53,7 +53,7 @@ public final class Inspect {
         view.getMessageGroup().orElse(null), view.getDeliveryTimestamp().orElse(null),
         view.getBornHost().contains(".") && view.getBornHost().matches("[0-9.:]+") ? "<address>" : "<name>",
         view.getBornTimestamp()));
-    new TreeMap<>(view.getProperties()).forEach((name, value) -> seen.append(' ').append(name).append('=').append(value));
+    new TreeMap<>(view.getProperties()).forEach((name, value) -> seen.append(" " + name + "=" + value));
     LINES.putIfAbsent(Tour.body(view).strip() + " " + step, seen.toString().replaceAll("(HALFMQ_\\w+)=\\S+", "$1=<any>")
         .replace(view.getMessageId().toString(), "<msgId>").replaceAll("=\\d{13}\\b", "=<time>"));
   }
