@@ -129,8 +129,8 @@ void ClusterFaults::report(boost::json::object& result) const {
   auto& kinds = result["failover_ms"].emplace_object();
   for (auto [name, waits] : waits_) {
     std::ranges::sort(waits);
-    const auto at = [&waits = waits](std::size_t percent) {
-      return std::lround(waits[(waits.size() - 1) * percent / 100]);
+    const auto at = [&sorted = waits](std::size_t percent) {
+      return std::lround(sorted[(sorted.size() - 1) * percent / 100]);
     };
     kinds[name] = {{"count", waits.size()}, {"p50", at(50)}, {"p90", at(90)}, {"max", at(100)}};
   }
