@@ -62,6 +62,23 @@ unpack_packages() {
   mv "$1/unpacked/usr" "$1/" # Last, so that an interrupted run is repeated.
 }
 
+# RocketMQ's gRPC client needs a newer Go than Debian has. Any Go can download one, since it is published as a module.
+require_go() {
+  require_program go golang-go
+  local version=1.25.5 unpacked=$PWD/build/go
+  if printf 'go1.25\n%s\n' "$(go env GOVERSION)" | sort --version-sort --check=quiet; then return; fi
+  if [[ ! -d $unpacked ]]; then
+    local module
+    module=golang.org/toolchain@v0.0.1-go$version.linux-$(go env GOARCH)
+    go mod download "$module"
+    mkdir -p "$unpacked.new"
+    cp -rT "$(go env GOMODCACHE)/$module" "$unpacked.new"
+    chmod -R u+wx "$unpacked.new" # A module keeps no file modes.
+    mv "$unpacked.new" "$unpacked"
+  fi
+  export PATH=$unpacked/bin:$PATH GOROOT=$unpacked
+}
+
 # Debian 12's plain Rust packages are too old, and have newer ones beside them whose names have this in them.
 rust_suffix() { if grep -qs '^12' /etc/debian_version; then echo -web; fi; }
 
