@@ -43,8 +43,18 @@ TEST_CASE_METHOD(GrpcProducer, "gRPC: a half message that is sent again after a 
   const messaging::Message half = client.message("order", messaging::TRANSACTION);
   client.send(half);
   CHECK(client.end("order", await_check(), EndTransaction::COMMIT) == "OK");
+  SECTION("at once") {}
+  SECTION("after a restart") {
+    sim.restart(EACH_RESTART);
+    client.reconnect();
+  }
   CHECK(client.end("order", client.send(half).receipt().transaction_id(), EndTransaction::COMMIT) == "OK");
   CHECK(sim.visible("orders") == Strings{"order"});
+
+  messaging::Message changed = half;
+  changed.set_body("changed");
+  CHECK(client.end("order", client.send(changed).receipt().transaction_id(), EndTransaction::COMMIT) == "OK");
+  CHECK(sim.visible("orders").size() == 2);
 }
 
 TEST_CASE_METHOD(GrpcProducer, "gRPC: a verdict needs the id of the transaction's own message") {

@@ -62,7 +62,7 @@ class Publisher {
   // Returns where the messages were placed, or an empty placement for a repeated request.
   record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
   void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
-  // If this half is certainly a resend of an open one, returns that one, whose preparer it then takes over.
+  // If this half is certainly a resend, returns the first copy. If that is open, the sender becomes its preparer.
   [[nodiscard]] std::optional<TxnId> recognise(const Unnumbered& half);
   void decide(TxnId id, Verdict verdict, Decider decider);
   // For a protocol that can say only "committed", "rolled back" or "unknown". A checker's rollback is then only a

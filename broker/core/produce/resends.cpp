@@ -8,6 +8,8 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::size_t kCommitsPerGeneration = 100'000;
+// A client resends within seconds. So only a leader that is this new can be sent what an earlier one has committed.
+constexpr Duration kResendTime = std::chrono::minutes(1);
 
 }  // namespace
 
@@ -22,7 +24,9 @@ std::optional<TxnId> Resends::committed_twin(const std::string& alias) const {
   for (const auto& generation : committed_) {
     if (const auto twin = generation.find(digest_of(alias)); twin != generation.end()) return twin->second.id;
   }
-  return std::nullopt;
+  if (!follows_a_leader_ || journal_.uptime() >= journal_.uptime_at_start() + kResendTime) return std::nullopt;
+  const std::vector<MessageId> earlier = journal_.state().message_index().with_key(digest_of(alias));
+  return earlier.empty() ? std::nullopt : std::optional(earlier.front().transaction);
 }
 
 bool Resends::is_earlier(TxnId one, TxnId other) const {

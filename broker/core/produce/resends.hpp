@@ -18,11 +18,14 @@ namespace halfmq::broker {
 // committed. Earlier twins do not matter: a producer that knew of an earlier one had no reason to resend it.
 class Resends {
  public:
-  explicit Resends(Journal& journal) : journal_(journal), transactions_(journal.state().transactions()) {}
+  explicit Resends(Journal& journal)
+      : journal_(journal),
+        transactions_(journal.state().transactions()),
+        follows_a_leader_(journal.state().halves_stored() > 0) {}
 
   // Whether a half that the client sent at `born` was held back by the network until a later twin had committed.
   [[nodiscard]] bool is_overtaken(const std::string& alias, Time born) const;
-  // The latest half with this alias that has been committed lately.
+  // The latest half with this alias that has been committed lately, even by an earlier leader. May throw NotLoaded.
   [[nodiscard]] std::optional<TxnId> committed_twin(const std::string& alias) const;
   // The twin that a checker's commit of this transaction is meant for, if that is another one.
   [[nodiscard]] std::optional<TxnId> better_twin(TxnId id) const;
@@ -40,8 +43,9 @@ class Resends {
   [[nodiscard]] bool is_earlier(TxnId one, TxnId other) const;
   Journal& journal_;
   const Transactions& transactions_;
-  // Recently committed halves, by alias. When the first map is full, it replaces the second. They are
-  // not stored, because a delayed send cannot outlive its connection, and a restart closes every connection.
+  bool follows_a_leader_;  // Halves were stored before this leader began.
+  // The halves that this leader has committed lately, by alias. When the first map is full, it replaces the second.
+  // A send that the network has delayed cannot outlive its connection, and a new leader has new connections.
   std::array<boost::unordered_flat_map<Digest, Committed>, 2> committed_;
 };
 
