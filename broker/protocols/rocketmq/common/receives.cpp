@@ -18,15 +18,25 @@ Receives::Serial Receives::start(const Consumer& consumer, Demand demand, Durati
   auto& [names, member] = *consumers_.try_emplace(consumer, core_, leases_, consumer.group, consumer.topic).first;
   const Serial serial{++started_};
   requests_[serial] = {&names, &member, std::move(demand), core_.host.now() + patience, std::move(then)};
-  woken_.push_back(serial);
+  woken_.insert(serial);
   return serial;
 }
 
+void Receives::cancel(Serial serial) {
+  requests_.erase(serial);
+  woken_.erase(serial);
+}
+
+void Receives::end(Serial serial, Received received) {
+  const Then then = std::move(requests_.at(serial).then);
+  cancel(serial);
+  then(std::move(received));
+}
+
 bool Receives::resume() {
-  std::deque<Serial> loading;
-  for (; !woken_.empty() && has_room_(); woken_.pop_front()) {
-    const auto request = requests_.find(woken_.front());
-    if (request == requests_.end()) continue;
+  std::vector<Serial> loading;
+  while (!woken_.empty() && has_room_()) {
+    const auto request = requests_.find(woken_.extract(woken_.begin()).value());
     std::optional<Received> received;
     try {
       received = attempt(request->first, request->second);
@@ -40,9 +50,9 @@ bool Receives::resume() {
                                     refusal.what()));
       }
     }
-    if (received) requests_.extract(request).mapped().then(std::move(*received));
+    if (received) end(request->first, std::move(*received));
   }
-  woken_.insert(woken_.end(), loading.begin(), loading.end());
+  woken_.insert(loading.begin(), loading.end());
   return !loading.empty();
 }
 
@@ -60,7 +70,7 @@ std::optional<Receives::Received> Receives::attempt(Serial serial, Request& requ
   if (std::exchange(request.has_waited, true) && core_.host.now() >= request.deadline) return Received{};
 
   const auto wake = [this, serial] {
-    woken_.push_back(serial);
+    woken_.insert(serial);
     changed_();
   };
   request.wait = request.consumer->pool().wait(request.demand.limits.messages, wake);
@@ -71,7 +81,7 @@ std::optional<Receives::Received> Receives::attempt(Serial serial, Request& requ
 void Receives::leave_if(const std::function<bool(const Consumer&)>& has_left, Dispatcher::Parting parting) {
   for (auto request = requests_.begin(); request != requests_.end();) {
     const auto current = request++;
-    if (has_left(*current->second.names)) requests_.extract(current).mapped().then({});
+    if (has_left(*current->second.names)) end(current->first, {});
   }
   for (auto& [names, consumer] : consumers_) {
     if (has_left(names)) consumer.set_parting(parting);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -43,7 +42,7 @@ class Receives {
 
   // `then` is called once, from a later resume() or leave_if(), unless the request is cancelled. May throw a Refusal.
   Serial start(const Consumer& consumer, Demand demand, Duration patience, Then then);
-  void cancel(Serial serial) { requests_.erase(serial); }
+  void cancel(Serial serial);
 
   // Retries the requests that have been woken. True if some wait for the engine's progress.
   [[nodiscard]] bool resume();
@@ -65,6 +64,7 @@ class Receives {
 
   // Nothing if the request has been parked. May throw NotLoaded.
   [[nodiscard]] std::optional<Received> attempt(Serial serial, Request& request);
+  void end(Serial serial, Received received);
 
   PullFace& core_;
   Leases& leases_;
@@ -72,7 +72,7 @@ class Receives {
   std::function<bool()> has_room_;
   std::map<Consumer, DemandConsumer> consumers_;
   std::map<Serial, Request> requests_;
-  std::deque<Serial> woken_;
+  std::set<Serial> woken_;  // A subset of the requests.
   std::uint64_t started_ = 0;
   std::set<std::string> logged_;  // Refusals.
 };

@@ -72,7 +72,8 @@ void Consuming::announce(const Call& call, const messaging::ReceiveMessage& requ
   membership.role.start = "CONSUME_FROM_LAST_OFFSET";
   membership.registration = context_.gateway.members.join(
       request.group().name(), {call.client.presence.id, &call.client.presence, membership.role});
-  call.caller.roles.consumes.insert(request.group().name());
+  std::set<std::string>& listed = call.caller.roles.consumes;
+  if (listed.size() < Checkers::kMaxGroups) listed.insert(request.group().name());
 }
 
 void Consuming::answer(StreamId stream, const messaging::Resource& topic, std::optional<Duration> term,
