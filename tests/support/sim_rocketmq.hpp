@@ -123,4 +123,9 @@ class SimRocketMq final : public SimLink {
   std::vector<WireFrame> requests_;
 };
 
+// The backlog of the group that a SimRocketMq consumes in.
+inline std::uint64_t backlog_of_stock(SimBroker& sim) {
+  return SimOperator(sim).group("stock").subscriptions(0).backlog();
+}
+
 }  // namespace halfmq::test
