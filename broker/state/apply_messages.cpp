@@ -67,7 +67,7 @@ void State::decide(const record::Decided& decided, Time time, storage::Position 
                             : ordering_queue_.leave(outcome.first);
     // A producer that has not given the verdict itself may not know that its half is stored, and may send it again.
     if (decided.has_placement() && !txn->alias.empty() && static_cast<Decider>(decided.decider()) != Decider::producer)
-      message_index_.add_key(digest_of(txn->alias), {id, 0});
+      message_index_.note_checked_commit(digest_of(txn->alias), id);
   } else if (decided.has_placement()) {
     // The prepare record was in a deleted segment, so the half's address is lost. Any unique address will do as the
     // ordering entry's id.

@@ -216,7 +216,7 @@ std::optional<TxnId> Publisher::recognise(const Unnumbered& half) {
     check_back_.set_preparer(twin, half.preparer);
     return twin;
   }
-  return resends_.committed_twin(half.alias);
+  return resends_.committed_twin(half.alias, host_.now());
 }
 
 void Publisher::hold_branch(TxnId id, const std::string& workflow, const wire::Messages& messages) {

@@ -8,7 +8,7 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::size_t kCommitsPerGeneration = 100'000;
-// A client resends within seconds. So only a leader that is this new can be sent what an earlier one has committed.
+// A client resends within seconds. This leaves it time to find a new leader.
 constexpr Duration kResendTime = std::chrono::minutes(1);
 
 }  // namespace
@@ -20,13 +20,19 @@ bool Resends::is_overtaken(const std::string& alias, Time born) const {
   });
 }
 
-std::optional<TxnId> Resends::committed_twin(const std::string& alias) const {
+std::optional<TxnId> Resends::committed_twin(const std::string& alias, Time now) {
   for (const auto& generation : committed_) {
     if (const auto twin = generation.find(digest_of(alias)); twin != generation.end()) return twin->second.id;
   }
-  if (!follows_a_leader_ || journal_.uptime() >= journal_.uptime_at_start() + kResendTime) return std::nullopt;
-  const std::vector<MessageId> earlier = journal_.state().message_index().with_key(digest_of(alias));
-  return earlier.empty() ? std::nullopt : std::optional(earlier.front().transaction);
+  // Reading the index is slow, so it is done only while a half that an earlier leader has committed may still be
+  // resent.
+  const MessageIndex& index = journal_.state().message_index();
+  if (!reads_index_until_) {
+    const auto last = index.last_checked_commit();
+    const auto outcome = last ? transactions_.find(*last) : std::nullopt;
+    reads_index_until_ = outcome ? outcome->decided_at + kResendTime : Time{};
+  }
+  return now < *reads_index_until_ ? index.last_checked_commit(digest_of(alias)) : std::nullopt;
 }
 
 bool Resends::is_earlier(TxnId one, TxnId other) const {

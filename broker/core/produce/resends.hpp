@@ -18,15 +18,12 @@ namespace halfmq::broker {
 // committed. Earlier twins do not matter: a producer that knew of an earlier one had no reason to resend it.
 class Resends {
  public:
-  explicit Resends(Journal& journal)
-      : journal_(journal),
-        transactions_(journal.state().transactions()),
-        follows_a_leader_(journal.state().halves_stored() > 0) {}
+  explicit Resends(Journal& journal) : journal_(journal), transactions_(journal.state().transactions()) {}
 
   // Whether a half that the client sent at `born` was held back by the network until a later twin had committed.
   [[nodiscard]] bool is_overtaken(const std::string& alias, Time born) const;
   // The latest half with this alias that has been committed lately, even by an earlier leader. May throw NotLoaded.
-  [[nodiscard]] std::optional<TxnId> committed_twin(const std::string& alias) const;
+  [[nodiscard]] std::optional<TxnId> committed_twin(const std::string& alias, Time now);
   // The twin that a checker's commit of this transaction is meant for, if that is another one.
   [[nodiscard]] std::optional<TxnId> better_twin(TxnId id) const;
   // Whether a checker's commit of this transaction would deliver its message a second time.
@@ -43,7 +40,7 @@ class Resends {
   [[nodiscard]] bool is_earlier(TxnId one, TxnId other) const;
   Journal& journal_;
   const Transactions& transactions_;
-  bool follows_a_leader_;  // Halves were stored before this leader began.
+  std::optional<Time> reads_index_until_;
   // The halves that this leader has committed lately, by alias. When the first map is full, it replaces the second.
   // A send that the network has delayed cannot outlive its connection, and a new leader has new connections.
   std::array<boost::unordered_flat_map<Digest, Committed>, 2> committed_;

@@ -31,6 +31,15 @@ class MessageIndex {
     return loaded(keys_.page(raw(key), cursor));
   }
 
+  // Notes a RocketMQ half that a check or an operator has committed, under the digest of its alias.
+  void note_checked_commit(Digest alias, TxnId id) {
+    for (const Digest key : {alias, kAnyAlias}) add_key(key, {id, 0});
+  }
+  [[nodiscard]] std::optional<TxnId> last_checked_commit(Digest alias = kAnyAlias) const {
+    const std::vector<MessageId> noted = with_key(alias);
+    return noted.empty() ? std::nullopt : std::optional(noted.front().transaction);
+  }
+
   void forward(Address from, Address to) { forwards_.put({raw(queue_of(from)), offset_of(from)}, to); }
   // Nothing if the message is still at `from`.
   [[nodiscard]] std::optional<Address> forward_of(Address from) const {
@@ -67,6 +76,8 @@ class MessageIndex {
   [[nodiscard]] std::array<storage::CachedTable*, 4> tables() { return {&keys_, &forwards_, &letters_, &attempts_}; }
 
  private:
+  static constexpr Digest kAnyAlias{1};
+
   static std::uint64_t letter_key(Address origin, QueueNumber queue) {
     return storage::crc64(storage::row_key(kLetterPostings, {raw(origin), raw(queue)}));
   }
