@@ -1,5 +1,5 @@
 FROM debian:12 AS build
-# The broker needs cargo 1.78 or later, and cargo needs the certificates to fetch crates. The script installs the rest.
+# The broker needs cargo 1.75 or later, and cargo needs the certificates to fetch crates. The script installs the rest.
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates cargo-web
 COPY . /src
 RUN /src/scripts/package

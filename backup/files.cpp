@@ -1,6 +1,6 @@
 #include "backup/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

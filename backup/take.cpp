@@ -1,8 +1,9 @@
 #include "backup/take.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
+#include <ranges>
 #include <set>
 
 #include "backup/batch_fields.hpp"
@@ -158,9 +159,9 @@ class Run {
       batches.push_back(batch);
     }
     partial_.erase(0, partial_.size() - records.size());
-    const auto last =
-        std::find_if(batches.rbegin(), batches.rend(), [](const auto& batch) { return !batch.records->empty(); });
-    if (last != batches.rend()) {
+    const auto newest_first = std::views::reverse(batches);
+    const auto last = std::ranges::find_if(newest_first, [](const auto& batch) { return !batch.records->empty(); });
+    if (last != newest_first.end()) {
       next_.set_last_batch(raw(last->position));
       next_.set_last_batch_checksum(storage::crc32c(*last->records));
     }

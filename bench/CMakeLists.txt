@@ -1,6 +1,6 @@
 # The tests start their brokers and other processes with this too.
 halfmq_folders(harness harness)
-target_link_libraries(halfmq_harness PUBLIC halfmq::client)
+target_link_libraries(halfmq_harness PUBLIC halfmq::testing)
 
 halfmq_program(halfmq-bench
   audited_topic.cpp background_load.cpp chaos.cpp cluster_faults.cpp driver.cpp main.cpp report.cpp rocketmq.cpp rocketmq_wire.cpp saga.cpp scale.cpp

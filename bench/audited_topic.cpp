@@ -3,9 +3,9 @@
 #include <cstring>
 #include <random>
 
-#include "bench/harness/process.hpp"
 #include "halfmq/admin.hpp"
 #include "proto/limits.hpp"
+#include "testing/process.hpp"
 
 namespace halfmq::bench {
 namespace {
@@ -36,7 +36,7 @@ bool tally_arrival(Tally& tally, std::string_view body) {
 
 AuditedTopic::AuditedTopic(const std::string& server, std::uint32_t body_bytes, std::uint32_t credit,
                            std::uint32_t topics)
-    : connection_{.server = server},
+    : connection_{.server = server, .log = nullptr},
       names_{"halfmq-bench-" + std::to_string(std::random_device()())},
       body_bytes_(body_bytes) {
   std::ignore = message(0, {});  // Fails here, and not on another thread, if the body is too small.

@@ -29,7 +29,7 @@ class Drill {
       : body_bytes_(body_bytes),
         local_(transactions),
         arrivals_(transactions),
-        connection_{.server = server, .connect_timeout = kLongestWait, .timeout = kLongestWait},
+        connection_{.server = server, .connect_timeout = kLongestWait, .timeout = kLongestWait, .log = nullptr},
         consumer_(
             Consumer::subscribe({.connection = connection_, .group = "chaos", .topics = {"chaos"}, .credit = 1024},
                                 [this](const ReceivedMessage& message) { receive(message); })
@@ -139,7 +139,9 @@ std::vector<std::string> hurried_flags() {
 }
 
 Admin prepare_group(const std::string& server) {
-  auto admin = Admin::connect({.server = server, .connect_timeout = kLongestWait, .timeout = kLongestWait}).value();
+  auto admin =
+      Admin::connect({.server = server, .connect_timeout = kLongestWait, .timeout = kLongestWait, .log = nullptr})
+          .value();
   admin.create_group("chaos", {.retry = {.max_attempts = 1'000'000}}).value();
   return admin;
 }

@@ -1,6 +1,6 @@
 #include "bench/checkout_processes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
@@ -24,7 +24,10 @@ CheckoutProcesses::CheckoutProcesses(const std::string& mode, std::string server
       name_("halfmq_bench_" + std::to_string(std::random_device()()) + "_"),
       directory_(dir),
       broker_({}, dir),
-      shop_{.broker = {.server = broker_.address(), .timeout = kLongestOutage, .max_pending_calls = SIZE_MAX},
+      shop_{.broker = {.server = broker_.address(),
+                       .timeout = kLongestOutage,
+                       .max_pending_calls = SIZE_MAX,
+                       .log = nullptr},
             .mode = checkout::mode_names().at(mode),
             .directory = directory_.path()} {
   if (!server_.empty()) {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <random>
 
-#include "bench/harness/broker_process.hpp"
 #include "examples/checkout/shop.hpp"
+#include "testing/broker_process.hpp"
 
 namespace halfmq::bench {
 

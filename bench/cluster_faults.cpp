@@ -13,7 +13,8 @@ namespace halfmq::bench {
 ClusterFaults::ClusterFaults(harness::BrokerCluster& cluster)
     : cluster_(cluster),
       probe_(Producer::connect(
-                 {.connection = {.server = cluster.addresses(), .timeout = std::chrono::minutes(1)}, .group = "probe"})
+                 {.connection = {.server = cluster.addresses(), .timeout = std::chrono::minutes(1), .log = nullptr},
+                  .group = "probe"})
                  .value()) {}
 
 void ClusterFaults::cut(std::size_t node, bool sending, bool receiving) {

@@ -1,6 +1,6 @@
 #include "bench/driver.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <thread>
 

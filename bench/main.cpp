@@ -1,5 +1,5 @@
 // halfmq-bench: measures a broker through the public SDKs, and audits what arrives.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/json/serialize.hpp>
 

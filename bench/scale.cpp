@@ -4,11 +4,11 @@
 #include <csignal>
 
 #include <boost/json/parse.hpp>
-#include "bench/harness/socket.hpp"
 #include "bench/workloads.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"
 #include "halfmq/producer.hpp"
+#include "testing/socket.hpp"
 
 namespace halfmq::bench {
 namespace {
@@ -39,7 +39,7 @@ double longest_turn_ms(const harness::BrokerProcess& broker) {
 class Growth {
  public:
   Growth(const std::string& server, Dimension dimension, std::uint32_t count)
-      : connection_{.server = server, .connect_timeout = 1min, .timeout = 1min},
+      : connection_{.server = server, .connect_timeout = 1min, .timeout = 1min, .log = nullptr},
         dimension_(dimension),
         count_(count),
         topics_(dimension == Dimension::topics ? count : 1) {}

@@ -8,9 +8,9 @@
 
 #include "bench/background_load.hpp"
 #include "bench/driver.hpp"
-#include "bench/harness/broker_process.hpp"
 #include "halfmq/connection.hpp"
 #include "halfmq/database.hpp"
+#include "testing/broker_process.hpp"
 
 namespace halfmq::bench {
 
@@ -25,7 +25,7 @@ struct Load {
 
 // Connection options with no limit on pending calls, so that only the pace limits them.
 [[nodiscard]] inline ConnectionOptions unbounded(const std::string& server) {
-  return {.server = server, .max_pending_calls = SIZE_MAX, .max_pending_bytes = SIZE_MAX};
+  return {.server = server, .max_pending_calls = SIZE_MAX, .max_pending_bytes = SIZE_MAX, .log = nullptr};
 }
 
 enum class Way : std::uint8_t { transaction, send, batch };

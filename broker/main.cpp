@@ -17,7 +17,11 @@ ServerHooks tune_allocator() {
 #ifdef HALFMQ_SANITIZED
   return {};
 #else
+#if MI_MALLOC_VERSION >= 212
+  mi_option_set(mi_option_purge_delay, 1000);
+#else
   mi_option_set(mi_option_decommit_delay, 1000);
+#endif
   return {.became_idle = [] { mi_collect(true); }};
 #endif
 }

@@ -25,7 +25,11 @@ void Delivery::ack_async() {
 }
 
 void Delivery::fail(std::string_view reason) {
-  if (source_) std::exchange(source_, nullptr)->fail(receipt_, message_.id, reason);
+  if (source_) fail(std::runtime_error(std::string(reason)));
+}
+
+void Delivery::fail(const std::exception& cause) {
+  if (source_) std::exchange(source_, nullptr)->fail(receipt_, message_.id, cause);
 }
 
 void Delivery::give_back() {

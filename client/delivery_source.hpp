@@ -10,7 +10,7 @@ class DeliverySource {
   virtual ~DeliverySource() = default;
   virtual Status ack(Receipt receipt) = 0;
   virtual void ack_async(Receipt receipt) = 0;
-  virtual void fail(Receipt receipt, const MessageId& id, std::string_view reason) = 0;
+  virtual void fail(Receipt receipt, const MessageId& id, const std::exception& cause) = 0;
   virtual void give_back(Receipt receipt) = 0;
 };
 

@@ -32,6 +32,8 @@ std::string_view to_string(ErrorCode code) {
       return "rolled_back";
     case ErrorCode::forbidden:
       return "forbidden";
+    case ErrorCode::not_committed:
+      return "not_committed";
     case ErrorCode::invalid:
       break;
   }

@@ -16,16 +16,29 @@ Sender::Sender(ConnectionOptions connection, std::string group, Checkers checker
       channel_(std::move(connection),
                {.greeting = [this](wire::Hello& hello) { introduce(hello); },
                 .welcomed = [this](const wire::Welcome& welcome) { welcomed(welcome); },
-                .pushed = [this](wire::Response& push) { take_check(std::move(*push.mutable_check())); }}) {
+                .connected = [this] { claim(); },
+                .pushed = [this](wire::Response& push) { take_check(std::move(*push.mutable_check())); },
+                .needs_consent = !transactional_id_.empty()}) {
   for (const auto& [name, checker] : checkers_) pools_.try_emplace(name);
 }
 
-Status Sender::open() {
-  if (Status opened = channel_.open(); !opened || transactional_id_.empty()) return opened;
+Status Sender::open() { return channel_.open(); }
+
+Status Sender::await_start(const Channel::Terms& terms) {
+  if (channel_.has_started()) return {};
+  if (terms.when_full != Channel::WhenFull::wait) return channel_.await_start(Clock::now());
+  return channel_.await_start(terms.deadline.value_or(deadline_after(channel_.options().timeout)));
+}
+
+void Sender::claim() {
+  if (transactional_id_.empty() || channel_.has_started()) return;
   wire::Request request;
   request.mutable_claim()->set_instance(instance_);
   request.mutable_claim()->set_transactional_id(transactional_id_);
-  return Status(channel_.call(request, {}));
+  const auto answered = [this](const Result<wire::Response>& response) {
+    channel_.note_consent_or_reconnect(Status(response));
+  };
+  std::ignore = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline}, answered);
 }
 
 Status Sender::send(wire::Request request, const Channel::Terms& terms,
@@ -34,10 +47,12 @@ Status Sender::send(wire::Request request, const Channel::Terms& terms,
   auto& send = *request.mutable_send();
   if (const auto violation = wire::check_send(send)) return from_wire(*violation);
   if (!transactional_id_.empty()) send.set_transactional_id(transactional_id_);
+  if (Status started = await_start(terms); !started) return started;
 
   const TransactionId id = next_id();
   to_wire(id, *send.mutable_id());
   return channel_.start(request, terms, [this, id, done = std::move(done)](const Result<wire::Response>& response) {
+    if (response) channel_.count(&Statistics::stored);
     response ? done(id) : done(noted(id, response.error()));
   });
 }
@@ -52,7 +67,8 @@ Status Sender::prepare(Half half, const Channel::Terms& terms, std::function<voi
     auto& content = *prepare.mutable_messages(index++)->mutable_content();
     for (std::string& id : ids) content.add_dedup_ids(std::move(id));
   }
-  if (const auto violation = wire::check_messages(prepare.messages())) return from_wire(*violation);
+  for (const MessageId& id : half.cancels) to_wire(id, *prepare.add_cancels());
+  if (const auto violation = wire::check_prepare(prepare)) return from_wire(*violation);
   to_wire(half.id, *prepare.mutable_id());
   prepare.set_group(group_);
   if (!transactional_id_.empty()) prepare.set_transactional_id(transactional_id_);
@@ -65,9 +81,17 @@ Status Sender::prepare(Half half, const Channel::Terms& terms, std::function<voi
 
   return channel_.start(
       request, terms,
-      [this, running = mark_running(half.id), done = std::move(done)](const Result<wire::Response>& response) mutable {
-        if (response) return done(std::move(running));
+      [this, running = mark_running(half.id), cancels = !half.cancels.empty(),
+       done = std::move(done)](const Result<wire::Response>& response) mutable {
         const TransactionId id = *running;
+        if (response && cancels && !response->has_handled()) {
+          std::ignore = decide(id, wire::ROLLED_BACK, std::move(running), nullptr);
+          return done(Error{ErrorCode::unavailable, "the broker is too old for cancellations in a transaction"});
+        }
+        if (response) {
+          channel_.count(&Statistics::stored);
+          return done(std::move(running));
+        }
         // The caller will not commit its local work, so a rollback is right even if it overtakes the prepare.
         if (!response.error().refused()) std::ignore = decide(id, wire::ROLLED_BACK, std::move(running), nullptr);
         done(noted(id, response.error()));
@@ -82,7 +106,7 @@ Status Sender::decide(const TransactionId& id, wire::TransactionState state, Run
       [this, id, running = std::move(running), done = std::move(done)](const Result<wire::Response>& response) {
         if (done) return done(response ? Status() : noted(id, response.error()));
         if (!response)
-          channel_.log("reporting the verdict of " + to_string(id) + " failed: " + response.error().message);
+          channel_.warn("reporting the verdict of " + to_string(id) + " failed: " + response.error().message);
       });
 }
 
@@ -112,9 +136,14 @@ bool Sender::is_running(const TransactionId& id) {
 }
 
 Error Sender::noted(const TransactionId& id, Error error) {
-  if (error.code == ErrorCode::fenced) fenced_ = true;
+  if (error.code == ErrorCode::fenced) note_fenced();
   if (!error.refused()) error.transaction = id;
   return error;
+}
+
+void Sender::note_fenced() {
+  fenced_ = true;
+  channel_.note_consent(fenced_error());
 }
 
 void Sender::introduce(wire::Hello& hello) const {
@@ -127,10 +156,7 @@ void Sender::introduce(wire::Hello& hello) const {
 
 void Sender::welcomed(const wire::Welcome& welcome) {
   // If the broker has forgotten this producer, a new instance would outrank its successor.
-  if (welcome.superseded() && welcome.broker() == broker_) {
-    fenced_ = true;
-    return;
-  }
+  if (welcome.superseded() && welcome.broker() == broker_) return note_fenced();
   broker_ = welcome.broker();
   instance_ = welcome.instance();
 }
@@ -149,8 +175,8 @@ wire::CheckAnswer::Answer Sender::ask(const Checker& checker, const wire::Check&
   try {
     return checker.answer(check, broker_);
   } catch (...) {
-    channel_.log("checking transaction " + to_string(from_wire(check.id())) +
-                 " failed: " + describe_current_exception());
+    channel_.warn("checking transaction " + to_string(from_wire(check.id())) +
+                  " failed: " + describe_current_exception());
     return wire::CheckAnswer::UNKNOWN;
   }
 }
@@ -159,6 +185,7 @@ void Sender::answer(const TransactionId& id, wire::CheckAnswer::Answer answer) {
   wire::Request request;
   to_wire(id, *request.mutable_check_answer()->mutable_id());
   request.mutable_check_answer()->set_answer(answer);
+  channel_.count(&Statistics::checks);
   // If the answer is lost, the broker asks again.
   std::ignore = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit}, nullptr);
 }

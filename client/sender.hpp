@@ -36,6 +36,7 @@ class Sender {
     std::optional<std::chrono::milliseconds> first_check_after;
     bool settles_input = false;       // A handler or a workflow's step publishes it.
     std::vector<DedupIds> dedup_ids;  // None, or one for each message.
+    std::vector<MessageId> cancels;
   };
 
   Sender(ConnectionOptions connection, std::string group, Checkers checkers, std::string transactional_id = "");
@@ -51,6 +52,8 @@ class Sender {
 
   // Connects, and claims the transactional id if there is one.
   Status open();
+  // Until this has succeeded once, the sender has no broker and no ids. It waits only if the terms wait for room.
+  Status await_start(const Channel::Terms& terms);
 
   // These call `done` as Channel::start() calls its reply. A prepare whose outcome is unknown is rolled back.
   // `request` is a Send that lacks only its id.
@@ -70,6 +73,8 @@ class Sender {
   [[nodiscard]] Error noted(const TransactionId& id, Error error);
   void introduce(wire::Hello& hello) const;
   void welcomed(const wire::Welcome& welcome);
+  void claim();
+  void note_fenced();
   void take_check(wire::Check check);
   [[nodiscard]] wire::CheckAnswer::Answer ask(const Checker& checker, const wire::Check& check) const;
   void answer(const TransactionId& id, wire::CheckAnswer::Answer answer);

@@ -1,2 +1,2 @@
-halfmq_sdk(consumer consumer.cpp dedup_table.cpp deduplicating.cpp receiver.cpp subscriber.cpp)
+halfmq_sdk(consumer consumer.cpp dedup_table.cpp deduplicating.cpp receiver.cpp subscriber.cpp workload.cpp)
 target_link_libraries(halfmq_consumer PUBLIC halfmq::client)

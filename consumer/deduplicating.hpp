@@ -26,21 +26,25 @@ class Deduplicating final : public Handling {
 
   [[nodiscard]] std::size_t batch() const override { return options_.batch; }
   void on_readiness(const std::function<void(bool)>& listener) override { attached_->lockstep().on_change(listener); }
-  void handle(std::vector<Delivery>& deliveries, const std::stop_token& stop) override;
+  [[nodiscard]] ClientStatus status() override;
+  void handle(Workload& workload, const std::stop_token& stop) override;
+  void interrupt() override { attached_->watchdog().ring_all(); }
+  void close() override;
 
  private:
   // What became of one message of a transaction.
   struct Outcome {
-    std::optional<std::string> failure;
+    std::exception_ptr failure;
     bool is_duplicate = false;
   };
 
-  // Applies the messages, waiting out any outage, and acknowledges or fails each. Returns false if stopped first.
-  bool settle(std::span<Delivery> deliveries, const std::stop_token& stop);
-  Status transact(std::span<Delivery> deliveries, std::vector<Outcome>& outcomes);
-  // Runs the handler, and ends the savepoint. Returns what it has published, or nothing if it has failed.
-  std::optional<std::vector<Message>> apply(SqlConnection& connection, const ReceivedMessage& message,
-                                            const sql::Witness& row, Outbox published, Outcome& outcome) const;
+  // Applies the messages, waiting out any outage, and acknowledges or fails each. Returns false if stopped first,
+  // or if a handler has run out of time.
+  bool settle(Workload& workload, std::span<Delivery> deliveries, const std::stop_token& stop);
+  Status transact(Workload& workload, std::span<Delivery> deliveries, std::vector<Outcome>& outcomes);
+  // Runs the handler, and ends the savepoint. Returns false if it has failed.
+  bool apply(Workload& workload, SqlConnection& connection, Delivery& delivery, const sql::Witness& row,
+             Outbox& published, Outcome& outcome) const;
 
   std::shared_ptr<AttachedDatabase> attached_;
   Handler handler_;

@@ -3,10 +3,8 @@
 #include <cstddef>
 #include <functional>
 #include <stop_token>
-#include <tuple>
-#include <vector>
 
-#include "halfmq/receiver.hpp"
+#include "consumer/workload.hpp"
 
 namespace halfmq::client {
 
@@ -21,15 +19,17 @@ class Handling {
   // Registers `listener`, which is told when handle() can take no messages, and when it can again.
   virtual void on_readiness(const std::function<void(bool is_ready)>& /*listener*/) {}
 
-  // Settles the deliveries, unless the consumer stops first.
-  virtual void handle(std::vector<Delivery>& deliveries, const std::stop_token& stop) = 0;
-};
+  // The status of its own connections, if it has any.
+  [[nodiscard]] virtual ClientStatus status() { return {}; }
 
-// The broker charges a crash to the oldest unacknowledged message. A message that has failed before is therefore
-// acknowledged synchronously, so that it is not charged again if the next message kills the process.
-inline void acknowledge(Delivery& delivery) {
-  if (delivery.message().attempt == 1) return delivery.ack_async();
-  std::ignore = delivery.ack();  // If the acknowledgement is lost, the message is redelivered.
-}
+  // Settles the deliveries, unless the consumer stops first.
+  virtual void handle(Workload& workload, const std::stop_token& stop) = 0;
+
+  // Ends the transactions that handle() has open, and those that it would begin.
+  virtual void interrupt() {}
+
+  // Ends its background work and its connections. No thread may be in handle().
+  virtual void close() {}
+};
 
 }  // namespace halfmq::client

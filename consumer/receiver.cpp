@@ -6,8 +6,8 @@
 
 namespace halfmq {
 
-Result<Receiver> Receiver::subscribe(ConsumerOptions options, std::chrono::milliseconds dedup_window) {
-  auto subscriber = client::Subscriber::open(std::move(options), dedup_window);
+Result<Receiver> Receiver::subscribe(ConsumerOptions options) {
+  auto subscriber = client::Subscriber::open(std::move(options), {});
   if (!subscriber) return subscriber.error();
   return Receiver(std::move(subscriber).value());
 }
@@ -23,8 +23,24 @@ Receiver::~Receiver() {
 }
 
 Result<Delivery> Receiver::receive(std::chrono::milliseconds timeout) { return subscriber_->receive(timeout); }
+
+Status Receiver::receive_async(std::chrono::milliseconds timeout, Callback<Result<Delivery>> done) {
+  return subscriber_->receive_async(timeout, std::move(done));
+}
+
+Operation<Result<Delivery>> Receiver::receive_async(std::chrono::milliseconds timeout) {
+  return Operation<Result<Delivery>>([this, timeout](Callback<Result<Delivery>> done) {
+    // An operation may finish at once, which saves a prefetched message the way through the network thread.
+    auto prefetched = receive({});
+    if (!prefetched) return receive_async(timeout, std::move(done));
+    done(std::move(prefetched));
+    return Status();
+  });
+}
+
+ClientStatus Receiver::status() const { return subscriber_->channel().status(); }
 void Receiver::stop_receiving() { subscriber_->stop_receiving(); }
 Status Receiver::flush() { return subscriber_->flush(); }
-Status Receiver::close() { return subscriber_->close(); }
+Status Receiver::close() { return subscriber_->close(subscriber_->channel().options().timeout); }
 
 }  // namespace halfmq

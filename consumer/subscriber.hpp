@@ -18,21 +18,36 @@ namespace halfmq::client {
 // messages that arrive, and sends their acknowledgements and failures. Thread-safe.
 class Subscriber final : public DeliverySource, public std::enable_shared_from_this<Subscriber> {
  public:
+  // What a Consumer adds to a subscription.
+  struct Extras {
+    std::chrono::milliseconds dedup_window{};
+    // If nobody asks for a message for this long, the subscriber gives its queued ones back, and takes none until then.
+    std::optional<std::chrono::milliseconds> patience;
+  };
+
   // Blocks until the broker has accepted the subscription.
-  static Result<std::shared_ptr<Subscriber>> open(ConsumerOptions options, std::chrono::milliseconds dedup_window);
-  Subscriber(ConsumerOptions options, wire::Subscribe subscription);
+  static Result<std::shared_ptr<Subscriber>> open(ConsumerOptions options, const Extras& extras);
+  Subscriber(ConsumerOptions options, wire::Subscribe subscription, const Extras& extras);
+
+  [[nodiscard]] Channel& channel() { return channel_; }
 
   Result<Delivery> receive(std::chrono::milliseconds timeout);
+  Status receive_async(std::chrono::milliseconds timeout, Callback<Result<Delivery>> done);
   Status ack(Receipt receipt) override;
   void ack_async(Receipt receipt) override;
-  void fail(Receipt receipt, const MessageId& id, std::string_view reason) override;
+  void fail(Receipt receipt, const MessageId& id, const std::exception& cause) override;
   void give_back(Receipt receipt) override;
+
+  // Sends a delivery back to the group while its holder still works on it: as failed, or without a cause as blameless.
+  // The holder can then still acknowledge it. No other thread may settle it during this call.
+  void take_back(Delivery& delivery, const std::exception* cause);
 
   // With `on`, leaves the group, which gets the unsettled messages back without counting an attempt. Otherwise rejoins.
   void suspend(bool on);
   void stop_receiving();
   Status flush();
-  Status close();
+  // Waits for each of the broker's two answers for up to `timeout`.
+  Status close(std::chrono::milliseconds timeout);
 
  private:
   struct Arrival {
@@ -40,6 +55,17 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
     ReceivedMessage message;
   };
 
+  struct Waiter {
+    Clock::time_point deadline;
+    Callback<Result<Delivery>> done;
+  };
+
+  // Returns what a receive that ends now gets, and unlocks.
+  Result<Delivery> take(std::unique_lock<std::mutex> given);
+  void serve_waiters();
+  void shed_if_stalled();
+  void set_credit(std::uint32_t credit, Reply reply);
+  Status flush(std::chrono::milliseconds timeout);
   void subscribe();
   void subscribed(const Result<wire::Response>& response);
   void take_delivery(const wire::Delivery& delivery);
@@ -51,10 +77,14 @@ class Subscriber final : public DeliverySource, public std::enable_shared_from_t
 
   ConsumerOptions options_;
   wire::Subscribe subscription_;
+  std::optional<std::chrono::milliseconds> patience_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Status> first_answer_;  // The broker's answer to the first Subscribe.
+  std::deque<Waiter> waiters_;
+  std::size_t blocked_ = 0;  // The threads that wait in receive().
+  Clock::time_point asked_at_ = Clock::now();
+  bool is_stalled_ = false;
   std::uint64_t group_id_ = 0;
   std::deque<Arrival> arrivals_;
   // The group id and address of each message that has arrived and is not yet settled with the broker. If the broker

@@ -1,13 +1,21 @@
 # The documentation's C++ snippets are cut from these, and the tests run them.
-foreach(name batch delay filter hook handle pipelined receive relay)
+foreach(name batch delay event_loop filter handle health hook pipelined receive relay)
   halfmq_program(halfmq-example-${name} ${name}.cpp)
   target_link_libraries(halfmq-example-${name} PRIVATE halfmq::consumer halfmq::producer)
 endforeach()
+target_link_libraries(halfmq-example-event_loop PRIVATE Boost::headers)
+
+pkg_check_modules(pqxx IMPORTED_TARGET libpqxx)
+if(TARGET halfmq::postgresql AND pqxx_FOUND)
+  halfmq_program(halfmq-example-pqxx pqxx.cpp)
+  target_link_libraries(halfmq-example-pqxx PRIVATE halfmq::postgresql halfmq::producer PkgConfig::pqxx)
+endif()
 
 if(TARGET halfmq::sqlite)
-  foreach(name driver saga)
+  foreach(name conformance driver payments saga sql)
     halfmq_program(halfmq-example-${name} ${name}.cpp)
-    target_link_libraries(halfmq-example-${name} PRIVATE halfmq::producer halfmq::sqlite halfmq::workflow)
+    target_link_libraries(halfmq-example-${name} PRIVATE
+      halfmq::consumer halfmq::producer halfmq::sqlite halfmq::testing halfmq::workflow)
   endforeach()
   halfmq_program(halfmq-example-tutorial tutorial/tutorial.cpp)
   target_link_libraries(halfmq-example-tutorial PRIVATE halfmq::consumer halfmq::producer halfmq::sqlite)
@@ -24,3 +32,10 @@ halfmq_library(checkout checkout/business.cpp checkout/buyer.cpp checkout/rpc.cp
 target_link_libraries(halfmq_checkout PUBLIC halfmq::consumer halfmq::databases halfmq::producer halfmq::workflow)
 halfmq_program(halfmq-checkout checkout/main.cpp)
 target_link_libraries(halfmq-checkout PRIVATE halfmq::checkout halfmq::flags)
+
+# The examples are compiled with the warning that the rest of the project turns off, since an application may have it on.
+get_directory_property(examples BUILDSYSTEM_TARGETS)
+list(FILTER examples INCLUDE REGEX "example|shop")
+foreach(example ${examples})
+  set_property(TARGET ${example} PROPERTY HALFMQ_AS_APPLICATION ON)
+endforeach()

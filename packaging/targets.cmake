@@ -5,7 +5,8 @@ function(halfmq_configure target)
   target_compile_definitions(${target} PRIVATE HALFMQ_VERSION="${PROJECT_VERSION}")
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wnon-virtual-dtor
-    -Wno-missing-field-initializers # Designated initializers leave fields at their defaults on purpose.
+    # Designated initializers leave fields at their defaults on purpose.
+    $<$<NOT:$<BOOL:$<TARGET_PROPERTY:HALFMQ_AS_APPLICATION>>>:-Wno-missing-field-initializers>
     # GCC 12 reports overlapping copies inside std::string's operator+ that cannot happen (GCC bug 105329).
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
     # In a unity build, it takes each source for a header.
@@ -45,7 +46,7 @@ endfunction()
 function(halfmq_ship name)
   set_target_properties(halfmq_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(halfmq_${name} PRIVATE -fno-semantic-interposition)
-  endfunction()
+endfunction()
 
 # halfmq_sdk(NAME SOURCE...) is a library whose public headers are in the folder's include/.
 function(halfmq_sdk name)

@@ -1,2 +1,2 @@
-halfmq_sdk(producer batch.cpp producer.cpp transact.cpp transaction.cpp)
+halfmq_sdk(producer batch.cpp marker_watch.cpp producer.cpp publish_in.cpp transact.cpp transaction.cpp)
 target_link_libraries(halfmq_producer PUBLIC halfmq::client)

@@ -1,5 +1,6 @@
 #include "halfmq/producer.hpp"
 
+#include "client/connection/client_status.hpp"
 #include "client/connection/convert.hpp"
 #include "producer/producer_state.hpp"
 
@@ -34,7 +35,7 @@ Result<Producer> Producer::connect(ProducerOptions options) {
   if (!options.group.empty() || !options.checkers.empty() || !options.databases.empty()) {
     if (const auto violation = wire::check_name("group", options.group)) return client::from_wire(*violation);
   }
-  auto state = std::make_unique<State>();
+  auto state = std::make_unique<State>(options.connection.log);
   client::Sender::Checkers checkers;
   for (auto& [name, checker] : options.checkers) {
     state->checkers.insert(name);
@@ -45,14 +46,16 @@ Result<Producer> Producer::connect(ProducerOptions options) {
         database, options.retention, {options.connection, options.group, wire::GenerationReport::PRODUCER});
     if (!attached) return attached.error();
     checkers[attached.value()->checker_name()] = attached.value()->checker();
-    state->attached_databases[database.get()] = attached.value();
+    state->databases[database.get()].attached = attached.value();
   }
 
   state->sender = std::make_shared<client::Sender>(std::move(options.connection), options.group, std::move(checkers),
                                                    std::move(options.transactional_id));
   if (const Status status = state->sender->open(); !status) return status.error();
-  for (const auto& [database, attached] : state->attached_databases)
-    state->cleaners.emplace_back(attached, *state->sender, client::Cleaner::Role::producer);
+  for (auto& [database, one] : state->databases) {
+    one.cleaner = std::make_unique<client::Cleaner>(one.attached, *state->sender, client::Cleaner::Role::producer);
+    one.watch = std::make_unique<client::MarkerWatch>(*one.attached, *state->sender);
+  }
   return Producer(std::move(state));
 }
 
@@ -70,8 +73,8 @@ Result<MessageId> Producer::send(Message message, const SendOptions& options) {
       [&](auto done) { return state_->send(std::move(message), options, WhenFull::wait, std::move(done)); });
 }
 
-Status Producer::send_async(Message message, std::function<void(Result<MessageId>)> done, const SendOptions& options) {
-  return state_->send(std::move(message), options, WhenFull::refuse, std::move(done));
+Status Producer::send_async(Message message, Callback<Result<MessageId>> done, const SendOptions& options) {
+  return state_->send(std::move(message), options, WhenFull::refuse, std::move(done).plain());
 }
 
 Batch Producer::batch() { return Batch(state_->sender); }
@@ -86,9 +89,9 @@ Result<Transaction> Producer::prepare(std::vector<Message> messages, const Trans
       [&](auto done) { return state_->prepare(std::move(messages), options, WhenFull::wait, std::move(done)); });
 }
 
-Status Producer::prepare_async(std::vector<Message> messages, std::function<void(Result<Transaction>)> done,
+Status Producer::prepare_async(std::vector<Message> messages, Callback<Result<Transaction>> done,
                                const TransactionOptions& options) {
-  return state_->prepare(std::move(messages), options, WhenFull::refuse, std::move(done));
+  return state_->prepare(std::move(messages), options, WhenFull::refuse, std::move(done).plain());
 }
 
 Result<Transaction> Producer::prepare_for_hook(std::vector<Message> messages, const TransactionOptions& options) {
@@ -109,7 +112,42 @@ Status Producer::flush() {
   return channel.flush(client::deadline_after(channel.options().timeout));
 }
 
-void Producer::close() { state_->close(); }
+void Producer::close() {
+  if (state_->sender->channel().owner().is_this_process() && state_->closing.unless_abandoned()) state_->close();
+}
+
+Status Producer::close(std::chrono::milliseconds timeout) {
+  Channel& channel = state_->sender->channel();
+  if (Status allowed = channel.may_block(); !allowed) return allowed;
+  const auto finish = [state = state_] {
+    state->close();
+    return Status();
+  };
+  return state_->closing.within(timeout, finish, [&] { channel.close(); });
+}
+
+ClientStatus Producer::status() const {
+  ClientStatus status = state_->sender->channel().status();
+  for (const auto& [database, one] : state_->databases)
+    status = client::combined(status, one.attached->lockstep().status());
+  return status;
+}
+
+void Producer::State::close() {
+  std::call_once(closed, [this] {
+    for (auto& [database, one] : databases) {
+      one.cleaner.reset();
+      if (one.watch) one.watch->stop();
+    }
+    if (sender) sender->close();
+    for (const auto& [database, one] : databases) one.attached->lockstep().close();
+  });
+}
+
+Result<const Producer::State::Attachment*> Producer::State::find(const Database* database) const {
+  if (const auto found = databases.find(database); found != databases.end()) return &found->second;
+  return Error{ErrorCode::invalid, "the database is not among the producer's; list it in ProducerOptions::databases"};
+}
 
 Result<std::string> Producer::State::checker_for(const TransactionOptions& options) const {
   if (options.checker.empty() && checkers.size() == 1) return *checkers.begin();
@@ -136,10 +174,12 @@ Status Producer::State::prepare(std::vector<Message> messages, const Transaction
   if (sender->group().empty()) return Error{ErrorCode::invalid, "a transaction needs a producer with a group"};
   auto checker = checker_for(options);
   if (!checker) return checker.error();
+  const Channel::Terms terms = terms_of(when_full, options.timeout);
+  if (Status started = sender->await_start(terms); !started) return started;
   return sender->prepare(
-      {sender->next_id(), std::move(messages), std::move(checker).value(), options.first_check_after},
-      terms_of(when_full, options.timeout), [this, done = std::move(done)](Result<client::Sender::Running> prepared) {
-        prepared ? done(Transaction(sender, std::move(prepared).value())) : done(prepared.error());
+      {sender->next_id(), std::move(messages), std::move(checker).value(), options.first_check_after}, terms,
+      [this, done = std::move(done)](Result<client::Sender::Running> prepared) {
+        if (done) prepared ? done(Transaction(sender, std::move(prepared).value())) : done(prepared.error());
       });
 }
 

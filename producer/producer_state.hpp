@@ -1,40 +1,41 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <set>
 #include <string>
 
+#include "client/closing.hpp"
 #include "client/sender.hpp"
 #include "client/sql/cleaner.hpp"
 #include "halfmq/producer.hpp"
+#include "producer/marker_watch.hpp"
 
 namespace halfmq {
 
 // The implementation behind a Producer.
 struct Producer::State {
-  std::set<std::string> checkers;  // The names of the application's own checkers.
-  std::map<const Database*, std::shared_ptr<client::AttachedDatabase>> attached_databases;
-  std::shared_ptr<client::Sender> sender;  // Shared with the producer's transactions and batches.
-  std::once_flag closing;
-  std::list<client::Cleaner> cleaners;
+  // A database, and the threads that work in it.
+  struct Attachment {
+    std::shared_ptr<client::AttachedDatabase> attached;
+    std::unique_ptr<client::Cleaner> cleaner;
+    std::unique_ptr<client::MarkerWatch> watch;
+  };
 
-  State() = default;
+  client::Closing closing;
+  std::set<std::string> checkers;          // The names of the application's own checkers.
+  std::shared_ptr<client::Sender> sender;  // Shared with the producer's transactions and batches.
+  std::map<const Database*, Attachment> databases;
+  std::once_flag closed;
+
+  explicit State(Logger& log) : closing(log) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() { close(); }
 
-  void close() {
-    if (sender && !sender->channel().owner().is_this_process()) return;
-    std::call_once(closing, [this] {
-      cleaners.clear();
-      if (sender) sender->close();
-      for (const auto& [database, attached] : attached_databases) attached->lockstep().close();
-    });
-  }
-
+  void close();
+  [[nodiscard]] Result<const Attachment*> find(const Database* database) const;
   [[nodiscard]] Result<std::string> checker_for(const TransactionOptions& options) const;
   Status send(Message message, const SendOptions& options, client::Channel::WhenFull when_full,
               std::function<void(Result<MessageId>)> done) const;

@@ -54,15 +54,13 @@ class RequestRow {
 
 Result<Once<std::string>> Producer::run_in_database(const Database* database, const Request* request,
                                                     const StoredFunction& function, const TransactOptions& options) {
-  const auto found = state_->attached_databases.find(database);
-  if (found == state_->attached_databases.end()) {
-    return Error{ErrorCode::invalid, "the database is not among the producer's; list it in ProducerOptions::databases"};
-  }
+  const auto found = state_->find(database);
+  if (!found) return found.error();
   if (request != nullptr && (request->id.empty() || request->id.size() > sql::kMaxKeyBytes)) {
     return Error{ErrorCode::invalid,
                  "a request id must have from 1 to " + std::to_string(sql::kMaxKeyBytes) + " bytes"};
   }
-  const client::AttachedDatabase& attached = *found->second;
+  const client::AttachedDatabase& attached = *found.value()->attached;
   std::optional<RequestRow> row;
   client::Work work{.opening = {sql::open_bracket()}};
   if (request != nullptr) work.opening.push_back(row.emplace(attached, state_->sender->group(), *request).barrier());
@@ -90,9 +88,10 @@ Result<Once<std::string>> Producer::run_in_database(const Database* database, co
   const Status status = client::transact(attached, *state_->sender, work, options);
   if (status || !result) return result;
   // Do not rethrow after unavailable, where `thrown` may be from an earlier attempt, nor after outcome_unknown, since a
-  // caller takes an exception to mean that the database has rolled back.
+  // caller takes an exception to mean that the database has rolled back. After timed_out, the deadline is the cause.
   const ErrorCode code = status.error().code;
-  if (thrown && code != ErrorCode::unavailable && code != ErrorCode::outcome_unknown) std::rethrow_exception(thrown);
+  if (thrown && code != ErrorCode::unavailable && code != ErrorCode::outcome_unknown && code != ErrorCode::timed_out)
+    std::rethrow_exception(thrown);
   return status.error();
 }
 

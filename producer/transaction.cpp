@@ -17,7 +17,7 @@ Status Transaction::decide(Verdict verdict) {
 
 Status Transaction::decide_async(Verdict verdict, Callback done) {
   const auto state = verdict == Verdict::commit ? wire::COMMITTED : wire::ROLLED_BACK;
-  return sender_->decide(id_, state, std::move(running_), std::move(done));
+  return sender_->decide(id_, state, std::move(running_), std::move(done).plain());
 }
 
 }  // namespace halfmq

@@ -58,7 +58,7 @@ void append_up_to_content(std::string& out, const Delivery& delivery, std::size_
   const std::string outer_head = field_head(Response::kDeliveryFieldNumber, inner);
   const Length length(static_cast<std::uint32_t>(outer_head.size() + inner));
   out.append(reinterpret_cast<const char*>(&length), sizeof length).append(outer_head);
-  delivery.AppendToString(&out);
+  std::ignore = delivery.AppendToString(&out);
   out += inner_head;
 }
 
@@ -68,12 +68,12 @@ void append_frame(std::string& out, const google::protobuf::MessageLite& message
   const Length length(static_cast<std::uint32_t>(size));
   out.resize(start + sizeof length + size);
   std::memcpy(&out[start], &length, sizeof length);
-  message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&out[start + sizeof length]));
+  std::ignore = message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&out[start + sizeof length]));
 }
 
 void decode(std::string_view bytes, google::protobuf::MessageLite& message) {
   if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    throw MalformedFrame("malformed frame: not a " + message.GetTypeName());
+    throw MalformedFrame("malformed frame: not a " + std::string(message.GetTypeName()));
   }
 }
 
@@ -93,7 +93,7 @@ void decode_within_limits(std::string_view bytes, google::protobuf::MessageLite&
   MeteredInput input(bytes, *message.GetArena());
   const bool parsed = message.ParseFromZeroCopyStream(&input);
   if (input.is_over()) throw MalformedFrame("malformed frame: it has more fields than any request may have");
-  if (!parsed) throw MalformedFrame("malformed frame: not a " + message.GetTypeName());
+  if (!parsed) throw MalformedFrame("malformed frame: not a " + std::string(message.GetTypeName()));
 }
 
 std::span<char> FrameReader::space(bool read_ahead) {

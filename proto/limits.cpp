@@ -115,6 +115,12 @@ std::optional<Violation> check_messages(const Messages& messages) {
   return std::nullopt;
 }
 
+std::optional<Violation> check_prepare(const Prepare& prepare) {
+  const auto cancels = static_cast<std::size_t>(prepare.cancels_size());
+  if (cancels > kMaxCancels) return too_large("the transaction", cancels, kMaxCancels, "cancellations");
+  return cancels > 0 && prepare.messages().empty() ? std::nullopt : check_messages(prepare.messages());
+}
+
 std::optional<Violation> check_send(const Send& send) {
   std::size_t acknowledged = 0;
   for (const auto& some : send.acknowledge()) acknowledged += static_cast<std::size_t>(some.addresses_size());

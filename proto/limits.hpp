@@ -26,6 +26,7 @@ inline constexpr std::size_t kMaxTransactionAttributes = 200'000;  // The keys a
 inline constexpr std::size_t kMaxHelloBytes = 64 * kKiB;           // The largest frame before the client has signed in.
 inline constexpr std::size_t kMaxFrameBytes = 18 * kMiB;  // The largest transaction, with its topics and encoding.
 inline constexpr int kMaxDedupIds = 2;                    // Per message. Each has at most kMaxNameBytes.
+inline constexpr std::size_t kMaxCancels = 1000;          // Per transaction.
 inline constexpr std::size_t kMaxErrorBytes = kKiB;
 inline constexpr std::uint32_t kMaxCredit = 10'000;
 inline constexpr std::size_t kMaxSources = 256;       // The topics of one consumer.
@@ -65,6 +66,9 @@ struct Violation {
 
 // Checks the messages of one send or one transaction.
 [[nodiscard]] std::optional<Violation> check_messages(const Messages& messages);
+
+// A transaction may hold cancellations alone.
+[[nodiscard]] std::optional<Violation> check_prepare(const Prepare& prepare);
 
 // A batch may hold acknowledgements alone.
 [[nodiscard]] std::optional<Violation> check_send(const Send& send);

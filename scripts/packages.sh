@@ -30,8 +30,15 @@ require_packages() {
   }
 }
 
-# The headers of two Boost versions cannot be installed together. Beside another, ours are unpacked into build/boost.
+is_debian_12() { grep -qs '^12' /etc/debian_version; }
+
+# Debian 12's plain Boost packages are too old. The headers of two versions cannot be installed together, so beside
+# another, ours are unpacked into build/boost.
 require_boost() {
+  if ! is_debian_12; then
+    require_packages libboost-dev libboost-{container,json,system,url}-dev
+    return
+  fi
   local headers=(libboost1.81-dev libboost-{container,json,system,url}1.81-dev)
   local libraries=(libboost-{container,json,system,url}1.81.0)
   local others
@@ -80,11 +87,11 @@ require_go() {
 }
 
 # Debian 12's plain Rust packages are too old, and have newer ones beside them whose names have this in them.
-rust_suffix() { if grep -qs '^12' /etc/debian_version; then echo -web; fi; }
+rust_suffix() { if is_debian_12; then echo -web; fi; }
 
 # The broker's consensus library is in Rust.
 require_rust() {
   local version
   version=$(cargo --version 2>/dev/null | cut -d' ' -f2) || true
-  printf '1.78\n%s\n' "$version" | sort --version-sort --check=quiet || require_packages "cargo$(rust_suffix)"
+  printf '1.75\n%s\n' "$version" | sort --version-sort --check=quiet || require_packages "cargo$(rust_suffix)"
 }

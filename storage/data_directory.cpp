@@ -1,6 +1,6 @@
 #include "storage/data_directory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

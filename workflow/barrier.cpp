@@ -226,7 +226,7 @@ Barrier::Passage Barrier::pass(SqlConnection& connection, const wire::Command& c
     return {std::move(report)};
   }
   if (row || !result.empty()) owed.push_back(sql::update_step(key, run->state, row ? row->result : result));
-  for (Message& message : published.take()) effects.outbox.publish(std::move(message));
+  effects.take_over(published);
   // An action's witness accepts any state, because later commands change the row.
   effects.witnesses.push_back(sql::step_witness(key, acts ? "" : run->state));
   return {report_on(command, Report::DONE, std::move(result)), true};

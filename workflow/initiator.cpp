@@ -82,7 +82,7 @@ Result<WorkflowInfo> Initiator::wait(const std::string& id, milliseconds patienc
   return await_finish(*channel_, waiting(std::move(request), patience));
 }
 
-Status Initiator::run_async(const Saga& saga, std::function<void(Result<WorkflowInfo>)> done, milliseconds patience) {
+Status Initiator::run_async(const Saga& saga, Callback<Result<WorkflowInfo>> done, milliseconds patience) {
   auto request = waiting(start_request(saga), patience);
   return client::start_workflow_call(*channel_, request, Channel::WhenFull::refuse,
                                      [done = std::move(done)](const Result<wire::Response>& response) {
@@ -91,6 +91,8 @@ Status Initiator::run_async(const Saga& saga, std::function<void(Result<Workflow
 }
 
 Result<WorkflowInfo> Initiator::show(const std::string& id) { return client::show_workflow(*channel_, id); }
+
+ClientStatus Initiator::status() const { return channel_->status(); }
 
 Status Initiator::begin_tcc(const std::string& id, const WorkflowOptions& options) {
   auto request = start_request(id, wire::Workflow::TCC, options);

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <random>
 
+#include "client/closing.hpp"
+#include "client/connection/client_status.hpp"
 #include "client/connection/convert.hpp"
 #include "client/sql/cleaner.hpp"
 #include "client/sql/schema.hpp"
@@ -59,9 +61,10 @@ wire::Command action_of(const Branch& branch, const Workflow& workflow, std::uin
 
 class Participant::Service {
  public:
-  Service(const ParticipantOptions& options, std::shared_ptr<client::AttachedDatabase> attached,
-          const std::vector<StepDefinition>& steps)
+  Service(const ParticipantOptions& options, client::Closing closing,
+          std::shared_ptr<client::AttachedDatabase> attached, const std::vector<StepDefinition>& steps)
       : options_(options),
+        closing_(std::move(closing)),
         attached_(std::move(attached)),
         terms_(terms_of(options, *attached_)),
         sender_(options.connection, options.service, {{attached_->checker_name(), attached_->checker()}}),
@@ -96,13 +99,34 @@ class Participant::Service {
 
   Status close() {
     if (Status usable = sender_.channel().owner().require(); !usable) return usable;
+    if (Status usable = closing_.unless_abandoned(); !usable) return usable;
+    return finish();
+  }
+
+  static Status close(const std::shared_ptr<Service>& service, std::chrono::milliseconds timeout) {
+    if (Status usable = service->sender_.channel().owner().require(); !usable) return usable;
+    service->closed_ = true;
+    return service->closing_.within(
+        timeout, [service] { return service->finish(); },
+        [&] {
+          service->attached_->watchdog().ring_all();
+          std::ignore = service->tasks_.close(client::Closing::kFarewell);
+        });
+  }
+
+  [[nodiscard]] ClientStatus status() {
+    return client::combined(client::combined(tasks_.status(), sender_.channel().status()),
+                            attached_->lockstep().status());
+  }
+
+  Status finish() {
     closed_ = true;
     tasks_.stop();
-    const std::lock_guard lock(closing_);
+    const std::lock_guard lock(mutex_);
     threads_.clear();
     cleaner_.reset();
     attached_->lockstep().stop_raising();
-    return tasks_.close();
+    return tasks_.close(options_.connection.timeout);
   }
 
   Result<std::string> take_part(Workflow::Mode mode, const Branch& branch) {
@@ -112,6 +136,7 @@ class Participant::Service {
                                            " step " + wire::in_quotes(branch.step)};
     }
     if (const Status status = sender_.channel().may_block(); !status) return status.error();
+    if (const Status status = sender_.await_start({}); !status) return status.error();
     if (const Status status = attached_->lockstep().standing(); !status) return status.error();
     auto request = join_request(mode, branch);
     auto workflow = client::call_workflow(sender_.channel(), request);
@@ -167,7 +192,8 @@ class Participant::Service {
   // Fails the commands unless the broker that gave them is in step with the database. A restored broker could otherwise
   // undo steps of workflows that have committed.
   bool may_obey(std::span<const wire::Command> commands) {
-    const Status status = attached_->lockstep().confirm(tasks_.connected_at());
+    Status status = sender_.await_start({});
+    if (status) status = attached_->lockstep().confirm(tasks_.connected_at());
     if (status) return true;
     wire::Reports reports;
     for (const wire::Command& command : commands)
@@ -201,13 +227,14 @@ class Participant::Service {
     for (std::size_t index = 0; const Report& report : reports.items()) {
       const wire::Command& command = commands[index++];
       if (report.ending() != Report::FAILED) continue;
-      sender_.channel().log("step " + command.name() + " of workflow " + command.workflow() +
-                            " failed: " + report.text());
+      sender_.channel().warn("step " + command.name() + " of workflow " + command.workflow() +
+                             " failed: " + report.text());
     }
     tasks_.report(std::move(reports));
   }
 
   ParticipantOptions options_;
+  client::Closing closing_;
   std::shared_ptr<client::AttachedDatabase> attached_;
   wire::Serve terms_;
   client::Sender sender_;
@@ -217,23 +244,24 @@ class Participant::Service {
   TaskReceiver tasks_;
   std::optional<client::Cleaner> cleaner_;
   std::atomic<bool> closed_ = false;
-  std::mutex closing_;
+  std::mutex mutex_;  // Held while closing.
   std::vector<std::jthread> threads_;
 };
 
-Result<Participant> Participant::start(const ParticipantOptions& options, std::shared_ptr<Database> database,
+Result<Participant> Participant::start(ParticipantOptions options, std::shared_ptr<Database> database,
                                        const std::vector<StepDefinition>& steps) {
   if (const auto violation = wire::check_name("service", options.service)) return client::from_wire(*violation);
   if (options.batch == 0 || options.batch > kMaxBatch || options.concurrency == 0 ||
       options.concurrency > kMaxConcurrency)
     return Error{ErrorCode::invalid, "the batch and the concurrency must each be from 1 to 1000"};
   if (const Status status = client::Barrier::check(steps); !status) return status.error();
+  client::Closing closing(options.connection.log);
   auto attached =
       client::AttachedDatabase::open(std::move(database), options.retention,
                                      {options.connection, options.service, wire::GenerationReport::PARTICIPANT});
   if (!attached) return attached.error();
 
-  auto service = std::make_unique<Service>(options, std::move(attached).value(), steps);
+  auto service = std::make_unique<Service>(options, std::move(closing), std::move(attached).value(), steps);
   const bool has_two_phase = std::ranges::count(steps, WorkflowMode::two_phase, &StepDefinition::mode) > 0;
   if (const Status status = service->open(has_two_phase); !status) return status.error();
   return Participant(std::move(service));
@@ -252,5 +280,7 @@ Result<std::string> Participant::prepare_branch(const Branch& branch) {
 }
 
 Status Participant::close() { return service_->close(); }
+Status Participant::close(std::chrono::milliseconds timeout) { return Service::close(service_, timeout); }
+ClientStatus Participant::status() const { return service_->status(); }
 
 }  // namespace halfmq

@@ -63,6 +63,7 @@ std::shared_ptr<SqlConnection> PreparedBranches::begin(const Xid& xid, Isolation
   // The first connection may have gone stale in its pool.
   for (bool last_try = false;; last_try = true) {
     auto connection = database_.acquire(Database::Purpose::work);
+    connection->set_dialect(database_.dialect());
     try {
       connection->guard(true);
       const auto results = connection->run_all(statements);
@@ -105,8 +106,11 @@ void PreparedBranches::prepare(const Xid& xid, Isolation isolation, const std::f
 
 void PreparedBranches::abandon(SqlConnection& connection, const Xid& xid) const noexcept {
   try {
-    connection.run_all(is_mysql() ? sql::Statements{naming("XA END", xid), naming("XA ROLLBACK", xid)}
-                                  : sql::Statements{{"ROLLBACK"}});
+    if (is_mysql()) {
+      connection.run_all(std::array{naming("XA END", xid), naming("XA ROLLBACK", xid)});
+    } else {
+      connection.run({"ROLLBACK"});
+    }
     connection.guard(false);
   } catch (...) {
     connection.discard();

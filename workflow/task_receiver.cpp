@@ -15,15 +15,13 @@ TaskReceiver::TaskReceiver(ConnectionOptions connection, wire::Serve terms)
                     [this] {
                       give_up_stalled();
                       wake();
-                    }},
+                    },
+                .needs_consent = true},
                heartbeat_for(std::chrono::milliseconds(terms_.lease_ms()))) {}
 
 Status TaskReceiver::open() {
   if (const auto violation = wire::check_serve(terms_)) return from_wire(*violation);
-  auto answer = first_answer_.get_future();
-  if (Status status = channel_.open(); !status) return status;
-  if (answer.wait_until(deadline_after(channel_.options().timeout)) == std::future_status::ready) return answer.get();
-  return Error{ErrorCode::unavailable, "the broker did not answer in time"};
+  return channel_.open();
 }
 
 void TaskReceiver::serve() {
@@ -31,19 +29,15 @@ void TaskReceiver::serve() {
   if (const std::lock_guard lock(mutex_); stopped_ || suspended_) return;
   wire::Request request;
   *request.mutable_serve() = terms_;
-  const Status started = channel_.start(request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
-                                        [this](const Result<wire::Response>& response) { served(response); });
-  if (!started) served(started.error());
-}
-
-void TaskReceiver::served(const Result<wire::Response>& response) {
-  if (!response && response.error().code == ErrorCode::unavailable) return;  // The next connection tries again.
-  if (!std::exchange(answered_, true)) return first_answer_.set_value(Status(response));
-  if (!response) channel_.reconnect(response.error());
+  const Status started = channel_.start(
+      request, {CallKind::this_connection, Channel::WhenFull::admit, kNoDeadline},
+      [this](const Result<wire::Response>& response) { channel_.note_consent_or_reconnect(Status(response)); });
+  if (!started) channel_.note_consent_or_reconnect(started);
 }
 
 void TaskReceiver::enqueue(wire::Command command) {
   const Line line = command.mode() == wire::Workflow::TWO_PHASE ? Line::phase_two : Line::work;
+  channel_.count(&Statistics::received);
   const std::lock_guard lock(mutex_);
   Queue& queue = queues_.at(static_cast<std::size_t>(line));
   if (queue.commands.empty()) queue.moved_at = Clock::now();
@@ -99,6 +93,7 @@ void TaskReceiver::report(wire::Reports reports) {
   };
   constexpr int kReportsPerFrame = wire::kMaxTransactionBytes / wire::kMaxStepBytes;
   for (wire::Report& report : *reports.mutable_items()) {
+    if (report.ending() == wire::Report::FAILED) channel_.count(&Statistics::failed);
     if (request.reports().items_size() == kReportsPerFrame) send();
     *request.mutable_reports()->add_items() = std::move(report);
   }
@@ -121,13 +116,15 @@ void TaskReceiver::stop() {
   for (Queue& queue : queues_) queue.filled.notify_all();
 }
 
-Status TaskReceiver::close() {
+Status TaskReceiver::close(std::chrono::milliseconds timeout) {
   stop();
-  Status flushed = channel_.flush(deadline_after(channel_.options().timeout));
+  Status flushed = channel_.flush(deadline_after(timeout));
   wire::Request request;
   request.mutable_unsubscribe();
   // If this is lost, closing the connection gives the commands back too.
-  if (flushed) std::ignore = channel_.call(request, {CallKind::this_connection, Channel::WhenFull::admit});
+  if (flushed)
+    std::ignore =
+        channel_.call(request, {CallKind::this_connection, Channel::WhenFull::admit, deadline_after(timeout)});
   channel_.close();
   return flushed;
 }

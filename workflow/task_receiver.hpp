@@ -32,7 +32,9 @@ class TaskReceiver {
   void suspend(bool on);
   void stop();
   // Waits until the broker has the reports, and gives back the commands that have none.
-  Status close();
+  Status close(std::chrono::milliseconds timeout);
+
+  [[nodiscard]] ClientStatus status() { return channel_.status(); }
 
  private:
   struct Queue {
@@ -42,7 +44,6 @@ class TaskReceiver {
   };
 
   void serve();
-  void served(const Result<wire::Response>& response);
   void enqueue(wire::Command command);
   void drop_commands();
   void wake();
@@ -51,8 +52,6 @@ class TaskReceiver {
   wire::Serve terms_;
   std::mutex mutex_;
   std::array<Queue, 2> queues_;
-  std::promise<Status> first_answer_;
-  bool answered_ = false;  // Used only on the network thread.
   bool suspended_ = false;
   bool stopped_ = false;
   std::atomic<Clock::time_point> connected_at_;

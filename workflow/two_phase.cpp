@@ -40,7 +40,7 @@ wire::Report TwoPhase::prepare(const wire::Command& command, Isolation isolation
       sql::Statements owed;
       passage = barrier_.pass(connection, command, effects, owed);
       if (!owed.empty()) connection.run_all(owed);
-      if (!effects.outbox.take().empty())
+      if (Outbox& out = effects.outbox; !out.messages().empty() || !out.cancelled().empty() || !out.hooks().empty())
         throw std::logic_error("a two-phase step has no outbox; use Initiator::publish()");
       return passage.took_effect;
     });
@@ -89,7 +89,7 @@ void TwoPhase::watch(const std::stop_token& stop) {
       for (std::size_t first = 0; first < suspects.size(); first += wire::kMaxQuestions)
         settle_orphans(std::span(suspects).subspan(first, std::min(suspects.size() - first, wire::kMaxQuestions)));
     } catch (...) {
-      sender_.channel().log("looking for orphaned prepared transactions failed: " + describe_current_exception());
+      sender_.channel().warn("looking for orphaned prepared transactions failed: " + describe_current_exception());
     }
   } while (pause(kWatchPeriod, stop));
 }
@@ -110,9 +110,9 @@ void TwoPhase::settle_orphans(std::span<const Xid> suspects) {
       continue;
     try {
       if (branches_.finish(xid, commit))
-        sender_.channel().log((commit ? "committed the orphan " : "rolled back the orphan ") + xid.text());
+        sender_.channel().warn((commit ? "committed the orphan " : "rolled back the orphan ") + xid.text());
     } catch (const SqlError& error) {
-      sender_.channel().log(error.what());
+      sender_.channel().warn(error.what());
     }
   }
 }

@@ -3,7 +3,7 @@
 //
 // Usage: halfmq-bare-loop DIR IN_FLIGHT BODY_BYTES SECONDS
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <isa-l/crc.h>
 #include <sys/wait.h>
 
@@ -33,7 +33,7 @@ void put(std::string& out, Number number) {
 
 void put_frame(std::string& out, const Frame& frame) {
   put(out, static_cast<Length>(frame.ByteSizeLong()));
-  frame.AppendToString(&out);
+  std::ignore = frame.AppendToString(&out);
 }
 
 void require(bool succeeded) {
@@ -51,7 +51,7 @@ class Reader {
     for (Length size = 0; at + sizeof size <= filled_; at += sizeof size + size) {
       std::memcpy(&size, &buffer_[at], sizeof size);
       if (at + sizeof size + size > filled_) break;
-      frame_.ParseFromArray(&buffer_[at + sizeof size], static_cast<int>(size));
+      std::ignore = frame_.ParseFromArray(&buffer_[at + sizeof size], static_cast<int>(size));
       handle(frame_, std::span(&buffer_[at], sizeof size + size));
     }
     std::memmove(buffer_.data(), buffer_.data() + at, filled_ -= at);

@@ -42,6 +42,7 @@ std::string BrokerCluster::addresses() const {
 
 Result<ClusterInfo> BrokerCluster::status(std::size_t node) const {
   ConnectionOptions connection = connection_;
+  connection.log = nullptr;
   connection.server = nodes_.at(node).address();
   return cluster_status(connection);
 }

@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "bench/harness/broker_process.hpp"
 #include "bench/harness/proxy.hpp"
 #include "halfmq/admin.hpp"
+#include "testing/broker_process.hpp"
 
 namespace halfmq::harness {
 

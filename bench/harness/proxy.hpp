@@ -8,7 +8,7 @@
 #include <string_view>
 #include <thread>
 
-#include "bench/harness/socket.hpp"
+#include "testing/socket.hpp"
 
 namespace halfmq::harness {
 

@@ -1,6 +1,6 @@
 #include "broker/access/caller.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
@@ -140,8 +140,8 @@ std::optional<std::uint32_t> Caller::mark() const {
 bool Caller::owns(InstanceId instance) const { return users_ == nullptr || mark() == raw(instance) % Journal::kMarks; }
 
 std::string Caller::describe() const {
-  return fmt::format("{} at {} ({})", user_ != nullptr ? "user " + user_->name : "an anonymous client", origin_.address,
-                     origin_.protocol);
+  return fmt::format("{} at {} ({}{}{})", user_ != nullptr ? "user " + user_->name : "an anonymous client",
+                     origin_.address, origin_.protocol, client_name.empty() ? "" : ", ", client_name);
 }
 
 }  // namespace halfmq::broker

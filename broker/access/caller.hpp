@@ -92,7 +92,7 @@ class Caller {
 
   [[nodiscard]] std::string name() const { return user_ != nullptr ? user_->name : ""; }
   [[nodiscard]] const Origin& origin() const { return origin_; }
-  // Such as "user alice at 127.0.0.1:4711 (HTTP)".
+  // Such as "user alice at 127.0.0.1:4711 (HTTP)", or "... (native, billing@host)".
   [[nodiscard]] std::string describe() const;
 
   // The groups and workflow services that the client has announced, for the list of clients.
@@ -102,6 +102,7 @@ class Caller {
     std::set<std::string> serves;
   };
   Roles roles;
+  std::string client_name;  // What the client calls itself, made printable. It may be empty.
 
  private:
   template <class Proves>

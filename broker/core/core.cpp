@@ -4,6 +4,7 @@ namespace halfmq::broker {
 
 Core::Core(State& state, storage::LogTail& tail, SelectableSource& selectables, Host& host, const CoreOptions& options)
     : host_(host),
+      has_test_clock_(options.has_test_clock),
       journal_(state, tail, host, [this](const Effects& effects) { react_to(effects); }),
       space_(state, tail, host, options.space),
       time_index_(journal_, host),
@@ -86,6 +87,15 @@ void Core::advance(bool is_congested) {
   dispatcher_.deliver(grown);
   leases_.advance();
   pull_.long_polls.advance(grown, host_.now());
+}
+
+void Core::skip(Duration time) {
+  if (!has_test_clock_) throw Refusal(wire::Refusal::FORBIDDEN, "the broker was not started with --test-clock");
+  if (time < Duration::zero() || time > std::chrono::years(100) - host_.skipped())
+    throw Refusal(wire::Refusal::INVALID, "the clock moves only forward, and by 100 years at most");
+  host_.skip(time);
+  dispatcher_.renew_all();
+  workflows_.task_dispatcher.renew_all();
 }
 
 Time Core::next_deadline(bool is_congested) const {

@@ -21,6 +21,7 @@ struct CoreOptions {
   WorkflowLimits workflows;
   // For how long a new leader lets producers reconnect before it takes any of them for gone.
   Duration return_time{};
+  bool has_test_clock = false;  // Clients may call Core::skip().
 };
 
 // Owns the parts that apply the rules, and passes the effects of each record on to them.
@@ -43,12 +44,17 @@ class Core {
   void advance(bool is_congested);
   [[nodiscard]] Time next_deadline(bool is_congested) const;
 
+  // Makes due whatever would fall due within `time`, except that connected clients keep their leases. Throws a Refusal
+  // unless the broker has a test clock.
+  void skip(Duration time);
+
  private:
   friend class Leader;  // Leader measures the disk space, and its compactor writes records too.
 
   void react_to(const Effects& effects);
 
   Host& host_;
+  bool has_test_clock_;
   Journal journal_;
   Space space_;
   TimeIndex time_index_;

@@ -1,6 +1,6 @@
 #include "broker/engine/cluster_view.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ranges>
 

@@ -26,7 +26,7 @@ EncodedFrame encode(PeerFrame frame) {
   }
   using Length = boost::endian::big_uint32_t;
   std::string head(sizeof(Length) + sizeof(Prefix), '\0');
-  frame.head.AppendToString(&head);
+  std::ignore = frame.head.AppendToString(&head);
   const auto prefix = std::span(head).subspan(sizeof(Length));
   std::size_t length = prefix.size();
   const auto head_bytes = static_cast<std::uint32_t>(length - sizeof(Prefix));

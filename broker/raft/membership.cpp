@@ -1,6 +1,6 @@
 #include "broker/raft/membership.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "broker/raft/node.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace halfmq::broker {
 namespace {

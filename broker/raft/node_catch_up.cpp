@@ -1,7 +1,7 @@
 // How a follower gets what the leader no longer has in memory. It fetches chunks from the leader's disk, and steps each
 // as the append that the leader would have sent. Only if the leader has deleted what comes next does it start again,
 // from a copy of the beginning of the leader's log.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/raft/node.hpp"
 

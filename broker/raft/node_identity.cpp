@@ -1,7 +1,7 @@
 // Who a node is, and which cluster it belongs to. A node may vote under an id only while it has all that was ever
 // stored under that id, so one that has lost data, or is a copy of another, takes a new id and joins again.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/common/journal.hpp"
 #include "broker/raft/node.hpp"

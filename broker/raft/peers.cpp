@@ -1,6 +1,6 @@
 #include "broker/raft/peers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
 #include <set>

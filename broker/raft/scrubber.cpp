@@ -1,6 +1,6 @@
 #include "broker/raft/scrubber.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "storage/log/segment_reader.hpp"
 

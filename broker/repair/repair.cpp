@@ -1,6 +1,6 @@
 #include "broker/repair/repair.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/retention/relocator.hpp"
 #include "broker/repair/fresh_log.hpp"
@@ -144,12 +144,7 @@ class Copier {
   }
 
   void copy_pending() {
-    std::vector<Pending> timers;
-    for (const Clock clock : {Clock::wall, Clock::own}) {
-      for (const auto& timer : state_.delay_queue().timers(clock)) {
-        if (state_.delay_queue().has(timer.message.address)) timers.push_back(timer.message);
-      }
-    }
+    std::vector<Pending> timers = state_.delay_queue().all();
     std::ranges::sort(timers, {}, &Pending::address);
     for (const Pending& timer : timers) copy_pending(timer);
 

@@ -1,6 +1,6 @@
 #include "broker/repair/salvage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/common/catalog.hpp"
 

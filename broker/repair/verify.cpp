@@ -1,6 +1,6 @@
 #include "broker/repair/verify.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/common/journal.hpp"
 #include "broker/replica/node_file.hpp"

@@ -1,6 +1,6 @@
 #include "broker/replica/recovery.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/common/journal.hpp"
 #include "broker/state/base/rows.hpp"

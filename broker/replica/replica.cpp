@@ -1,6 +1,6 @@
 #include "broker/replica/replica.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,7 +1,7 @@
 // Converts socket addresses for RocketMQ clients, and for counting failed sign-ins.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>

@@ -91,6 +91,7 @@ class Server {
         vip_(listen_on_vip_channel(loop_, options, rocketmq_.get())),
         advertised_(options.rocketmq_advertise ? std::optional(advertised_address(loop_, *options.rocketmq_advertise))
                                                : std::nullopt),
+        host_(options.clock_ahead),
         network_(loop_, options.peer_tls, peer_callbacks()),
         engine_(disk, {writer_, reader_, upkeep_}, host_, with_client_address(options.engine, native_.get()),
                 &network_),

@@ -28,6 +28,7 @@ struct ServerOptions {
   net::Tls rocketmq_tls;  // Apart from the other, or browsers would choose HTTP/2 for the admin page.
   bool allow_anonymous = false;
   bool allow_plaintext = false;
+  Duration clock_ahead{};  // For an application's tests.
   EngineOptions engine;
 };
 

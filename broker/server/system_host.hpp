@@ -11,8 +11,10 @@ namespace halfmq::broker {
 // The Host of a real broker: the system's clocks and random numbers, and logging through spdlog.
 class SystemHost final : public Host {
  public:
+  explicit SystemHost(Duration ahead = {}) { skip(ahead); }
+
   [[nodiscard]] Time wall_time() const override {
-    return std::chrono::floor<Duration>(std::chrono::system_clock::now());
+    return std::chrono::floor<Duration>(std::chrono::system_clock::now()) + skipped();
   }
   [[nodiscard]] Duration elapsed() const override {
     return std::chrono::floor<Duration>(std::chrono::steady_clock::now().time_since_epoch());

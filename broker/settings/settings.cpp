@@ -1,6 +1,6 @@
 #include "broker/settings/settings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "broker/server/listener.hpp"
@@ -157,6 +157,10 @@ Settings::Settings(CLI::App& app) {
                       "How much of the log is checked for damage each second"),
       flags::add_size(app, "--memory-budget", server_.engine.buffer_bytes,
                       "What all buffers may take together; past it, clients are slowed"),
+      flags::add_duration(app, "--test-clock", server_.clock_ahead,
+                          "For halfmq::testing: start this far ahead, and let clients move the clock on", {})
+          ->each([&core](const std::string&) { core.has_test_clock = true; })
+          ->default_str(""),
   };
   for (CLI::Option* option : options_) flags::from_environment(option);
 }

@@ -1,6 +1,6 @@
 #include "broker/settings/toml_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/endian/conversion.hpp>
 #include <boost/locale/encoding_utf.hpp>

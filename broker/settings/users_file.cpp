@@ -1,6 +1,6 @@
 #include "broker/settings/users_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/settings/toml_file.hpp"
 #include "cli/flags/flags.hpp"

@@ -54,7 +54,15 @@ HeldTxn State::held_of(TxnId id, const record::Prepared& prepared, const Outcome
   if (prepared.has_first_check_after_ms()) txn.first_check_after = millis(prepared.first_check_after_ms());
   for (const auto& stored : prepared.messages())
     txn.messages.push_back(store({id, txn.messages.size()}, stored, payload));
+  hold_back_timers(id, txn);
   return txn;
+}
+
+void State::hold_back_timers(TxnId id, const HeldTxn& txn) {
+  for (const Half& half : txn.messages) {
+    if (half.is_withdrawal() && txn.outcome.state == TxnState::prepared)
+      delay_queue_.hold_back(half.withdraws.timer, id);
+  }
 }
 
 void State::decide(const record::Decided& decided, Time time, storage::Position sequence) {
@@ -63,6 +71,11 @@ void State::decide(const record::Decided& decided, Time time, storage::Position 
   Outcome outcome;
   if (const HeldTxn* txn = transactions_.held(id)) {
     outcome = txn->outcome;
+    for (const Half& half : txn->messages) {
+      if (!half.is_withdrawal()) continue;
+      delay_queue_.let_go(half.withdraws.timer, id);
+      if (decided.state() == wire::COMMITTED) --outcome.messages;
+    }
     decided.has_placement() ? place(id, outcome.first, txn->messages, placement, time, sequence)
                             : ordering_queue_.leave(outcome.first);
     // A producer that has not given the verdict itself may not know that its half is stored, and may send it again.
@@ -85,9 +98,13 @@ void State::decide(const record::Decided& decided, Time time, storage::Position 
 Half State::store(MessageId id, const record::Stored& stored, Payload& payload) {
   const storage::Position position = payload.position;
   for (const std::uint64_t key : stored.keys()) message_index_.add_key(Digest{key}, id);
-  return {
-      stored.topic(),       storage::Extent::of(position, payload.take(stored.size())), Digest{stored.ordering()},
-      Digest{stored.tag()}, {millis(stored.delay_ms()), time_at(stored.deliver_at())},  queue_choice(stored.queue())};
+  return {stored.topic(),
+          storage::Extent::of(position, payload.take(stored.size())),
+          Digest{stored.ordering()},
+          Digest{stored.tag()},
+          {millis(stored.delay_ms()), time_at(stored.deliver_at())},
+          queue_choice(stored.queue()),
+          Withdrawal::from(stored.withdraws())};
 }
 
 Entry State::entry_of(MessageId id, const Half& half, Time time) const {
@@ -106,7 +123,7 @@ void State::place(TxnId id, Address first, const Halves& messages, const record:
                   storage::Position sequence) {
   std::vector<Pending> waiting;
   int pending = 0;
-  for (std::uint32_t index = 0; index < messages.size(); ++index) {
+  for (std::uint32_t index = 0; std::cmp_less(index, placement.addresses_size()); ++index) {
     const Address address{placement.addresses().at(static_cast<int>(index))};
     Entry entry = entry_of({id, index}, messages[index], time);
     entry.blocks = static_cast<std::uint16_t>(placement.blocks().at(static_cast<int>(index)));

@@ -1,6 +1,6 @@
 #include "broker/state/message_location.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace halfmq::broker {
 

@@ -226,6 +226,7 @@ void State::load(storage::Index& index) {
   transactions_.load(index);
   ordering_queue_.load(index);
   delay_queue_.load(index);
+  for (const auto& [id, txn] : transactions_.open()) hold_back_timers(id, txn);
   workflows_.load(index);
 }
 

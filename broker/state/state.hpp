@@ -140,6 +140,7 @@ class State {
   void place(TxnId id, Address first, const Halves& messages, const record::Placement& placement, Time time,
              storage::Position sequence);
   [[nodiscard]] HeldTxn held_of(TxnId id, const record::Prepared& prepared, const Outcome& outcome, Payload payload);
+  void hold_back_timers(TxnId id, const HeldTxn& txn);
   [[nodiscard]] Entry entry_of(MessageId id, const Half& half, Time time) const;
   void leave_pending(const record::Move& move, Time time);
 

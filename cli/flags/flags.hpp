@@ -1,9 +1,7 @@
 // The command-line conventions that all of HalfMQ's programs share.
 #pragma once
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 #include <chrono>
 #include <functional>
 #include <map>

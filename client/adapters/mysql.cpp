@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "client/adapters/mysql_url.hpp"
+#include "client/adapters/socket_copy.hpp"
 #include "client/connection/process_owner.hpp"
-#include "client/sql/placeholders.hpp"
 
 namespace halfmq {
 namespace {
@@ -62,12 +62,17 @@ struct Encryption {
   }
 
   void apply(MYSQL* handle) const {
-    const my_bool yes = 1;
-    if (mode == "DISABLED") return;
-    mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &yes);
-    if (!authority.empty()) mysql_options(handle, MYSQL_OPT_SSL_CA, authority.c_str());
+    // Both are always set, since the driver's defaults depend on its version.
+    const auto encrypts = static_cast<my_bool>(mode != "DISABLED");
     // The driver checks a certificate only together with its name.
-    if (mode.starts_with("VERIFY") || !authority.empty()) mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &yes);
+    const auto verifies = static_cast<my_bool>(mode.starts_with("VERIFY") || (encrypts != 0 && !authority.empty()));
+    mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &encrypts);
+    mysql_options(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
+    if (verifies == 0) return;
+    if (!authority.empty()) mysql_options(handle, MYSQL_OPT_SSL_CA, authority.c_str());
+    // From version 3.4 on, it accepts a self-signed certificate unless it is told whom to trust.
+    if (authority.empty() && MARIADB_PACKAGE_VERSION_ID >= 30400)
+      mysql_options(handle, MYSQL_OPT_SSL_CAPATH, "/etc/ssl/certs");
   }
 
   [[nodiscard]] bool is_required() const { return mode != "DISABLED" && mode != "PREFERRED"; }
@@ -99,10 +104,14 @@ class MySqlConnection final : public MySql::Connection {
     }
     if (encryption.is_required() && mysql_get_ssl_cipher(handle_.get()) == nullptr)
       throw SqlError("the URL requires TLS, and the server does not offer it");
+    socket_.emplace(mysql_get_socket(handle_.get()));
     notice_lost_host(mysql_get_socket(handle_.get()));
   }
 
   MYSQL* handle() override { return handle_.get(); }
+  void interrupt() noexcept override {
+    if (socket_) socket_->shut_down();
+  }
 
   SqlResult run(const SqlStatement& statement) override {
     owner_.require_for_sql();
@@ -111,7 +120,7 @@ class MySqlConnection final : public MySql::Connection {
     if (statement.text == "BEGIN" && std::exchange(awaits_begin_, false)) return {};
     note_conflict();
     const std::string text =
-        client::replace_placeholders(statement, [&](std::size_t i) { return literal(statement.values[i]); });
+        replace_placeholders(Dialect::mysql, statement, [&](std::size_t i) { return literal(statement.values[i]); });
     if (mysql_real_query(handle_.get(), text.data(), text.size()) != 0) fail();
     SqlResult result = read();
     // A CALL has a result for each SELECT in it, and then its own, which may be an error.
@@ -156,6 +165,7 @@ class MySqlConnection final : public MySql::Connection {
     }
 
     SqlResult result;
+    while (const MYSQL_FIELD* field = mysql_fetch_field(rows.get())) result.columns.emplace_back(field->name);
     while (const char* const* row = mysql_fetch_row(rows.get())) {
       const auto* sizes = mysql_fetch_lengths(rows.get());
       auto& cells = result.rows.emplace_back(mysql_num_fields(rows.get()));
@@ -172,11 +182,13 @@ class MySqlConnection final : public MySql::Connection {
   [[noreturn]] void fail() {
     const unsigned error = mysql_errno(handle_.get());
     if (calls_for_new_connection(error)) discard();
-    throw SqlError(std::string(mysql_error(handle_.get())) + " (error " + std::to_string(error) + ")");
+    throw SqlError(std::string(mysql_error(handle_.get())) + " (error " + std::to_string(error) + ")",
+                   mysql_sqlstate(handle_.get()), static_cast<int>(error));
   }
 
   client::ProcessOwner owner_;
   Handle handle_;
+  std::optional<client::SocketCopy> socket_;
   bool conflict_ = false;
   bool awaits_begin_ = false;
 };

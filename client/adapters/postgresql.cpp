@@ -9,8 +9,8 @@
 #include <utility>
 
 #include <sys/socket.h>
+#include "client/adapters/socket_copy.hpp"
 #include "client/connection/process_owner.hpp"
-#include "client/sql/placeholders.hpp"
 #include "client/sql/statements.hpp"
 
 namespace halfmq {
@@ -29,7 +29,8 @@ std::string_view field(const PGresult* answer, int name) {
 }
 
 std::string numbered(const SqlStatement& statement) {
-  return client::replace_placeholders(statement, [](std::size_t index) { return "$" + std::to_string(index + 1); });
+  return replace_placeholders(Dialect::postgresql, statement,
+                              [](std::size_t index) { return "$" + std::to_string(index + 1); });
 }
 
 // The server is read-only, as a primary is that has become a replica.
@@ -83,6 +84,7 @@ std::optional<std::string> cell(const PGresult* answer, int row, int column) {
 
 SqlResult read(PGresult* answer) {
   SqlResult result;
+  for (int column = 0; column < PQnfields(answer); ++column) result.columns.emplace_back(PQfname(answer, column));
   for (int row = 0; row < PQntuples(answer); ++row) {
     auto& cells = result.rows.emplace_back();
     for (int column = 0; column < PQnfields(answer); ++column) cells.push_back(cell(answer, row, column));
@@ -105,6 +107,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     const std::array<const char*, 7> values{"10", "10", "5", "30000", "UTF8", url.c_str(), nullptr};
     handle_.reset(PQconnectdbParams(names.data(), values.data(), 1));
     if (PQstatus(handle_.get()) != CONNECTION_OK) fail(nullptr);
+    socket_.emplace(PQsocket(handle_.get()));
     PQsetNoticeReceiver(handle_.get(), watch_notices, this);
     PQregisterEventProc(handle_.get(), watch_results, "halfmq", this);
     // A pooler makes up the process id that it tells its clients.
@@ -128,6 +131,10 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
         "SELECT set_config(name, value, false) FROM (VALUES ('tcp_keepalives_idle', '10'), "
         "('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '4'), ('tcp_user_timeout', '30000')) "
         "AS wanted (name, value) JOIN pg_settings USING (name) WHERE source = 'default'");
+    // Without this, a statement that is running would outlast interrupt(). Only a server on Linux is sure to have it.
+    query(
+        "SELECT set_config(name, '1s', false) FROM pg_settings "
+        "WHERE name = 'client_connection_check_interval' AND source = 'default' AND version() LIKE '%linux%'");
     if (is_background) query("SET lock_timeout = '1s'");
     // These have no values, but run in every transaction. They are prepared here, as an aborted transaction cannot.
     for (const SqlStatement& statement :
@@ -138,6 +145,9 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
 
   PGconn* handle() override { return handle_.get(); }
   bool met_conflict() override { return conflict_; }
+  void interrupt() noexcept override {
+    if (socket_) socket_->shut_down();
+  }
   bool is_surely_in_transaction() override { return PQtransactionStatus(handle_.get()) == PQTRANS_INTRANS; }
   // After an error, PostgreSQL itself refuses further statements in the transaction.
   void guard(bool on) override {
@@ -309,10 +319,11 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
     if (hit_fence_) throw SqlError(client::sql::kMustNotEnd);
     if (PQstatus(handle_.get()) != CONNECTION_OK) discard();
     if (!state.empty()) {
-      throw SqlError(std::string(field(answer, PG_DIAG_MESSAGE_PRIMARY)) + " (SQLSTATE " + std::string(state) + ")");
+      throw SqlError(std::string(field(answer, PG_DIAG_MESSAGE_PRIMARY)) + " (SQLSTATE " + std::string(state) + ")",
+                     std::string(state));
     }
     const std::string message = PQerrorMessage(handle_.get());
-    throw SqlError(message.substr(0, message.find('\n')));
+    throw SqlError(message.substr(0, message.find('\n')), PQstatus(handle_.get()) == CONNECTION_OK ? "" : "08006");
   }
 
   bool conflict_ = false;
@@ -329,6 +340,7 @@ class PostgreSqlConnection final : public PostgreSql::Connection {
   std::size_t prepares_ = 0;
   client::ProcessOwner owner_;
   Handle handle_;
+  std::optional<client::SocketCopy> socket_;
   std::map<std::string, std::string> prepared_;  // From a statement's text to its name.
 };
 

@@ -4,6 +4,9 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
 #include <map>
 #include <thread>
 #include <utility>
@@ -35,9 +38,26 @@ int bind(sqlite3_stmt* prepared, int place, const SqlValue& value) {
 }
 
 std::optional<std::string> cell(sqlite3_stmt* prepared, int column) {
-  if (sqlite3_column_type(prepared, column) == SQLITE_NULL) return std::nullopt;
+  const int type = sqlite3_column_type(prepared, column);
+  if (type == SQLITE_NULL) return std::nullopt;
+  const double real = type == SQLITE_FLOAT ? sqlite3_column_double(prepared, column) : 0;
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(prepared, column));
-  return std::string(bytes, bytes + sqlite3_column_bytes(prepared, column));
+  std::string text(bytes, bytes + sqlite3_column_bytes(prepared, column));
+  // SQLite's own text has only 15 digits.
+  double written = 0;
+  if (type == SQLITE_FLOAT) std::from_chars(text.data(), text.data() + text.size(), written);
+  if (written == real) return text;
+  std::array<char, 32> exact{};
+  return std::string(exact.begin(), std::to_chars(exact.begin(), exact.end(), real).ptr);
+}
+
+// SQLite has no SQLSTATE. These are PostgreSQL's for the same faults.
+const char* sqlstate_of(int code) {
+  if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY) return "23505";
+  if (code == SQLITE_CONSTRAINT_NOTNULL) return "23502";
+  if (code == SQLITE_CONSTRAINT_FOREIGNKEY) return "23503";
+  if (code == SQLITE_CONSTRAINT_CHECK) return "23514";
+  return code % 256 == SQLITE_CONSTRAINT ? "23000" : "HY000";
 }
 
 // Notes that this process has a file open. SQLite keeps one record of a process's locks on a file, and a forked child
@@ -89,12 +109,13 @@ class SqliteConnection final : public Sqlite::Connection {
   SqliteConnection(const std::filesystem::path& file, Clock::duration lock_timeout)
       : file_(file), lock_timeout_(lock_timeout) {
     sqlite3* opened = nullptr;
-    const int status = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
+    const int status = sqlite3_open_v2(file.c_str(), &opened,
+                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_FULLMUTEX, nullptr);
     handle_.reset(opened);
     if (status != SQLITE_OK) throw SqlError("cannot open " + file.string() + ": " + sqlite3_errstr(status));
 
     sqlite3_busy_handler(opened, [](void* self, int tries) { return of(self).wait_for_lock(tries) ? 1 : 0; }, this);
-    sqlite3_rollback_hook(opened, [](void* self) { of(self).lost_ = of(self).guarded_; }, this);
+    sqlite3_rollback_hook(opened, [](void* self) { of(self).lost_ = of(self).guarded_.load(); }, this);
     sqlite3_commit_hook(opened, [](void* self) { return of(self).may_commit() ? 0 : 1; }, this);
 
     // Changing the mode needs the file to itself, and does not use the busy handler.
@@ -112,6 +133,7 @@ class SqliteConnection final : public Sqlite::Connection {
   SqlResult run(const SqlStatement& statement) override {
     file_.owner().require_for_sql();
     require_allowed(statement.text);
+    if (is_interrupted_) throw SqlError("the connection has been interrupted");
     const Running running(prepare(statement.text));
     const std::unique_ptr<bool, decltype([](bool* flag) { *flag = false; })> until_done(&is_committing_);
     is_committing_ = statement.text == "COMMIT";
@@ -130,6 +152,8 @@ class SqliteConnection final : public Sqlite::Connection {
         row.push_back(cell(running.get(), column));
     }
     require(status, SQLITE_DONE);
+    for (int column = 0; column < sqlite3_column_count(running.get()); ++column)
+      result.columns.emplace_back(sqlite3_column_name(running.get(), column));
     // sqlite3_changes() keeps the count of the last statement that could change rows.
     if (sqlite3_total_changes(handle_.get()) != changes_before) {
       result.changed = static_cast<std::uint64_t>(sqlite3_changes(handle_.get()));
@@ -139,6 +163,19 @@ class SqliteConnection final : public Sqlite::Connection {
 
   // A transaction takes the one write lock at its start, so it can neither deadlock nor fail to serialize.
   bool met_conflict() override { return false; }
+
+  // The connection's mutex is free once its running statement has noticed, unless that hangs in a function.
+  void interrupt() noexcept override {
+    is_interrupted_ = true;
+    sqlite3_mutex* mutex = sqlite3_db_mutex(handle_.get());
+    for (int tries = 0; tries < 100; ++tries, std::this_thread::sleep_for(1ms)) {
+      if (sqlite3_mutex_try(mutex) == SQLITE_OK) {
+        sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+        return sqlite3_mutex_leave(mutex);
+      }
+      sqlite3_interrupt(handle_.get());  // Only if need be: while a cursor is open, this fails a ROLLBACK too.
+    }
+  }
 
   void guard(bool on) override {
     guarded_ = on;
@@ -152,14 +189,14 @@ class SqliteConnection final : public Sqlite::Connection {
   // Decides for the commit hook. If this returns false, SQLite turns the commit into a rollback.
   [[nodiscard]] bool may_commit() {
     if (guarded_ && !lost_ && !is_committing_) tried_to_commit_ = true;
-    return !lost_ && !tried_to_commit_;
+    return !lost_ && !tried_to_commit_ && !is_interrupted_;
   }
 
   // SQLite's own handler soon sleeps 100 ms at a time, and a busy writer then starves the others.
   bool wait_for_lock(int tries) {
     if (tries == 0) give_up_at_ = Clock::now() + lock_timeout_;
     std::this_thread::sleep_for(std::min<Clock::duration>(50us * (tries + 1), 1ms));
-    return Clock::now() < give_up_at_;
+    return Clock::now() < give_up_at_ && !is_interrupted_;
   }
 
   sqlite3_stmt* prepare(const std::string& text) {
@@ -176,16 +213,24 @@ class SqliteConnection final : public Sqlite::Connection {
   }
 
   void require(int status, int wanted) const {
-    if (status != wanted) throw SqlError(tried_to_commit_ ? client::sql::kMustNotEnd : sqlite3_errmsg(handle_.get()));
+    if (status == wanted) return;
+    if (tried_to_commit_) throw SqlError(client::sql::kMustNotEnd);
+    // The message is valid only until the next call, which interrupt() may make on another thread.
+    sqlite3_mutex* mutex = sqlite3_db_mutex(handle_.get());
+    sqlite3_mutex_enter(mutex);
+    const std::unique_ptr<sqlite3_mutex, decltype(&sqlite3_mutex_leave)> lock(mutex, sqlite3_mutex_leave);
+    const int code = sqlite3_extended_errcode(handle_.get());
+    throw SqlError(sqlite3_errmsg(handle_.get()), sqlstate_of(code), code);
   }
 
   OpenFile file_;
   Clock::duration lock_timeout_;
   Clock::time_point give_up_at_;
-  bool guarded_ = false;
+  std::atomic<bool> is_interrupted_ = false;
+  std::atomic<bool> guarded_ = false;
   bool tried_to_commit_ = false;
-  bool is_committing_ = false;  // The COMMIT is the SDK's, not one on the application's handle.
-  bool lost_ = false;           // The guarded transaction has been rolled back.
+  bool is_committing_ = false;      // The COMMIT is the SDK's, not one on the application's handle.
+  std::atomic<bool> lost_ = false;  // The guarded transaction has been rolled back.
   Handle handle_;
   std::map<std::string, Prepared> prepared_;
 };

@@ -100,6 +100,8 @@ Result<Admin> Admin::connect(ConnectionOptions options) {
   return Admin(std::move(channel));
 }
 
+ClientStatus Admin::status() const { return channel_->status(); }
+
 Status Admin::create_topic(const std::string& name, std::uint32_t queues) {
   wire::Request request;
   request.mutable_create_topic()->set_name(name);

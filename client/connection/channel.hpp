@@ -16,6 +16,9 @@
 
 namespace halfmq::client {
 
+// Passes the line to the application's logger, as printable text.
+void log(const ConnectionOptions& options, LogLevel level, std::string_view line);
+
 // Makes calls to the broker across reconnects: a call is resent, if its CallKind allows, until it is answered or its
 // deadline passes. Thread-safe. Replies and events run on the network thread, with no lock held.
 class Channel final : private Link::Owner {
@@ -27,7 +30,8 @@ class Channel final : private Link::Owner {
     std::function<void()> connected;  // Calls made from here on follow the resent ones.
     std::function<void()> disconnected;
     std::function<void(wire::Response&)> pushed;  // A delivery, a check or a command.
-    std::function<void()> caught_up;              // No more pushes for now.
+    std::function<void()> caught_up;              // No more pushes for now, or the time of wake_at() has come.
+    bool needs_consent = false;                   // The client has started only once the owner calls note_consent().
   };
 
   // What start() does when the limits on pending calls are reached.
@@ -54,8 +58,17 @@ class Channel final : private Link::Owner {
 
   [[nodiscard]] const ProcessOwner& owner() const { return owner_; }
 
-  // Blocks until the first connection has been welcomed.
+  // Blocks until the client has started. Unless the options require the broker, it also succeeds if that is down.
   Status open();
+  // Waits until the first connection has been welcomed, and any consent given. Fails at once if the client is refused.
+  Status await_start(Clock::time_point deadline);
+  [[nodiscard]] bool has_started() const { return has_started_; }
+
+  // Takes the broker's answer to the request that the owner's work depends on, such as its subscription. After a
+  // refusal, the channel counts as refused until the next success.
+  void note_consent(const Status& answer);
+  // Like note_consent(), for a request that each connection makes anew. After a refusal, it reconnects.
+  void note_consent_or_reconnect(const Status& answer);
 
   // If this succeeds, `reply` is called exactly once; if it fails, never.
   Status start(wire::Request& request, const Terms& terms, Reply reply);
@@ -80,11 +93,16 @@ class Channel final : private Link::Owner {
   Status flush(Clock::time_point deadline);
   [[nodiscard]] bool idle();
 
-  // Fails if the broker is out of reach at the moment.
+  // Fails if the client is closed or refused, or the broker is out of reach at the moment.
   Status connection_status();
+  [[nodiscard]] ClientStatus status();
+  void count(std::uint64_t Statistics::* what, std::uint64_t more = 1);
 
-  void reconnect(Error cause) { link_.reconnect(std::move(cause)); }
-  void log(const std::string& line) const;
+  // Asks for the event caught_up by that time.
+  void wake_at(Clock::time_point time);
+
+  void log(LogLevel level, const std::string& line) const { client::log(options_, level, line); }
+  void warn(const std::string& line) const { log(LogLevel::warning, line); }
 
   // Fails the pending calls and all later ones. Must not be called from the network thread.
   void close();
@@ -103,9 +121,11 @@ class Channel final : private Link::Owner {
   void caught_up() override;
   void alarm() override;
 
-  // has_room() and unavailable() require `mutex_` to be held.
+  // The next three require `mutex_` to be held.
+  [[nodiscard]] Status standing() const;
   [[nodiscard]] bool has_room(std::size_t bytes) const;
   [[nodiscard]] Error unavailable() const;
+  void refuse(const Error& cause);
   void finish(const Call& call, Result<wire::Response> result);
   void abandon(const std::vector<Call>& calls, const Error& cause);
 
@@ -122,7 +142,12 @@ class Channel final : private Link::Owner {
   std::size_t unfinished_ = 0;  // Calls whose reply callbacks have not returned.
   std::list<Flush> flushes_;
   Clock::time_point alarm_at_ = kNoDeadline;
+  Clock::time_point wake_at_ = kNoDeadline;
+  Statistics statistics_;
   std::optional<Error> last_failure_;
+  std::optional<Error> refusal_;  // Of a connection. It stands until one is welcomed, through any other failures.
+  std::optional<Status> consent_;
+  std::atomic<bool> has_started_ = false;
   bool connected_ = false;
   bool was_connected_ = false;
   bool closed_ = false;

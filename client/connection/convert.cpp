@@ -23,6 +23,8 @@ ErrorCode from_wire(wire::Refusal::Code code) {
       return ErrorCode::fenced;
     case wire::Refusal::FORBIDDEN:
       return ErrorCode::forbidden;
+    case wire::Refusal::NOT_COMMITTED:
+      return ErrorCode::not_committed;
     default:
       return ErrorCode::invalid;
   }

@@ -123,12 +123,15 @@ class Link::Impl {
     attempt_ = std::make_shared<Dial>(loop_, lead);
     search_.reset();
     redial_.dialled(Clock::now());
-    attempt_->stream.connect(attempt_->lead.node, tls_, [this, attempt = attempt_](error_code error, std::size_t) {
-      if (attempt != attempt_) return;
-      if (error) return fail(connect_failure(attempt->stream, error));
-      redial_.opened();
-      greet();
-    });
+    attempt_->stream.connect(
+        attempt_->lead.node, tls_,
+        [this, attempt = attempt_](error_code error, std::size_t) {
+          if (attempt != attempt_) return;
+          if (error) return fail(connect_failure(attempt->stream, error));
+          redial_.opened();
+          greet();
+        },
+        turn_);
     watch_leader();
   }
 
@@ -240,6 +243,8 @@ class Link::Impl {
 
   void fail(const Error& cause) {
     if (!attempt_) return;
+    // An address may accept connections and never answer, as a frozen broker's does.
+    if (!attempt_->greeted && attempt_->socket.is_open() && cause.code == ErrorCode::unavailable) ++turn_;
     close();
     search_.reset();
     owner_.disconnected(cause);
@@ -262,6 +267,7 @@ class Link::Impl {
   KnownNodes nodes_;
   milliseconds heartbeat_interval_;
   Redial redial_;
+  std::size_t turn_ = 0;
   net::Tls tls_;
   asio::io_context loop_{1};
   asio::steady_timer watch_{loop_};

@@ -23,11 +23,15 @@ class Poller : public std::enable_shared_from_this<Poller> {
 
   void ask() {
     const auto round = round_ = std::make_shared<Round>(loop_);
-    after(kAnswerTime, [this] { finish(Error{ErrorCode::unavailable, "it does not respond"}); });
+    after(kAnswerTime, [this] {
+      ++turn_;
+      finish(Error{ErrorCode::unavailable, "it does not respond"});
+    });
     round->stream.connect(node_, tls_, step([this](boost::system::error_code error, std::size_t) {
                             if (error) return finish(connect_failure(round_->stream, error));
                             round_->stream.write({boost::asio::buffer(frame_)}, step([this](auto, auto) { read(); }));
-                          }));
+                          }),
+                          turn_);
   }
 
   void stop() {
@@ -99,6 +103,7 @@ class Poller : public std::enable_shared_from_this<Poller> {
   boost::asio::steady_timer timer_;
   std::shared_ptr<Round> round_;
   std::uint64_t alarms_ = 0;
+  std::size_t turn_ = 0;
   std::chrono::milliseconds pause_{10};
 };
 

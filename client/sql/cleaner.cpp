@@ -38,9 +38,10 @@ void Cleaner::run(const std::stop_token& stop) {
   const auto period = std::clamp<std::chrono::milliseconds>(shortest / 4, 20ms, 10s);
   const auto batch_is_full = [this](const auto& clean) {
     try {
-      return attached_->lockstep().standing() && std::cmp_equal(clean(), sql::kCleanUpBatch);
+      return sender_.channel().has_started() && attached_->lockstep().standing() &&
+             std::cmp_equal(clean(), sql::kCleanUpBatch);
     } catch (...) {
-      sender_.channel().log("cleaning up failed, and will be tried again: " + describe_current_exception());
+      sender_.channel().warn("cleaning up failed, and will be tried again: " + describe_current_exception());
       return false;
     }
   };

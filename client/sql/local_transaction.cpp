@@ -7,13 +7,15 @@ SqlResult LocalTransaction::begin(Isolation isolation, const sql::Statements& op
   statements.insert(statements.end(), opening.begin(), opening.end());
   for (bool last_try = false;; last_try = true) {
     connection_ = database_.acquire(purpose_);
+    connection_->set_dialect(database_.dialect());
+    if (watchdog_ != nullptr) interrupter_.emplace(*watchdog_, deadline_, *connection_);
     try {
       connection_->guard(true);
       auto results = connection_->run_all(statements);
       connection_->keep_transaction(true);
       return std::move(results.back());
     } catch (const SqlError&) {
-      if (last_try || !connection_->discarded()) throw;
+      if (last_try || !connection_->discarded() || is_overdue()) throw;
       roll_back();
     }
   }
@@ -43,6 +45,7 @@ void LocalTransaction::give_back() noexcept {
   } catch (...) {
     connection_->discard();
   }
+  interrupter_.reset();
   connection_.reset();
 }
 

@@ -1,9 +1,9 @@
 #include "client/sql/lockstep.hpp"
 
+#include "client/connection/client_status.hpp"
 #include "client/connection/convert.hpp"
 #include "client/sql/evidence.hpp"
 #include "client/sql/local_transaction.hpp"
-#include "proto/text.hpp"
 
 namespace halfmq::client {
 namespace {
@@ -27,14 +27,13 @@ ConnectionOptions without_log(ConnectionOptions options) {
 
 Lockstep::Lockstep(Database& database, const std::string& identity, const Terms& terms, const Retention& retention)
     : database_(database),
-      log_([log = terms.connection.log](std::string_view line) {
-        if (log) log(wire::printable(line));
-      }),
+      connection_(terms.connection),
       retention_(retention),
       witnesses_(std::min({retention.markers, retention.dedup, retention.steps})),
       channel_(without_log(terms.connection), {.welcomed = [this](const wire::Welcome& welcome) {
                  const std::lock_guard lock(mutex_);
-                 has_reconnected_ = std::exchange(broker_, welcome.broker()) != 0;
+                 broker_ = welcome.broker();
+                 has_reconnected_ = true;
                  woken_.notify_all();
                }}) {
   report_.set_database(identity);
@@ -45,11 +44,17 @@ Lockstep::Lockstep(Database& database, const std::string& identity, const Terms&
 Status Lockstep::open() {
   if (Status opened = channel_.open(); !opened) return opened;
   const std::lock_guard lock(comparing_);
-  for (const auto deadline = deadline_after(kLongestWait);; std::this_thread::sleep_for(100ms)) {
+  for (const auto deadline = deadline_after(kLongestWait); channel_.has_started(); std::this_thread::sleep_for(100ms)) {
+    std::unique_lock flags(mutex_);
+    has_reconnected_ = false;
+    flags.unlock();
     Status status = compare(kRaisesThatShow, channel_.options().timeout);
     if (status) break;
-    if (status.error().code != ErrorCode::unavailable || Clock::now() > deadline) return status;
+    if (status.error().code != ErrorCode::unavailable) return status;
+    if (!connection_.require_broker && !channel_.connection_status()) break;
+    if (Clock::now() > deadline) return status;
   }
+  is_open_ = true;
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
   return {};
 }
@@ -80,11 +85,14 @@ void Lockstep::run(const std::stop_token& stop) {
     const Status status = compare(is_eventful ? kRaisesThatShow : 1, kPeriod);
     const bool fails = !status && status.error().code == ErrorCode::unavailable && channel_.connection_status();
     if (!std::exchange(has_failed, fails) && fails)
-      log_("comparing the database with the broker failed, and will be tried again: " + status.error().message);
+      log(connection_, LogLevel::warning,
+          "comparing the database with the broker failed, and will be tried again: " + status.error().message);
   }
 }
 
 Status Lockstep::compare(int raises, std::chrono::milliseconds patience) try {
+  if (!channel_.has_started()) return channel_.await_start(Clock::now());
+  if (!is_judged_) raises = kRaisesThatShow;
   const auto begun_at = Clock::now();
   const std::uint64_t generation_before = report_.generation();
   report_.clear_floor();
@@ -138,7 +146,8 @@ bool Lockstep::read_database(std::uint64_t broker) {
 
   const auto generation = static_cast<std::uint64_t>(row.number(0, 1));
   if (const std::string place = row.text(0, 3).substr(0, wire::kMaxErrorBytes); place != report_.place()) {
-    if (witnesses_.find_lost(file ? *file : transaction.connection(), log_)) report_.set_has_lost_rows(true);
+    const auto tell = [this](std::string_view line) { log(connection_, LogLevel::error, line); };
+    if (witnesses_.find_lost(file ? *file : transaction.connection(), tell)) report_.set_has_lost_rows(true);
     report_.set_place(place);
     report_.set_trusts_place(false);
   } else if (generation > report_.generation()) {
@@ -172,7 +181,7 @@ Result<GenerationVerdict> Lockstep::read_and_report(std::chrono::milliseconds pa
   report_.set_has_lost_rows(false);
   lock.lock();
   seen_ = {broker, response->generation().generation(), timestamp(response->generation().resumed_at()),
-           has_other_brokers};
+           has_other_brokers, report_.place()};
   return response->generation();
 }
 
@@ -201,12 +210,21 @@ void Lockstep::write_generation(std::uint64_t generation) {
 
 Status Lockstep::conclude(Status standing, Clock::time_point begun_at) {
   std::unique_lock lock(mutex_);
-  const bool is_first = std::exchange(judged_at_, begun_at) == Clock::time_point{};
-  const bool has_changed = std::exchange(standing_, standing).ok() != standing.ok() && !is_first;
+  judged_at_ = begun_at;
+  const bool has_changed = std::exchange(standing_, standing).ok() != standing.ok();
   lock.unlock();
-  if (has_changed) log_(standing ? "the database is in use again" : "stopped: " + standing.error().message);
+  const bool is_first = !std::exchange(is_judged_, true);
+  if (standing && has_changed && !is_first) log(connection_, LogLevel::warning, "the database is in use again");
+  if (!standing && (has_changed || is_first) && is_open_)
+    log(connection_, LogLevel::error, "stopped: " + standing.error().message);
   if (has_changed && listener_) listener_(standing.ok());
   return standing;
+}
+
+ClientStatus Lockstep::status() const {
+  if (!channel_.owner().is_this_process()) return {};
+  const std::lock_guard lock(mutex_);
+  return status_of(standing_);
 }
 
 Status Lockstep::standing() const {

@@ -31,6 +31,7 @@ class Lockstep {
     std::uint64_t generation = 0;  // The broker's generation. A database with a lower one is not the original.
     Timestamp resumed_at;          // When an operator last accepted that the broker had been restored.
     bool has_other_brokers = false;
+    std::string place;
   };
 
   Lockstep(Database& database, const std::string& identity, const Terms& terms, const Retention& retention);
@@ -39,7 +40,7 @@ class Lockstep {
   ~Lockstep() { close(); }
 
   // Gets the first verdict, and starts the thread. Fails with conflict if the database and the broker are out of step.
-  // It succeeds if the broker is only held.
+  // It succeeds if the broker is only held, or is down and not required.
   Status open();
   // Raises the generation a last time, so that all the client's work is covered. From then on, confirm() still works
   // but binds no group and tells no listener.
@@ -51,6 +52,7 @@ class Lockstep {
   // Like standing(), but for a verdict no older than `since`. Asks for one if need be, and fails if it cannot get one.
   [[nodiscard]] Status confirm(Clock::time_point since);
   [[nodiscard]] Seen seen() const;
+  [[nodiscard]] ClientStatus status() const;
 
   // `listener` is told whenever the standing changes. Call this once.
   void on_change(std::function<void(bool is_in_step)> listener);
@@ -70,20 +72,22 @@ class Lockstep {
   Status conclude(Status standing, Clock::time_point begun_at);
 
   Database& database_;
-  std::function<void(std::string_view)> log_;
+  ConnectionOptions connection_;
   Retention retention_;
   Witnesses witnesses_;
 
   std::mutex comparing_;
   wire::GenerationReport report_;  // The latest report.
   std::optional<std::uint64_t> written_;
+  bool is_open_ = false;
+  bool is_judged_ = false;
   std::function<void(bool)> listener_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any woken_;
   std::uint64_t broker_ = 0;
   bool has_reconnected_ = false;
-  Status standing_;
+  Status standing_ = Error{ErrorCode::unavailable, "the database has not been compared with the broker yet"};
   Clock::time_point judged_at_;
   Seen seen_;
 

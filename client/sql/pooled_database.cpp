@@ -71,6 +71,7 @@ std::shared_ptr<SqlConnection> PooledDatabase::acquire(Purpose purpose) {
   auto connection = shelf.take(purpose);
   if (!connection) {
     connection = connect(purpose);
+    connection->set_dialect(dialect());
     for (const std::string& text : options_.setup) connection->run({text});
   }
   return {connection.release(), [idle = idle_, &shelf, purpose](SqlConnection* lent) {

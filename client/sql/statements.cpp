@@ -1,6 +1,8 @@
 #include "client/sql/statements.hpp"
 
 #include <array>
+#include <boost/algorithm/hex.hpp>
+#include <boost/algorithm/string/join.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <random>
 #include <tuple>
@@ -25,6 +27,27 @@ constexpr auto kIdentityWithGeneration =
     " FROM halfmq_identity i LEFT JOIN halfmq_broker b ON b.database_id = i.database_id AND b.broker = ?";
 
 std::string one_batch() { return " ORDER BY expires_at LIMIT " + std::to_string(kCleanUpBatch); }
+
+// Reading a PostgreSQL server's name needs privileges, so its start time, to the microsecond, identifies it.
+std::string place_in(Dialect dialect) {
+  constexpr std::array kPlaces{
+      "(SELECT file FROM pragma_database_list WHERE name = 'main')",
+      "current_database() || ' on the server started at ' || (pg_postmaster_start_time() AT TIME ZONE 'UTC')::text",
+      "CONCAT(DATABASE(), ' on ', @@hostname, ':', @@port)"};
+  return kPlaces.at(static_cast<std::size_t>(dialect));
+}
+
+// Compares in hexadecimal, which needs no quoting.
+std::string equals(Dialect dialect, const std::string& expression, const std::string& text) {
+  const std::string digits = dialect == Dialect::postgresql ? "encode(convert_to(" + expression + ", 'UTF8'), 'hex')"
+                                                            : "hex(" + expression + ")";
+  return "upper(" + digits + ") = '" + boost::algorithm::hex(text) + "'";
+}
+
+// The ids are the SDK's own, and need no quoting. As values, each count of them would be another prepared statement.
+std::string any_of(const std::vector<std::string>& transactions) {
+  return "transaction_id IN ('" + boost::join(transactions, "', '") + "')";
+}
 
 }  // namespace
 
@@ -62,13 +85,8 @@ bool ends_transaction(std::string_view text) {
 }
 
 SqlStatement read_generation(Dialect dialect, std::int64_t broker) {
-  // Reading a PostgreSQL server's name needs privileges, so its start time, to the microsecond, identifies it.
-  constexpr std::array kPlaces{
-      "(SELECT file FROM pragma_database_list WHERE name = 'main')",
-      "current_database() || ' on the server started at ' || (pg_postmaster_start_time() AT TIME ZONE 'UTC')::text",
-      "CONCAT(DATABASE(), ' on ', @@hostname, ':', @@port)"};
   return {std::string("SELECT i.database_id, COALESCE(b.generation, 0), COALESCE(b.written_at, 0), ") +
-              kPlaces.at(static_cast<std::size_t>(dialect)) +
+              place_in(dialect) +
               ", (SELECT COUNT(*) FROM halfmq_broker o WHERE o.database_id = i.database_id AND o.broker <> ?), "
               "COALESCE(b.secret, 0)" +
               kIdentityWithGeneration,
@@ -134,6 +152,33 @@ SqlStatement read_marker(const Marker& marker, std::int64_t broker) {
   return {std::string("SELECT m.outcome, i.database_id, COALESCE(b.generation, 0)") + kIdentityWithGeneration +
               " JOIN halfmq_marker m ON m.transaction_id = ?",
           {broker, marker.transaction}};
+}
+
+std::string insert_marker_at(Dialect dialect, const Marker& marker, const std::string& identity,
+                             const std::string& place) {
+  return "INSERT INTO halfmq_marker (transaction_id, outcome, broker, expires_at) SELECT '" + marker.transaction +
+         "', 'committed', " + std::to_string(marker.broker) + ", " + std::to_string(unix_ms(marker.expires_at)) +
+         " FROM halfmq_identity WHERE " + equals(dialect, "database_id", identity) + " AND " +
+         equals(dialect, place_in(dialect), place);
+}
+
+std::string remove_marker(const Marker& marker) {
+  return "DELETE FROM halfmq_marker WHERE " + any_of({marker.transaction});
+}
+
+SqlStatement visible_markers(const std::vector<std::string>& transactions) {
+  return {"SELECT transaction_id FROM halfmq_marker WHERE " + any_of(transactions)};
+}
+
+SqlStatement touch_markers(const std::vector<std::string>& transactions) {
+  return {"UPDATE halfmq_marker SET repeats = repeats + 1 WHERE " + any_of(transactions)};
+}
+
+SqlStatement read_markers(const std::vector<std::string>& transactions, std::int64_t broker) {
+  std::string from = kIdentityWithGeneration;
+  from.replace(from.size() - 1, 1, std::to_string(broker));
+  return {"SELECT m.outcome, i.database_id, COALESCE(b.generation, 0), m.transaction_id" + from +
+          " JOIN halfmq_marker m ON m." + any_of(transactions)};
 }
 
 SqlStatement request_barrier(Dialect dialect, const std::string& group, const std::string& id,

@@ -80,6 +80,18 @@ inline constexpr std::string_view kCommittedEmpty = "committed, no messages";
 // Selects the marker's outcome, the database's identity, and its generation for `broker`.
 [[nodiscard]] SqlStatement read_marker(const Marker& marker, std::int64_t broker);
 
+// These two run on the application's own connection, and so are plain text. The first inserts no row unless that
+// connection leads to the database with this identity and place.
+[[nodiscard]] std::string insert_marker_at(Dialect dialect, const Marker& marker, const std::string& identity,
+                                           const std::string& place);
+[[nodiscard]] std::string remove_marker(const Marker& marker);
+// Selects those of the transactions whose markers the session can see, whatever their outcome.
+[[nodiscard]] SqlStatement visible_markers(const std::vector<std::string>& transactions);
+// The barrier for markers that exist.
+[[nodiscard]] SqlStatement touch_markers(const std::vector<std::string>& transactions);
+// Selects as read_marker() does, and then the transaction.
+[[nodiscard]] SqlStatement read_markers(const std::vector<std::string>& transactions, std::int64_t broker);
+
 [[nodiscard]] SqlStatement request_barrier(Dialect dialect, const std::string& group, const std::string& id,
                                            const std::string& fingerprint, Timestamp expires_at);
 [[nodiscard]] SqlStatement store_result(const std::string& group, const std::string& id, std::string result);

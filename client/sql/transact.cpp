@@ -1,5 +1,6 @@
 #include "client/sql/transact.hpp"
 
+#include <array>
 #include <random>
 #include <thread>
 
@@ -10,6 +11,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::chrono::milliseconds kDefaultTimeout = 15min;
+
 // The pause is random, so that transactions that conflicted do not meet again.
 void pause_after(std::uint32_t attempt) {
   thread_local std::minstd_rand random(std::random_device{}());
@@ -17,19 +20,26 @@ void pause_after(std::uint32_t attempt) {
   std::this_thread::sleep_for(std::chrono::microseconds(std::uniform_int_distribution(0, longest_us)(random)));
 }
 
-// One run of the work, under a transaction id of its own. A conflict error asks for another.
+bool asks_for_another_run(const Status& status) {
+  return !status && (status.error().code == ErrorCode::conflict || status.error().code == ErrorCode::not_committed);
+}
+
+// One run of the work, under a transaction id of its own.
 class Attempt {
  public:
-  Attempt(const AttachedDatabase& attached, Sender& sender, const TransactOptions& options)
+  Attempt(const AttachedDatabase& attached, Sender& sender, const TransactOptions& options, Clock::time_point deadline)
       : attached_(attached),
         sender_(sender),
         options_(options),
+        deadline_(deadline),
         id_(sender.next_id()),
-        local_(attached.database(), Database::Purpose::work) {}
+        local_(attached.database(), Database::Purpose::work) {
+    local_.limit(attached.watchdog(), deadline);
+  }
 
   Status run(const Work& work) {
     Effects effects{Outbox({id_})};
-    std::vector<Message> messages;
+    bool involves_broker = false;
     bool begun = false;
     try {
       sql::Statements opening = work.opening;
@@ -37,8 +47,9 @@ class Attempt {
       const SqlResult opened = local_.begin(options_.isolation, opening);
       begun = true;
       auto closing = work.body(local_.connection(), opened, effects);
-      messages = effects.outbox.take();
-      if (work.always_mark || !messages.empty()) mark_last(closing, messages.empty());
+      involves_broker = !effects.outbox.messages().empty() || !effects.outbox.cancelled().empty();
+      // If the reply to COMMIT is lost, only a marker can tell whether to run the hooks.
+      if (work.always_mark || involves_broker || !effects.outbox.hooks().empty()) mark_last(closing, !involves_broker);
       if (!closing.empty()) local_.connection().run_all(closing);
     } catch (const std::exception& error) {
       return begun ? work_failed(error.what()) : failed(ErrorCode::unavailable, error.what());
@@ -46,11 +57,10 @@ class Attempt {
       return begun ? work_failed("the function threw") : failed(ErrorCode::unavailable, "the adapter threw");
     }
 
-    if (!messages.empty()) {
-      if (Status prepared = prepare(std::move(messages), std::move(effects.dedup_ids), work.settles_input); !prepared)
-        return prepared;
-    }
-    Status outcome = commit();
+    const Status prepared = involves_broker ? prepare(effects, work.settles_input) : Status();
+    // An adapter need not implement interrupt(), so the deadline is tested here too.
+    Status outcome = local_.is_overdue() ? overdue() : prepared;
+    if (outcome) outcome = commit();
     if (running_ && marker_)
       effects.witnesses.push_back({"transaction " + marker_->transaction, sql::find_marker(*marker_)});
     if (outcome && !effects.witnesses.empty()) attached_.lockstep().witnesses().add(std::move(effects.witnesses));
@@ -58,11 +68,25 @@ class Attempt {
     if (running_ && (outcome || outcome.error().refused())) {
       std::ignore = sender_.decide(id_, outcome ? wire::COMMITTED : wire::ROLLED_BACK, std::move(running_), nullptr);
     }
+    if (outcome) run_hooks(effects.outbox);
     return outcome;
   }
 
  private:
+  static Error overdue() { return {ErrorCode::timed_out, "the database rolled back: the transaction ran out of time"}; }
+
+  void run_hooks(Outbox& outbox) const {
+    for (const Callback<>& hook : outbox.hooks()) {
+      try {
+        hook();
+      } catch (...) {
+        sender_.channel().warn("a hook threw after its commit: " + describe_current_exception());
+      }
+    }
+  }
+
   Error failed(ErrorCode code, const std::string& cause) {
+    if (local_.is_overdue()) return overdue();
     return {local_.met_conflict() ? ErrorCode::conflict : code, "the database rolled back: " + cause};
   }
 
@@ -88,32 +112,29 @@ class Attempt {
   bool finds_early_marker() {
     if (!marker_ || !marks_first()) return false;
     try {
-      return !attached_.database().acquire(Database::Purpose::work)->run(sql::find_marker(*marker_)).rows.empty();
+      return !attached_.look_up(sql::find_marker(*marker_), deadline_after(1s)).rows.empty();
     } catch (const SqlError&) {
       return false;  // An outage is no reason to suspect the function.
     }
   }
 
-  Status prepare(std::vector<Message> messages, std::vector<DedupIds> dedup_ids, bool settles_input) {
+  Status prepare(Effects& effects, bool settles_input) {
     auto prepared = sender_.channel().await<Result<Sender::Running>>([&](auto done) {
       return sender_.prepare({.id = id_,
-                              .messages = std::move(messages),
+                              .messages = effects.outbox.take(),
                               .checker = attached_.checker_name(),
                               .settles_input = settles_input,
-                              .dedup_ids = std::move(dedup_ids)},
-                             {.deadline = deadline_after(options_.prepare_timeout)}, std::move(done));
+                              .dedup_ids = std::move(effects.dedup_ids),
+                              .cancels = effects.outbox.cancelled()},
+                             {.deadline = std::min(deadline_, deadline_after(options_.prepare_timeout))},
+                             std::move(done));
     });
     if (prepared) {
       running_ = std::move(prepared).value();
       return {};
     }
     // Whatever the broker may have stored, the rollback that follows settles it.
-    const ErrorCode code = prepared.error().code;
-    const bool at_fault = code == ErrorCode::invalid || code == ErrorCode::too_large || code == ErrorCode::closed ||
-                          code == ErrorCode::fenced || code == ErrorCode::forbidden;
-    std::string_view cause = prepared.error().message;
-    if (cause.starts_with(kOutcomeUnknownPrefix)) cause.remove_prefix(kOutcomeUnknownPrefix.size());
-    return Error{at_fault ? code : ErrorCode::unavailable, "the database rolled back: " + std::string(cause)};
+    return as_refusal(prepared.error(), "the database rolled back: ");
   }
 
   Status commit() {
@@ -142,7 +163,7 @@ class Attempt {
     const auto deadline = deadline_after(sender_.channel().options().timeout);
     while (wall_clock() < trusted_until && Clock::now() < deadline) {
       try {
-        const bool committed = attached_.committed(*marker_);
+        const bool committed = attached_.committed(*marker_, true, deadline);
         if (wall_clock() < trusted_until) return committed;
       } catch (const SqlError&) {
         std::this_thread::sleep_for(50ms);
@@ -154,6 +175,7 @@ class Attempt {
   const AttachedDatabase& attached_;
   Sender& sender_;
   const TransactOptions& options_;
+  Clock::time_point deadline_;
   TransactionId id_;
   std::optional<sql::Marker> marker_;
   Sender::Running running_;
@@ -162,9 +184,19 @@ class Attempt {
 
 }  // namespace
 
-void Effects::publish(std::vector<Message> published, const DedupIds& cause) {
-  std::ranges::move(dedup_ids_of(cause, published), std::back_inserter(dedup_ids));
-  for (Message& message : published) outbox.publish(std::move(message));
+Error as_refusal(const Error& of_prepare, const std::string& prefix) {
+  using enum ErrorCode;
+  constexpr std::array kAtFault{invalid, too_large, closed, fenced, forbidden, not_committed};
+  std::string_view cause = of_prepare.message;
+  if (cause.starts_with(kOutcomeUnknownPrefix)) cause.remove_prefix(kOutcomeUnknownPrefix.size());
+  return {std::ranges::count(kAtFault, of_prepare.code) > 0 ? of_prepare.code : unavailable,
+          prefix + std::string(cause)};
+}
+
+void Effects::take_over(Outbox& own) {
+  for (Message& message : own.messages()) outbox.publish(std::move(message));
+  for (const MessageId& id : own.cancelled()) outbox.cancel(id);
+  for (Callback<>& hook : own.hooks()) outbox.after_commit(std::move(hook));
 }
 
 void release_after_function(SqlConnection& connection, Dialect dialect, const std::function<bool()>& finds_barrier,
@@ -173,16 +205,20 @@ void release_after_function(SqlConnection& connection, Dialect dialect, const st
     connection.run(sql::release_savepoint());
   } catch (const SqlError&) {
     if (dialect != Dialect::mysql || connection.met_conflict() || !finds_barrier()) throw;
-    log.log("a function has committed by itself; a crash before it returns would lose the rest of its work");
+    log.warn("a function has committed by itself; a crash before it returns would lose the rest of its work");
   }
 }
 
 Status transact(const AttachedDatabase& attached, Sender& sender, const Work& work, const TransactOptions& options) {
   if (Status status = sender.channel().may_block(); !status) return status;
+  const auto deadline = deadline_after(options.timeout.value_or(kDefaultTimeout));
+  if (Status status = sender.await_start({.deadline = std::min(deadline, deadline_after(options.prepare_timeout))});
+      !status)
+    return status;
   if (Status status = attached.lockstep().standing(); !status) return status;
   for (std::uint32_t attempt = 1;; ++attempt) {
-    Status status = Attempt(attached, sender, options).run(work);
-    if (status || status.error().code != ErrorCode::conflict || attempt >= options.max_attempts) return status;
+    Status status = Attempt(attached, sender, options, deadline).run(work);
+    if (!asks_for_another_run(status) || attempt >= options.max_attempts) return status;
     pause_after(attempt);
   }
 }

@@ -24,8 +24,8 @@ struct Effects {
   std::vector<DedupIds> dedup_ids;  // None, or one for each message.
   std::vector<sql::Witness> witnesses;
 
-  // Adds the messages to the outbox, with dedup ids derived from `cause`.
-  void publish(std::vector<Message> published, const DedupIds& cause);
+  // Adds all that a handler or a step has put into an outbox of its own.
+  void take_over(Outbox& own);
 };
 
 struct Work {
@@ -42,6 +42,9 @@ struct Work {
   // Set if the work handles messages or workflow steps. A broker that is short of space still takes what it publishes.
   bool settles_input = false;
 };
+
+// The error for a transaction that will not commit because its prepare has failed. Its outcome is then known.
+[[nodiscard]] Error as_refusal(const Error& of_prepare, const std::string& prefix);
 
 // Ends the savepoint around a handler or a step. Throws SqlError if the function has lost the transaction's work.
 //

@@ -37,7 +37,6 @@ void print_audit(const Shop& shop) {
 
 void define(CLI::App& app, Arguments& args) {
   Shop& shop = args.shop;
-  shop.broker.log = [](std::string_view line) { std::cerr << std::string(line) + "\n"; };
   flags::require_command(*app.fallthrough());
   flags::from_environment(app.add_option("--server", shop.broker.server, "The broker")->capture_default_str());
   flags::add_choice(app, "--mode", shop.mode, mode_names(), "How the services are coordinated")->default_str("saga");

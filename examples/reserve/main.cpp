@@ -1,5 +1,5 @@
 // halfmq-reserve: has customers pay just as their orders time out, and audits the stock afterwards.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <future>
 #include <random>

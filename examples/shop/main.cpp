@@ -34,7 +34,6 @@ struct Arguments {
 }
 
 void define(CLI::App& app, Arguments& args) {
-  args.broker.log = [](std::string_view line) { std::cerr << std::string(line) + "\n"; };
   flags::require_command(*app.fallthrough());
   flags::from_environment(app.add_option("--server", args.broker.server, "The broker")->capture_default_str());
   app.add_option("--orders-db", args.orders_db, "A SQLite file, or a postgresql:// or mysql:// URL")

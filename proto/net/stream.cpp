@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <openssl/sha.h>
 
-#include <boost/asio/connect.hpp>
+#include <algorithm>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/write.hpp>
+
+#include "proto/net/dialler.hpp"
 
 namespace halfmq::net {
 namespace {
@@ -142,29 +144,37 @@ void Stream::accept(const Tls& tls, Done done) {
                         });
 }
 
-void Stream::connect(const wire::Endpoint& server, const Tls& tls, Done done) {
-  const auto connected = [this, host = server.host, tls, done](error_code error, const auto&) {
+void Stream::connect(const wire::Endpoint& server, const Tls& tls, Done done, std::size_t turn) {
+  const auto connected = [this, host = server.host, tls, done](error_code error, asio::ip::tcp::socket* socket) {
     if (error || is_closed_) return done(error ? error : asio::error::operation_aborted, 0);
+    socket_ = std::move(*socket);
     std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), error);  // The first read will report any error.
     // A child process that kept the socket would hide this one's death from the server.
     ::fcntl(socket_.native_handle(), F_SETFD, FD_CLOEXEC);
     if (!tls) return done({}, 0);
     secure(tls, host, done);
   };
+  const auto dial = [this, connected, turn](std::vector<asio::ip::tcp::endpoint> addresses) {
+    std::ranges::rotate(addresses, addresses.begin() + static_cast<std::ptrdiff_t>(turn % addresses.size()));
+    const auto dialler = std::make_shared<Dialler>(socket_.get_executor(), std::move(addresses), connected);
+    dialler_ = dialler;
+    dialler->dial_next();
+  };
   // All lookups share one thread, so a slow one must not hold up an address that needs none.
   error_code not_numeric;
   if (const auto address = asio::ip::make_address(server.host, not_numeric); !not_numeric)
-    return asio::async_connect(socket_, std::array{asio::ip::tcp::endpoint(address, server.port)}, connected);
+    return dial({{address, server.port}});
   const auto resolver = std::make_shared<asio::ip::tcp::resolver>(socket_.get_executor());
   resolver->async_resolve(server.host, std::to_string(server.port),
-                          [this, resolver, connected, done = std::move(done)](error_code error, const auto& found) {
+                          [this, resolver, dial, done = std::move(done)](error_code error, const auto& found) {
                             if (error || is_closed_) return done(error ? error : asio::error::operation_aborted, 0);
-                            asio::async_connect(socket_, found, connected);
+                            dial({found.begin(), found.end()});
                           });
 }
 
 void Stream::close() {
   is_closed_ = true;
+  if (const auto dialler = dialler_.lock()) dialler->cancel();
   error_code ignored;
   std::ignore = socket_.close(ignored);
 }

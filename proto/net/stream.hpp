@@ -16,6 +16,7 @@ class context;  // NOLINT(readability-identifier-naming): Asio names it.
 
 namespace halfmq::net {
 
+class Dialler;
 using Tls = std::shared_ptr<boost::asio::ssl::context>;
 
 // server_tls() and client_tls() take PEM files, allow TLS 1.2 and later, and throw with the cause.
@@ -46,8 +47,8 @@ class Stream {
   // For a server: performs the TLS handshake if the client's first byte starts one, and otherwise stays unencrypted.
   void accept(const Tls& tls, Done done);
   // For a client. `tls` may be null. With it, this fails unless the server's certificate is trusted, and is for that
-  // host.
-  void connect(const wire::Endpoint& server, const Tls& tls, Done done);
+  // host. Each `turn` prefers another of the host's addresses.
+  void connect(const wire::Endpoint& server, const Tls& tls, Done done, std::size_t turn = 0);
   // Ends whatever is under way, connect() included.
   void close();
   // Why the server's certificate was rejected. Empty if it was not.
@@ -63,6 +64,7 @@ class Stream {
 
   boost::asio::ip::tcp::socket socket_;
   std::unique_ptr<Secured> secured_;
+  std::weak_ptr<Dialler> dialler_;
   char first_byte_ = 0;
   bool is_closed_ = false;
 };

@@ -1,7 +1,7 @@
 #include "storage/fs/posix_directory.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,12 +70,12 @@ class DirectAppender {
         part.remove_prefix(copied);
         filled += copied;
         if (filled < buffer_.size()) continue;
-        write_fully(path_, descriptor_.get(), at, {buffer_.data(), filled});
+        write_buffer(at, filled);
         at += std::exchange(filled, 0);
       }
     }
     std::fill(buffer_.begin() + filled, buffer_.begin() + rounded_up(filled), '\0');
-    write_fully(path_, descriptor_.get(), at, {buffer_.data(), rounded_up(filled)});
+    write_buffer(at, rounded_up(filled));
     std::memmove(buffer_.data(), buffer_.data() + filled / kBlock * kBlock, filled % kBlock);
     end_ = at + filled;
   }
@@ -88,6 +88,18 @@ class DirectAppender {
 
  private:
   static constexpr std::size_t rounded_up(std::size_t bytes) { return (bytes + kBlock - 1) / kBlock * kBlock; }
+
+  // A file system that wants larger blocks refuses the write before it changes anything, and then gets it through the
+  // cache. Writing larger blocks would rewrite more of what has been synced.
+  void write_buffer(std::uint64_t offset, std::size_t bytes) {
+    try {
+      write_fully(path_, descriptor_.get(), offset, {buffer_.data(), bytes});
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::invalid_argument) throw;
+      ::fcntl(descriptor_.get(), F_SETFL, 0);
+      write_fully(path_, descriptor_.get(), offset, {buffer_.data(), bytes});
+    }
+  }
 
   alignas(kBlock) std::array<char, 256 * kBlock> buffer_;
   fs::path path_;
@@ -190,7 +202,12 @@ void PosixDirectory::remove(const std::string& name) {
   checked("delete", path_ / name, [&] { return ::unlinkat(descriptor_.get(), name.c_str(), 0); });
 }
 
-std::uint64_t PosixDirectory::free_bytes() { return fs::space(path_).available; }
+std::uint64_t PosixDirectory::free_bytes() {
+  const fs::space_info space = fs::space(path_);
+  // A file system that reports no size, such as ramfs, has nothing free either. It is full only when a write says so.
+  constexpr std::uint64_t kAmple = std::uint64_t{1} << 50U;
+  return space.capacity > 0 ? space.available : kAmple;
+}
 
 void PosixDirectory::sync() {
   checked("sync", path_, [&] { return ::fsync(descriptor_.get()); });

@@ -1,7 +1,7 @@
 #include "storage/index/leveldb_index.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <leveldb/db.h>
 #include <leveldb/env.h>
 #include <leveldb/filter_policy.h>
@@ -10,8 +10,12 @@
 
 #include <filesystem>
 
-#include <leveldb/helpers/memenv.h>
 #include "storage/fs/posix_directory.hpp"
+
+// LevelDB exports this, but only some of its packages have the header.
+namespace leveldb {
+Env* NewMemEnv(Env* base_env);  // NOLINT(readability-identifier-naming)
+}
 
 namespace halfmq::storage {
 namespace {

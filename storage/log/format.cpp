@@ -1,6 +1,6 @@
 #include "storage/log/format.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

@@ -1,6 +1,6 @@
 #include "storage/log/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <system_error>

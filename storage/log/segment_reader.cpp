@@ -1,6 +1,6 @@
 #include "storage/log/segment_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "storage/log/survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include "storage/log/newest_segment.hpp"
 
 namespace halfmq::storage {

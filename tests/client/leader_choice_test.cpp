@@ -1,6 +1,6 @@
 #include "client/connection/leader_choice.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 #include "client/connection/redial.hpp"
 

@@ -1,4 +1,4 @@
-#include <catch2/catch.hpp>
+#include "tests/support/catch.hpp"
 
 #include "client/connection/call_table.hpp"
 #include "client/connection/redial.hpp"

@@ -1,5 +1,5 @@
 // How nodes found a cluster, join it, catch up, and are kept out of it.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <fstream>

@@ -162,6 +162,10 @@ TEST_CASE("the feature level rises only once every node supports it, and then ke
     cluster.pass(2s);
   }
   CHECK(describe_cluster(cluster[0].engine()).feature_level() == 2);
+  SimProducer producer(cluster[cluster.await_leader()]);
+  wire::Request cancelling = producer.prepare_request(producer.next_id(), {});
+  cancelling.mutable_prepare()->add_cancels();
+  CHECK_THAT(producer.attempt(cancelling), Mentions("feature level 4"));
 
   cluster[2].options().cluster.feature_level = 1;
   cluster.wipe(2);

@@ -61,6 +61,23 @@ struct Stopped {
                                  "<timer>", "<unread>", "<unread too>"};
 };
 
+TEST_CASE("a repair keeps an open transaction's cancellation") {
+  Stopped test;
+  SimProducer producer(test.sim);
+  const broker::MessageId timer{producer.send_batch({{.topic = "orders", .body = "<cancelled>", .delay = 1min}})};
+  const TxnId id = producer.next_id();
+  wire::Request request = producer.prepare_request(id, {});
+  timer.copy_to(*request.mutable_prepare()->add_cancels());
+  REQUIRE(producer.attempt(request) == "ok");
+  test.sim.stop_and_restart();
+  test.damage("<read>");
+  test.repair();
+
+  test.sim.pass(2min);
+  CHECK(SimProducer(test.sim).commit(id) == "ok");
+  CHECK(test.rest() == test.expected);
+}
+
 TEST_CASE("a repair keeps open and finished workflows, even if their own records are damaged") {
   Stopped test;
   SimInitiator initiator(test.sim);

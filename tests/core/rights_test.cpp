@@ -30,7 +30,8 @@ TEST_CASE("every native request states its right, unless it is known to need non
     REQUIRE(request.ParseFromString(wire::field_head(static_cast<int>(field), 0)));
     if (open.contains(request.kind_case())) continue;
     CAPTURE(field);
-    broker::Call call{request, caller, nobody, nobody, nobody};
+    broker::FoundTimers timers;
+    broker::Call call{request, caller, nobody, nobody, nobody, timers};
     try {
       serve(sim.engine().core(), 0, call);
       FAIL("it was served");

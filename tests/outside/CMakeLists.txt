@@ -14,6 +14,9 @@ set(sdks halfmq::consumer halfmq::producer halfmq::sqlite halfmq::workflow)
 add_executable(outside outside.cpp)
 target_link_libraries(outside PRIVATE ${sdks})
 
+add_executable(unit_test unit_test.cpp)
+target_link_libraries(unit_test PRIVATE ${sdks} halfmq::testing)
+
 # The same inside a shared library, main() and all, and with every adapter.
 add_library(plugin SHARED outside.cpp)
 target_link_libraries(plugin PRIVATE ${sdks} halfmq::databases)

@@ -6,6 +6,11 @@
 namespace halfmq::test {
 namespace {
 
+TEST_CASE("a file system that reports no size does not count as full") {
+  REQUIRE(std::filesystem::space("/proc/self").capacity == 0);
+  CHECK(storage::PosixDirectory("/proc/self").free_bytes() > std::uint64_t{1} << 40U);
+}
+
 TEST_CASE("a real file holds what was appended, across blocks, room that was made, and reopening") {
   const std::filesystem::path path = "/var/tmp/halfmq-append-" + std::to_string(::getpid());
   storage::PosixDirectory directory(path);

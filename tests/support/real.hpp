@@ -5,11 +5,11 @@
 #include <mutex>
 #include <sstream>
 
-#include "bench/harness/broker_process.hpp"
 #include "bench/harness/proxy.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/consumer.hpp"
 #include "halfmq/producer.hpp"
+#include "testing/broker_process.hpp"
 #include "tests/support/catch.hpp"
 
 namespace halfmq::test {
@@ -35,6 +35,11 @@ inline constexpr std::chrono::seconds kBriefPatience{8};
 }
 [[nodiscard]] inline ConnectionOptions to(const BrokerProcess& broker) { return to(broker.address()); }
 [[nodiscard]] inline Admin admin_of(const BrokerProcess& broker) { return Admin::connect(to(broker)).value(); }
+
+template <class Outcome>
+std::string error_of(const Outcome& outcome) {
+  return outcome ? "ok" : std::string(to_string(outcome.error().code)) + ": " + outcome.error().message;
+}
 
 [[nodiscard]] Strings lines_of(const std::string& text);
 [[nodiscard]] Strings sorted(Strings strings);

@@ -1,6 +1,6 @@
 #include "tests/support/sim_cluster.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -21,11 +21,6 @@ inline Steps<>::TccStep noted_tcc(Steps<>::Action action = noting("tried")) {
 inline constexpr RetryPolicy kQuickRetries{.first_delay = 1ms, .max_delay = 10ms};
 inline WorkflowOptions unhurried() { return {.timeout = 1h, .retry = kQuickRetries}; }
 
-template <class Outcome>
-std::string error_of(const Outcome& outcome) {
-  return outcome ? "ok" : std::string(to_string(outcome.error().code)) + ": " + outcome.error().message;
-}
-
 struct WorkflowRig {
   explicit WorkflowRig(Dialect dialect, Strings flags = {}) : test(dialect), broker(std::move(flags)) {}
 

@@ -58,7 +58,17 @@ TEST_CASE_METHOD(Guarded, "a user sends, consumes and administers only what it h
   CHECK_THAT(error_of(admin("shop").topics()), Mentions("monitor"));
   CHECK(admin("watcher").topics().ok());
   admin("root").delete_topic("order-results").value();
-  CHECK_THAT(log_with(broker, "(native) deleted topic 'order-results'"), Mentions("audit: user root at 127.0.0.1:"));
+  CHECK_THAT(log_with(broker, ") deleted topic 'order-results'"),
+             Mentions("audit: user root at 127.0.0.1:") && Mentions("(native, halfmq-tests@"));
+}
+
+TEST_CASE_METHOD(Guarded, "a transaction cancels a timer only in a topic that its user may send to") {
+  const MessageId timer = Producer::connect({.connection = as("rival")})->send({.topic = "rival", .delay = 1h}).value();
+  const TemporaryDirectory scratch;
+  const auto db = open_database(scratch / "shop.db").value();
+  auto shop = Producer::connect({.connection = as("shop"), .group = "orders", .databases = {db}}).value();
+  CHECK_THAT(
+      error_of(shop.transact(db, [&](auto&, Outbox& out) { out.cancel(timer); }, kPatient)), Mentions("forbidden"));
 }
 
 TEST_CASE_METHOD(Guarded, "only a transaction's own group or an admin decides it, or is asked about it") {

@@ -99,7 +99,7 @@ TEST_CASE("a verdict by hand on a transaction whose database can answer has to b
 
 TEST_CASE("beside another Boost, the scripts unpack their own headers and let apt remove nothing") {
   const TemporaryDirectory scratch;
-  // These functions stand in for a Debian that has only Boost 1.74.
+  // These functions stand in for a Debian 12 that has only Boost 1.74.
   Process shell({"bash", "-euc", R"(
     cd "$1"
     dpkg-query() { [[ $* == *'libboost1.*-dev' ]] && echo 'installed libboost1.74-dev'; }
@@ -108,6 +108,7 @@ TEST_CASE("beside another Boost, the scripts unpack their own headers and let ap
     env() { echo "$*" >>commands; }
     sudo() { "$@"; }
     source "$2/scripts/packages.sh"
+    is_debian_12() { :; }
     require_boost
     echo "$Boost_ROOT")",
                  "-", scratch.path(), HALFMQ_SOURCE_DIR});

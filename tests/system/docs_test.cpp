@@ -76,6 +76,11 @@ TEST_CASE("the examples do what they say") {
   CHECK(example("delay") == "delayed, then cancelled\n");
   CHECK(example("filter") == "500\n");
   CHECK(example("saga") == "no trip: return is full\ncommitted\n");
+  CHECK(example("sql") == "0.15 off for everyone\nthat code is taken\n");
+  CHECK(example("event_loop") == "42.00\n");
+  CHECK(example("payments") == "order 2 is unpaid\n");
+  CHECK(example("health") == "connected, 1 stored\n");
+  CHECK(example("conformance") == "0 faults\n");
   CHECK(example("driver") == "visit 1\n");
   CHECK(visible(broker, "visits") == Strings{"1"});
 }

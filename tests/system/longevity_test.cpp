@@ -190,6 +190,23 @@ TEST_CASE("clients that flood, stall in a frame or take no messages do not hold 
   CHECK(progress(broker, "deaf").in_flight <= 16);
 }
 
+TEST_CASE("the log works on a file system that refuses its direct writes") {
+  BrokerProcess broker;
+  broker.stop(SIGTERM);
+  const TemporaryDirectory scratch;
+  const std::string segment = broker.data_dir() / "log/00000000000000000000.log";
+  Process traced({"strace", "-Dfo", scratch / "trace", "-P", segment, "-e", "inject=pwrite64:error=EINVAL:when=1",
+                  harness::sibling_program("halfmq-broker"), "--data-dir", broker.data_dir(), "--listen",
+                  broker.address(), "--rocketmq-listen", "off", "--admin-listen", "off"});
+  std::ignore = harness::await_ready(traced);
+  send_all(broker, "orders", numbers(1, 3));
+  traced.signal(SIGKILL);
+  traced.wait();
+  CHECK(wait_until([&] { return harness::read_file(scratch / "trace").find("(INJECTED)") != std::string::npos; }));
+  broker.start();
+  CHECK(visible(broker, "orders") == numbers(1, 3));
+}
+
 TEST_CASE("the chaos drill passes its audit") {
   const Finished result = run("halfmq-bench", {"chaos", "--transactions", "20000", "--kills", "6", "--json"});
   CHECK(result.errors.empty());

@@ -1,6 +1,6 @@
 #include "broker/core/admin/admin.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -127,7 +127,7 @@ wire::Transactions::Transaction Admin::show_transaction(TxnId id) const {
     shown.set_checkers(static_cast<std::uint32_t>(check_back_.checkers_of(*txn)));
     std::set<std::string_view> seen;
     for (const Half& half : txn->messages) {
-      if (seen.insert(half.topic).second) shown.add_topics(half.topic);
+      if (!half.is_withdrawal() && seen.insert(half.topic).second) shown.add_topics(half.topic);
     }
   }
   return shown;

@@ -1,6 +1,6 @@
 #include "broker/core/admin/dead_letters.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/consume/feed.hpp"
 #include "broker/state/message_location.hpp"

@@ -1,6 +1,6 @@
 #include "broker/core/admin/group_admin.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/common/group_settings.hpp"
 

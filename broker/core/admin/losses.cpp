@@ -1,6 +1,6 @@
 #include "broker/core/admin/losses.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <ranges>

@@ -1,6 +1,6 @@
 #include "broker/core/common/catalog.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -153,10 +153,7 @@ const Group& Catalog::group_to_join(const wire::Subscribe& request) {
 
 void Catalog::require_usable(const record::Terms& filter) const {
   for (const std::string& selector : filter.selectors()) std::ignore = parse_selector(selector);
-  if (filter.selectors().empty() || allows(state_.members(), Feature::selectors)) return;
-  throw Refusal(wire::Refusal::UNAVAILABLE,
-                fmt::format("SQL92 filters need feature level {}; upgrade every node, and drop any --feature-level",
-                            raw(Feature::selectors)));
+  if (!filter.selectors().empty()) require_feature(state_.members(), Feature::selectors, "SQL92 filters");
 }
 
 void Catalog::subscribe(const Group& group, const Topic& topic, const record::Terms& terms, Time start) {

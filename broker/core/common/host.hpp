@@ -20,6 +20,12 @@ class Host {
   // and from then on it follows elapsed().
   [[nodiscard]] Time now() const { return zero_ + elapsed(); }
   void start_clock(Time now) { zero_ = now - elapsed(); }
+  // For an application's tests: moves the broker's own clock ahead. A real host adds skipped() to its wall clock too.
+  void skip(Duration time) {
+    zero_ += time;
+    skipped_ += time;
+  }
+  [[nodiscard]] Duration skipped() const { return skipped_; }
 
   [[nodiscard]] virtual std::uint64_t random() = 0;
 
@@ -30,6 +36,7 @@ class Host {
 
  private:
   Time zero_;
+  Duration skipped_{};
 };
 
 }  // namespace halfmq::broker

@@ -1,6 +1,6 @@
 #include "broker/core/common/journal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/state/base/features.hpp"
 #include "proto/framing.hpp"

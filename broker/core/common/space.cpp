@@ -1,6 +1,6 @@
 #include "broker/core/common/space.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/state/base/refusal.hpp"
 #include "proto/limits.hpp"

@@ -75,6 +75,19 @@ void Dispatcher::renew(Recipient& recipient) {
   }
 }
 
+void Dispatcher::renew_all() {
+  for (const auto& [recipient, member] : members_) {
+    if (!member.is_on_demand) renew(*recipient);
+  }
+}
+
+void Dispatcher::set_credit(Recipient& recipient, std::uint32_t credit) {
+  if (const auto member = members_.find(&recipient); member != members_.end()) {
+    member->second.credit = std::min(credit, wire::kMaxCredit);
+    offer_room(member->second);
+  }
+}
+
 void Dispatcher::resume(Recipient& recipient) {
   if (const auto member = members_.find(&recipient); member != members_.end()) offer_room(member->second);
 }
@@ -87,10 +100,12 @@ void Dispatcher::leave(Recipient& recipient, Parting parting) {
   std::vector<std::pair<Address, Hold>> held(member.held.begin(), member.held.end());
   std::ranges::sort(held, {}, [](const auto& item) { return item.second.serial; });
   const std::size_t at_work = parting == Parting::lost ? member.concurrency : 0;
+  wire::Fail vanished;
+  vanished.set_error("its consumer vanished");
+  vanished.set_retry_after_ms(0);
   for (std::size_t rank = 0; rank < held.size(); ++rank) {
     const auto& [address, hold] = held[rank];
-    rank < at_work ? record_failure(hold, address, "its consumer vanished", Duration::zero())
-                   : hold.subscription->feed.give_back(address);
+    rank < at_work ? record_failure(hold, address, vanished) : hold.subscription->feed.give_back(address);
   }
 
   for (const Assignment& assignment : member.assignments) {

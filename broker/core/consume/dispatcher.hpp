@@ -56,6 +56,7 @@ class Dispatcher {
   // These do nothing if the recipient is not a member.
   void renew(Recipient& recipient);
   void resume(Recipient& recipient);
+  void set_credit(Recipient& recipient, std::uint32_t credit);
   void leave(Recipient& recipient, Parting parting);
 
   // Evicts the group's members, or just those that read `only`. They drop the messages not yet begun, and reconnect.
@@ -65,6 +66,7 @@ class Dispatcher {
 
   void react_to(const Effects& effects);
 
+  void renew_all();
   void expire_leases();
   // Delivers what can be delivered. `grown` are the topics with new messages since the last call.
   void deliver(const std::vector<TopicId>& grown);
@@ -111,8 +113,7 @@ class Dispatcher {
   [[nodiscard]] Member* holder_of(GroupId group, Address address) const;
   // Takes the message from the member and returns its Hold, or nothing if the member did not hold it.
   std::optional<Hold> release(Member& member, Address address);
-  // Without a delay, the group's back-off applies.
-  void record_failure(const Hold& hold, Address address, std::string_view error, std::optional<Duration> delay);
+  void record_failure(const Hold& hold, Address address, const wire::Fail& failure);
 
   Journal& journal_;
   const State& state_;

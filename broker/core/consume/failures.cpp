@@ -1,6 +1,6 @@
 #include "broker/core/consume/failures.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/common/timers.hpp"
 
@@ -18,7 +18,8 @@ record::Failed& describe(const FailedAttempt& attempt, record::Record& record) {
 }  // namespace
 
 bool Failures::is_last(const FailedAttempt& attempt) {
-  return attempt.number >= attempt.group->settings.retry().max_attempts() && !attempt.topic->holds_dead_letters();
+  return (attempt.is_final || attempt.number >= attempt.group->settings.retry().max_attempts()) &&
+         !attempt.topic->holds_dead_letters();
 }
 
 Duration Failures::back_off_after(const FailedAttempt& attempt) {

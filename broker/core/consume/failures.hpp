@@ -14,6 +14,7 @@ struct FailedAttempt {
   Address address{};
   std::uint32_t number = 0;
   std::string_view error;
+  bool is_final = false;  // Its consumer has said that no retry would succeed.
 };
 
 // Records the retry or the dead letter that follows a failed attempt, for members and pull consumers alike.

@@ -1,5 +1,5 @@
 // The part of the dispatcher that decides what acknowledgements and failures mean.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/consume/dispatcher.hpp"
 #include "broker/state/base/refusal.hpp"
@@ -81,7 +81,7 @@ void Dispatcher::fail(Recipient& recipient, const wire::Fail& request) {
   const auto hold = member != nullptr ? release(*member, address) : std::nullopt;
   if (!hold) throw Refusal(wire::Refusal::LEASE_LOST, "this consumer no longer holds the message");
   if (request.blameless()) return hold->subscription->feed.give_back(address);
-  record_failure(*hold, address, request.error(), std::nullopt);
+  record_failure(*hold, address, request);
 }
 
 void Dispatcher::give_back(Recipient& recipient, Address address) {
@@ -97,14 +97,14 @@ void Dispatcher::withhold(Recipient& recipient, Address address) {
   feed.give_back(address);
 }
 
-void Dispatcher::record_failure(const Hold& hold, Address address, std::string_view error,
-                                std::optional<Duration> delay) {
+void Dispatcher::record_failure(const Hold& hold, Address address, const wire::Fail& failure) {
   Feed& feed = hold.subscription->feed;
   const Group& group = feed.group();
   if (feed.topic().gone.contains(address)) return feed.settled(address);
-  const FailedAttempt attempt{&group, &feed.topic(), address, hold.attempt, error};
-  const bool blocks = group.settings.dead_letter_blocks() && feed.has_lane(address);
-  failures_.retry_or_give_up(attempt, delay.value_or(Failures::back_off_after(attempt)), blocks);
+  const FailedAttempt attempt{&group, &feed.topic(), address, hold.attempt, failure.error(), failure.is_final()};
+  const bool blocks = group.settings.dead_letter_blocks() && feed.has_lane(address) && !failure.frees_key();
+  const Duration asked = millis(std::min(failure.retry_after_ms(), to_millis(wire::kMaxDelay)));
+  failures_.retry_or_give_up(attempt, failure.has_retry_after_ms() ? asked : Failures::back_off_after(attempt), blocks);
   if (Failures::is_last(attempt) && !blocks) return feed.settled(address);
   feed.give_back(address);
 }

@@ -1,6 +1,7 @@
 #include "broker/core/filter/filter.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,5 +1,5 @@
 // A recursive-descent parser, with one function for each level of precedence.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "broker/core/lease/leases.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace halfmq::broker {
 

@@ -1,6 +1,6 @@
 #include "broker/core/produce/check_back.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <ranges>

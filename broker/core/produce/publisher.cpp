@@ -1,8 +1,9 @@
 #include "broker/core/produce/publisher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/produce/placement.hpp"
+#include "broker/state/base/features.hpp"
 #include "broker/state/base/refusal.hpp"
 #include "storage/fs/invariant.hpp"
 
@@ -180,18 +181,20 @@ record::Placement Publisher::send(const wire::Send& request, QueueChoice queue, 
   return std::move(*published.mutable_placement());
 }
 
-void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const Unnumbered* unnumbered) {
+void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const Unnumbered* unnumbered,
+                        const FoundTimers& timers) {
   const TxnId id = TxnId::from(request.id());
   const Outcome outcome = state_.transactions().outcome(id);
   if (outcome.state == TxnState::rolled_back) throw Refusal(wire::Refusal::CONFLICT, already(id, outcome));
   if (outcome.state != TxnState::not_stored) return;
-  refuse_if(wire::check_messages(request.messages()));
+  refuse_if(wire::check_prepare(request));
   refuse_if(wire::check_name("group", request.group()));
   refuse_if(wire::check_name("checker", request.checker()));
   if (request.first_check_after_ms() > to_millis(kLatestFirstCheck)) {
     throw Refusal(wire::Refusal::INVALID, "the first check must be within 365 days");
   }
   admit(id, request.transactional_id(), request.messages(), request.settles_input() ? Work::finishes : Work::starts);
+  if (!timers.empty()) require_feature(state_.members(), Feature::withdrawals, "cancellations in a transaction");
 
   record::Record record;
   auto& prepared = *record.mutable_prepared();
@@ -204,7 +207,7 @@ void Publisher::prepare(const wire::Prepare& request, QueueChoice queue, const U
   }
   prepared.set_check_when_orphaned(request.check_when_orphaned());
   if (request.has_first_check_after_ms()) prepared.set_first_check_after_ms(request.first_check_after_ms());
-  record_prepare(id, request.messages(), queue, record);
+  record_prepare(id, request.messages(), queue, record, withdrawals_of(state_, request, timers));
   check_back_.watch(id, state_.transactions().open().at(id),
                     unnumbered != nullptr ? unnumbered->preparer : id.instance);
 }
@@ -241,8 +244,9 @@ void Publisher::announce(TxnId id, const wire::Outgoing& message) {
   journal_.write(record, {payload.data(), payload.size()});
 }
 
-void Publisher::record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record) {
-  require_room_to_hold(static_cast<std::size_t>(messages.size()));
+void Publisher::record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record,
+                               const std::vector<Withdrawal>& withdrawals) {
+  require_room_to_hold(static_cast<std::size_t>(messages.size()) + withdrawals.size());
   auto& prepared = *record.mutable_prepared();
   id.copy_to(*prepared.mutable_id());
   prepared.set_first_half(raw(address_of(kHalfQueue, state_.halves_stored())));
@@ -255,6 +259,7 @@ void Publisher::record_prepare(TxnId id, const wire::Messages& messages, QueueCh
     stored.set_delay_ms(message.delay_ms());
     stored.set_deliver_at(unix_ms(delay_of(message).until));
   }
+  for (const Withdrawal& withdrawal : withdrawals) withdrawal.copy_to(*prepared.add_messages()->mutable_withdraws());
   journal_.write(record, {payload.data(), payload.size()});
   counts_.messages += payload.size();
 }
@@ -321,6 +326,31 @@ void Publisher::presume_rollback(TxnId id, bool ask_again) {
   ask_again ? check_back_.ask_again(id) : check_back_.forget(id);
 }
 
+std::vector<Withdrawal> Publisher::plan_commit(const HeldTxn& txn, record::Decided& decided) {
+  UnplacedMessages unplaced;
+  std::vector<Withdrawal> withdrawals;
+  for (const Half& half : txn.messages) {
+    if (half.is_withdrawal()) {
+      withdrawals.push_back(half.withdraws);
+    } else {
+      unplaced.push_back(
+          {&catalog_.topic_for_stored_message(half.topic), half.ordering, half.delay, half.queue, half.content.size});
+    }
+  }
+  if (unplaced.empty()) return withdrawals;
+  const Time now = host_.now();
+  place_commit(state_, unplaced, txn.outcome.first, now, *decided.mutable_placement());
+  count_stored(unplaced, now);
+  // The transaction's own timers have only now got their addresses.
+  for (Withdrawal& withdrawal : withdrawals) {
+    const std::uint64_t index = raw(withdrawal.timer) - raw(txn.outcome.first);
+    if (index >= unplaced.size()) continue;
+    withdrawal = {Address{decided.placement().addresses(static_cast<int>(index))}, unplaced[index].topic->id(),
+                  blocks_of(unplaced[index].bytes)};
+  }
+  return withdrawals;
+}
+
 void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
   record::Record record;
   auto& decided = *record.mutable_decided();
@@ -330,23 +360,18 @@ void Publisher::record_decision(TxnId id, TxnState state, Decider decider) {
 
   const HeldTxn* txn = state_.transactions().held(id);
   invariant(txn != nullptr || state != TxnState::committed, "only a transaction whose messages are held is committed");
+  std::vector<Withdrawal> withdrawals;
   if (txn != nullptr) {
     decided.set_checks(std::max(txn->outcome.checks, check_back_.checks(id)));
     if (state == TxnState::committed) {
-      UnplacedMessages unplaced;
-      for (const Half& half : txn->messages) {
-        unplaced.push_back(
-            {&catalog_.topic_for_stored_message(half.topic), half.ordering, half.delay, half.queue, half.content.size});
-      }
-      const Time now = host_.now();
-      place_commit(state_, unplaced, txn->outcome.first, now, *decided.mutable_placement());
-      count_stored(unplaced, now);
+      withdrawals = plan_commit(*txn, decided);
       resends_.committing(id, *txn);
     }
     if (state != TxnState::presumed_rolled_back) check_back_.forget(id);
     ++(state == TxnState::committed ? counts_.committed : counts_.rolled_back);
   }
   journal_.write(record);
+  for (const Withdrawal& withdrawal : withdrawals) withdraw(journal_, withdrawal);
 }
 
 }  // namespace halfmq::broker

@@ -8,6 +8,7 @@
 #include "broker/core/consume/dispatcher.hpp"
 #include "broker/core/produce/check_back.hpp"
 #include "broker/core/produce/placement.hpp"
+#include "broker/core/produce/releaser.hpp"
 #include "broker/core/produce/resends.hpp"
 
 namespace halfmq::broker {
@@ -61,7 +62,9 @@ class Publisher {
 
   // Returns where the messages were placed, or an empty placement for a repeated request.
   record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);
-  void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr);
+  // `timers` has what find_timer() has returned for each of the request's cancellations.
+  void prepare(const wire::Prepare& request, QueueChoice queue = {}, const Unnumbered* unnumbered = nullptr,
+               const FoundTimers& timers = {});
   // If this half is certainly a resend, returns the first copy. If that is open, the sender becomes its preparer.
   [[nodiscard]] std::optional<TxnId> recognise(const Unnumbered& half);
   void decide(TxnId id, Verdict verdict, Decider decider);
@@ -87,10 +90,13 @@ class Publisher {
   void admit(TxnId id, const std::string& transactional_id, const wire::Messages& messages, Work work);
   void count_stored(const UnplacedMessages& messages, Time now);
   void require_room_to_hold(std::size_t messages) const;
-  void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record);
+  void record_prepare(TxnId id, const wire::Messages& messages, QueueChoice queue, record::Record& record,
+                      const std::vector<Withdrawal>& withdrawals = {});
   // The producer's local transaction has ended, and it leaves the verdict to the checks.
   void report_unknown(TxnId id);
   void presume_rollback(TxnId id, bool ask_again);
+  // Adds the placement to `decided`, and returns the timers that the commit cancels.
+  [[nodiscard]] std::vector<Withdrawal> plan_commit(const HeldTxn& txn, record::Decided& decided);
   void record_decision(TxnId id, TxnState state, Decider decider);
 
   Journal& journal_;

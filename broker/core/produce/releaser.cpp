@@ -1,6 +1,6 @@
 #include "broker/core/produce/releaser.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/core/produce/placement.hpp"
 #include "broker/state/message_location.hpp"
@@ -17,7 +17,43 @@ void describe(const Pending& message, record::Move& move) {
   move.set_blocks(message.blocks);
 }
 
+Refusal not_committed(MessageId id) {
+  return {wire::Refusal::NOT_COMMITTED,
+          fmt::format("message {} cannot be cancelled until its transaction has committed", id.text())};
+}
+
+Withdrawal withdrawal_at(const MessageLocation& found) {
+  return {found.address, found.entry.destination, found.entry.blocks};
+}
+
 }  // namespace
+
+std::optional<Withdrawal> find_timer(const State& state, TxnId by, MessageId id) {
+  if (id.transaction == by) return std::nullopt;
+  const MessageLocation found = locate_if_known(state, id);
+  if (found.state == wire::Trace::HALF) throw not_committed(id);
+  return found.state == wire::Trace::DELAYED ? std::optional(withdrawal_at(found)) : std::nullopt;
+}
+
+std::vector<Withdrawal> withdrawals_of(const State& state, const wire::Prepare& prepare, const FoundTimers& timers) {
+  const auto messages = static_cast<std::uint64_t>(prepare.messages_size());
+  std::vector<Withdrawal> withdrawals;
+  for (const auto& cancelled : prepare.cancels()) {
+    const MessageId id = MessageId::from(cancelled);
+    const std::uint64_t half =
+        id.transaction == TxnId::from(prepare.id()) ? std::min<std::uint64_t>(id.index, messages) : messages;
+    withdrawals.push_back(
+        timers.at(withdrawals.size()).value_or(Withdrawal{address_of(kHalfQueue, state.halves_stored() + half)}));
+  }
+  return withdrawals;
+}
+
+void withdraw(Journal& journal, const Withdrawal& withdrawal) {
+  if (!journal.state().delay_queue().has(withdrawal.timer)) return;
+  record::Record record;
+  withdrawal.copy_to(*record.mutable_timer_ended());
+  journal.write(record);
+}
 
 void Releaser::advance() {
   for (int records = 0; records < kRecordsPerAdvance && next_deadline() == Time{}; ++records) {
@@ -70,15 +106,10 @@ void Releaser::end_timer(Pending message) {
 void Releaser::cancel(MessageId id) {
   const MessageLocation found = locate(state_, id);
   switch (found.state) {
-    case wire::Trace::DELAYED: {
-      record::Record record;
-      describe({.address = found.address, .topic = found.entry.destination, .blocks = found.entry.blocks},
-               *record.mutable_timer_ended());
-      return journal_.write(record);
-    }
+    case wire::Trace::DELAYED:
+      return withdraw(journal_, withdrawal_at(found));
     case wire::Trace::HALF:
-      throw Refusal(wire::Refusal::CONFLICT,
-                    fmt::format("message {} cannot be cancelled until its transaction has committed", id.text()));
+      throw not_committed(id);
     case wire::Trace::WAITING:
     case wire::Trace::VISIBLE:
       throw Refusal(wire::Refusal::CONFLICT,

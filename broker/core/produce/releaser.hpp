@@ -4,6 +4,16 @@
 
 namespace halfmq::broker {
 
+// For each message that a transaction cancels, its timer, if it has one.
+using FoundTimers = std::vector<std::optional<Withdrawal>>;
+// Throws a Refusal if the message is in another transaction that has not been committed yet. May throw NotLoaded.
+[[nodiscard]] std::optional<Withdrawal> find_timer(const State& state, TxnId by, MessageId id);
+// What the commit of `prepare` has to withdraw, if it is recorded now.
+[[nodiscard]] std::vector<Withdrawal> withdrawals_of(const State& state, const wire::Prepare& prepare,
+                                                     const FoundTimers& timers);
+// Cancels the timer, unless it has ended.
+void withdraw(Journal& journal, const Withdrawal& withdrawal);
+
 // Makes pending messages visible: delayed ones when they are due, and ordered ones when their turn comes.
 class Releaser {
  public:

@@ -1,6 +1,6 @@
 #include "broker/core/retention/expirer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "storage/fs/invariant.hpp"
 

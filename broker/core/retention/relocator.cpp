@@ -137,6 +137,7 @@ void Relocator::relocate_held(const HeldTxn& txn, std::span<const StoredItem> it
     stored.set_delay_ms(to_millis(half.delay.from_commit));
     stored.set_deliver_at(unix_ms(half.delay.until));
     stored.set_queue(raw(half.queue));
+    if (half.is_withdrawal()) half.withdraws.copy_to(*stored.mutable_withdraws());
     describe_keys(item.bytes, stored);
     out.payload += item.bytes;
   }

@@ -1,6 +1,6 @@
 #include "broker/core/workflow/task_dispatcher.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/state/base/refusal.hpp"
 
@@ -86,6 +86,10 @@ void TaskDispatcher::attach(Participant& participant, const wire::Serve& serve) 
 void TaskDispatcher::renew(Participant& participant) {
   if (const auto member = members_.find(&participant); member != members_.end())
     member->second.lease = leases_.start(host_.now() + millis(member->second.terms.lease_ms()), &participant);
+}
+
+void TaskDispatcher::renew_all() {
+  for (const auto& [participant, member] : members_) renew(*participant);
 }
 
 void TaskDispatcher::resume(Participant& participant) {

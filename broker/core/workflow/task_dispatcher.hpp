@@ -53,6 +53,7 @@ class TaskDispatcher {
   // These do nothing if the participant is not attached. detach() returns the tasks that the participant held, which
   // the caller must offer again.
   void renew(Participant& participant);
+  void renew_all();
   void resume(Participant& participant);
   [[nodiscard]] std::vector<Task> detach(Participant& participant);
   // Frees the credit that the task took. Returns true if this participant is the task's current holder.

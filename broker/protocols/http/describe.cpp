@@ -197,7 +197,8 @@ json::object describe(const wire::Cluster& cluster) {
 }
 
 json::object describe(const Caller& caller) {
-  return {{"address", caller.origin().address},
+  return {{"name", caller.client_name},
+          {"address", caller.origin().address},
           {"protocol", caller.origin().protocol},
           {"tls", caller.origin().encrypted},
           {"user", caller.name()},

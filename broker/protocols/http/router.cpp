@@ -1,6 +1,6 @@
 #include "broker/protocols/http/router.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/json/serialize.hpp>
@@ -25,11 +25,9 @@ Page json_page(const boost::json::object& object, unsigned status = 200) {
 }
 
 unsigned status_of(wire::Refusal::Code code) {
-  const std::map<wire::Refusal::Code, unsigned> statuses{{wire::Refusal::FORBIDDEN, 403},
-                                                         {wire::Refusal::NOT_FOUND, 404},
-                                                         {wire::Refusal::FORGOTTEN, 404},
-                                                         {wire::Refusal::CONFLICT, 409},
-                                                         {wire::Refusal::UNAVAILABLE, 503}};
+  const std::map<wire::Refusal::Code, unsigned> statuses{
+      {wire::Refusal::FORBIDDEN, 403},     {wire::Refusal::NOT_FOUND, 404}, {wire::Refusal::FORGOTTEN, 404},
+      {wire::Refusal::NOT_COMMITTED, 409}, {wire::Refusal::CONFLICT, 409},  {wire::Refusal::UNAVAILABLE, 503}};
   return statuses.contains(code) ? statuses.at(code) : 400;
 }
 

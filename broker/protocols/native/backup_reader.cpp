@@ -1,6 +1,6 @@
 #include "broker/protocols/native/backup_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backup/batch_fields.hpp"
 

@@ -1,6 +1,7 @@
 #include "broker/protocols/native/cluster_requests.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "broker/engine/cluster_view.hpp"
 #include "broker/protocols/native/response_writer.hpp"

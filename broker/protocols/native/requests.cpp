@@ -1,6 +1,8 @@
 #include "broker/protocols/native/requests.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <ranges>
 
 #include "broker/core/admin/peek.hpp"
 #include "broker/protocols/native/rights.hpp"
@@ -53,6 +55,16 @@ std::string letters_line(std::string_view done, const wire::Letters& letters, co
 
 // Each of the following returns false for a request that is not its own.
 
+// It goes on where an earlier try was waiting for a page, since all the pages may not fit into the cache together.
+void find_timers(const State& state, Call& call) {
+  const wire::Prepare& prepare = call.request.prepare();
+  for (const auto& id :
+       prepare.cancels() | std::views::take(wire::kMaxCancels) | std::views::drop(call.timers.size())) {
+    call.caller.require(send, state, MessageId::from(id));
+    call.timers.push_back(find_timer(state, TxnId::from(prepare.id()), MessageId::from(id)));
+  }
+}
+
 bool serve_producer(ProduceFace& core, const Rights& rights, Call& call) {
   const Request& request = call.request;
   switch (request.kind_case()) {
@@ -64,7 +76,10 @@ bool serve_producer(ProduceFace& core, const Rights& rights, Call& call) {
     case Request::kPrepare:
       call.caller.require(send, group, request.prepare().group());
       rights.to_store(request.prepare().id(), request.prepare().transactional_id(), request.prepare().messages());
-      core.publisher.prepare(request.prepare());
+      find_timers(core.state, call);
+      core.publisher.prepare(request.prepare(), {}, nullptr, call.timers);
+      // An older broker would ignore the cancellations, and the client tells by this answer.
+      if (!request.prepare().cancels().empty()) call.response.mutable_handled();
       return true;
     case Request::kDecide:
       decide(core, rights, call);
@@ -112,6 +127,9 @@ bool serve_consumer(Dispatcher& dispatcher, WorkflowFace& workflows, const Right
     case Request::kHeartbeat:
       workflows.task_dispatcher.renew(call.participant);
       dispatcher.renew(call.recipient);
+      return true;
+    case Request::kSetCredit:
+      dispatcher.set_credit(call.recipient, request.set_credit());
       return true;
     case Request::kUnsubscribe:
       workflows.coordinator.dismiss(call.participant, false);
@@ -351,6 +369,7 @@ void serve(Core& core, std::uint64_t broker, Call& call) {
       serve_databases(operating, broker, call))
     return;
   call.caller.require_admin("make that request");
+  if (call.request.has_skip_ms()) return core.skip(millis(call.request.skip_ms()));
   throw Refusal(wire::Refusal::INVALID, "this broker does not know the request");
 }
 

@@ -18,6 +18,7 @@ struct Call {
   Checker& checker;
   Recipient& recipient;
   Participant& participant;
+  FoundTimers& timers;  // Empty at first, and kept while the request is tried again.
 
   // The results, which serve() fills in.
   wire::Response response;

@@ -1,6 +1,6 @@
 #include "broker/protocols/native/session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/protocols/native/cluster_requests.hpp"
 #include "broker/protocols/native/requests.hpp"
@@ -38,7 +38,7 @@ void Session::decode(std::string_view frame) {
   if (frame.size() <= kSmallRequestBytes) {
     wire::decode(frame, *request_);
   } else {
-    request_ = google::protobuf::Arena::CreateMessage<wire::Request>(&arena_.emplace());
+    request_ = small_request_.New(&arena_.emplace());
     wire::decode_within_limits(frame, *request_);
     arena_charge_.set(arena_->SpaceAllocated());
   }
@@ -77,13 +77,14 @@ bool Session::serve_request() {
   if (!(request_->has_workflow() ? workflows_.take(*request_) : try_to_answer())) return false;
   request_ = &small_request_;
   request_->Clear();
+  timers_.clear();
   arena_.reset();
   arena_charge_.set(0);
   return true;
 }
 
 bool Session::try_to_answer() {
-  Call call{*request_, mutable_caller(), *this, *this, workflows_};
+  Call call{*request_, mutable_caller(), *this, *this, workflows_, timers_};
   wire::Response& response = call.response;
   response.set_call(request_->call());
   try {
@@ -110,7 +111,8 @@ bool Session::try_to_answer() {
     if (request_->has_hello() && refusal.code() == wire::Refusal::FORBIDDEN) end(refusal.what());
   }
   // After this reply, a consumer takes any delivery of the message for a new one, so earlier deliveries must go first.
-  if (request_->has_acknowledge() || request_->has_fail() || !call.contents.empty()) {
+  // After a credit of zero, it expects none at all.
+  if (request_->has_acknowledge() || request_->has_fail() || request_->has_set_credit() || !call.contents.empty()) {
     responses_.add_in_order(response, call.contents);
   } else {
     responses_.add(response);
@@ -119,6 +121,7 @@ bool Session::try_to_answer() {
 }
 
 void Session::greet(const wire::Hello& hello, wire::Welcome& welcome) {
+  mutable_caller().client_name = wire::printable(hello.name().substr(0, wire::kMaxNameBytes));
   mutable_caller().sign_in(hello.user(), hello.password());
   // A checker would be asked about the group's transactions, and so see their messages.
   for (const std::string& checker : hello.producer().checkers())
@@ -158,9 +161,11 @@ void Session::check(TxnId id, const HeldTxn& txn, std::uint32_t number) {
   id.copy_to(*check.mutable_id());
   check.set_checker(txn.checker);
   check.set_number(number);
-  check.set_prepared_at(unix_ms(txn.outcome.prepared_at));
+  // The checker compares this with its own clock, which has skipped nothing.
+  check.set_prepared_at(unix_ms(txn.outcome.prepared_at - engine().core().pull().host.skipped()));
   std::vector<storage::Extent> contents;
   for (const Half& half : txn.messages) {
+    if (half.is_withdrawal()) break;
     check.add_messages()->set_topic(half.topic);
     contents.push_back(half.content);
   }

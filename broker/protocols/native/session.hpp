@@ -46,6 +46,7 @@ class Session final : public FramedSession, private Checker, private Recipient {
   ResponseWriter responses_;
   WorkflowSession workflows_;
   BackupReader backup_;
+  FoundTimers timers_;
   wire::Request small_request_;
   std::optional<google::protobuf::Arena> arena_;  // Holds a large request, so that its decoded size can be limited.
   Pool::Charge arena_charge_;

@@ -1,6 +1,6 @@
 #include "broker/protocols/native/workflow_session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/protocols/native/rights.hpp"
 

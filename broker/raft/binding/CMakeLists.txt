@@ -4,8 +4,7 @@ set(archive ${HALFMQ_CARGO_DIR}/release/libhalfmq_raft.a)
 
 add_custom_command(
   OUTPUT ${archive}
-  COMMAND ${CMAKE_COMMAND} -E env PROTOC=${Protobuf_PROTOC_EXECUTABLE}
-    ${CARGO} build --quiet --release --locked --target-dir ${HALFMQ_CARGO_DIR}
+  COMMAND ${CARGO} build --quiet --release --locked --target-dir ${HALFMQ_CARGO_DIR}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS Cargo.lock Cargo.toml lib.rs
   COMMENT "Building raft-rs")

@@ -58,7 +58,7 @@ void scan_rows(storage::Index& index, char table, Visit visit) {
   Row row;
   index.scan(storage::row_key(table), storage::Index::kAllRows, [&](std::string_view bytes) {
     if (!row.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-      throw storage::IndexDamaged("a row of the index is not a " + row.GetTypeName());
+      throw storage::IndexDamaged("a row of the index is not a " + std::string(row.GetTypeName()));
     }
     visit(row);
   });

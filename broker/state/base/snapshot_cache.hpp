@@ -42,7 +42,7 @@ class SnapshotCache {
     if (!item.encoded.empty()) return item.encoded;
     scratch_.Clear();
     Encode(item, scratch_);
-    scratch_.SerializeToString(&item.encoded);
+    std::ignore = scratch_.SerializeToString(&item.encoded);
     return item.encoded;
   }
 

@@ -40,10 +40,44 @@ void DelayQueue::mark(Address address) {
 
 void DelayQueue::add(const Timer& timer, Clock clock) {
   mark(timer.message.address);
+  push(timer, clock);
+  unsaved_.emplace_back(timer, clock);
+}
+
+void DelayQueue::push(const Timer& timer, Clock clock) {
+  if (is_held_back(timer.message.address)) {
+    parked_[timer.message.address] = {timer, clock};
+    return;
+  }
   auto& heap = heaps_.at(raw(clock));
   heap.push_back(timer);
   std::ranges::push_heap(heap, kLater);
-  unsaved_.emplace_back(timer, clock);
+}
+
+bool DelayQueue::is_held_back(Address address) const {
+  const auto hold = holds_.lower_bound({address, {}});
+  return hold != holds_.end() && hold->first == address;
+}
+
+void DelayQueue::hold_back(Address address, TxnId by) {
+  holds_.emplace(address, by);
+  for (const Clock clock : {Clock::wall, Clock::own}) prune(clock);
+}
+
+void DelayQueue::let_go(Address address, TxnId by) {
+  holds_.erase({address, by});
+  if (const auto parked = parked_.extract(address)) push(parked.mapped().first, parked.mapped().second);
+}
+
+std::vector<Pending> DelayQueue::all() const {
+  std::vector<Pending> messages;
+  for (const auto& heap : heaps_) {
+    for (const Timer& timer : heap) {
+      if (has(timer.message.address)) messages.push_back(timer.message);
+    }
+  }
+  for (const auto& [address, parked] : parked_) messages.push_back(parked.first.message);
+  return messages;
 }
 
 void DelayQueue::remove(Address address) {
@@ -53,13 +87,15 @@ void DelayQueue::remove(Address address) {
   word->second ^= bit_of(address);
   if (word->second == 0) present_.erase(word);
   if (address <= highest_saved_) stale_rows_.push_back(address);
+  parked_.erase(address);
 
-  for (auto& heap : heaps_) prune(heap);
+  for (const Clock clock : {Clock::wall, Clock::own}) prune(clock);
 }
 
-// Drops the removed timers at the top of the heap. While most timers are removed ones, it also drops a few from
-// elsewhere; dropping all at once would stall the event loop.
-void DelayQueue::prune(std::deque<Timer>& heap) {
+// Takes the timers that are removed or held back off the top of the heap. While most timers are removed ones, it also
+// drops a few of those from elsewhere; dropping all at once would stall the event loop.
+void DelayQueue::prune(Clock clock) {
+  auto& heap = heaps_.at(raw(clock));
   constexpr int kProbes = 8;
   constexpr std::size_t kScatter = 2'654'435'761;
   for (int probe = 0; probe < kProbes && !heap.empty() && size_ < (heaps_[0].size() + heaps_[1].size()) / 2; ++probe) {
@@ -70,7 +106,13 @@ void DelayQueue::prune(std::deque<Timer>& heap) {
     std::ranges::pop_heap(heap, kLater);
     heap.pop_back();
   }
-  for (; !heap.empty() && !has(heap.front().message.address); heap.pop_back()) std::ranges::pop_heap(heap, kLater);
+  for (; !heap.empty(); heap.pop_back()) {
+    if (const Address top = heap.front().message.address; has(top)) {
+      if (!is_held_back(top)) return;
+      parked_[top] = {heap.front(), clock};
+    }
+    std::ranges::pop_heap(heap, kLater);
+  }
 }
 
 void DelayQueue::save(storage::RowChanges& changes) {

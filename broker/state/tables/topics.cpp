@@ -1,6 +1,6 @@
 #include "broker/state/tables/topics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 
@@ -173,7 +173,7 @@ void Topics::add_to_snapshot(std::string& encoded) const {
   record::Snapshot snapshot;
   snapshot.set_pending_stored(pending_stored_);
   snapshot.set_next_queue_number(raw(next_queue_number_));
-  snapshot.AppendToString(&encoded);
+  std::ignore = snapshot.AppendToString(&encoded);
   snapshot_cache_.append_all(by_name_, encoded);
 }
 

@@ -1,6 +1,6 @@
 #include "broker/state/tables/transactions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/state/base/refusal.hpp"
 #include "broker/state/base/rows.hpp"
@@ -36,6 +36,7 @@ checkpoint::HeldTransaction encode(TxnId id, const HeldTxn& txn) {
     stored.set_position(raw(half.content.position));
     stored.set_size(half.content.size);
     stored.set_checksum(half.content.checksum);
+    if (half.is_withdrawal()) half.withdraws.copy_to(*stored.mutable_withdraws());
   }
   return row;
 }
@@ -62,12 +63,19 @@ HeldTxn decode(const checkpoint::HeldTransaction& row) {
                             Digest{stored.ordering()},
                             Digest{stored.tag()},
                             {millis(stored.delay_ms()), time_at(stored.deliver_at())},
-                            queue_choice(stored.queue())});
+                            queue_choice(stored.queue()),
+                            Withdrawal::from(stored.withdraws())});
   }
   return txn;
 }
 
 }  // namespace
+
+void Withdrawal::copy_to(record::Move& move) const {
+  move.set_from(raw(timer));
+  move.set_topic_id(raw(topic));
+  move.set_blocks(blocks);
+}
 
 void Notes::copy_to(record::Notes& notes) const {
   notes.set_reported(reported);

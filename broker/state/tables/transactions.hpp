@@ -38,6 +38,18 @@ struct Delay {
   [[nodiscard]] Time due(Time commit) const { return until != Time{} ? until : commit + from_commit + Duration{1}; }
 };
 
+// The timer that a commit cancels. See record::Stored::withdraws.
+struct Withdrawal {
+  Address timer{};
+  TopicId topic{};
+  std::uint16_t blocks = 0;
+
+  [[nodiscard]] static Withdrawal from(const record::Move& move) {
+    return {Address{move.from()}, TopicId{move.topic_id()}, static_cast<std::uint16_t>(move.blocks())};
+  }
+  void copy_to(record::Move& move) const;
+};
+
 // A half message, which consumers cannot see. It names its topic, and gets its queue and offset on commit.
 struct Half {
   std::string topic;
@@ -46,6 +58,10 @@ struct Half {
   Digest tag{};
   Delay delay;
   QueueChoice queue{};
+  Withdrawal withdraws;
+
+  // A withdrawal is kept as a half, so that it is stored, moved and salvaged with its transaction as any other is.
+  [[nodiscard]] bool is_withdrawal() const { return topic.empty(); }
 };
 
 using Halves = boost::container::small_vector<Half, 1>;

@@ -47,21 +47,21 @@ enum class Order : std::uint8_t { by_key, by_queue };
 
 // A setting that is left out keeps its value. In a new group, it gets its default.
 struct GroupSettings {
-  RetryPolicy retry;
-  std::optional<Order> order;  // The default is by_key.
+  RetryPolicy retry{};
+  std::optional<Order> order{};  // The default is by_key.
   // If true, a dead letter holds up the messages that are ordered after it until it is redriven or purged.
-  std::optional<bool> dead_letter_blocks;
-  std::optional<bool> paused;  // A paused group gets no further deliveries.
+  std::optional<bool> dead_letter_blocks{};
+  std::optional<bool> paused{};  // A paused group gets no further deliveries.
 };
 
 struct SeekOptions {
-  std::string topic;   // If empty, all of the group's topics.
-  bool force = false;  // Allows a rewind to messages that are older than the consumers' dedup retention.
+  std::string topic{};  // If empty, all of the group's topics.
+  bool force = false;   // Allows a rewind to messages that are older than the consumers' dedup retention.
 };
 
 struct PeekOptions {
   std::uint64_t last = 10;
-  std::optional<Timestamp> from;  // If set, shows all messages from this time on, and `last` is ignored.
+  std::optional<Timestamp> from{};  // If set, shows all messages from this time on, and `last` is ignored.
 };
 
 struct GroupInfo {
@@ -238,6 +238,8 @@ class Admin {
   // Takes the node with that peer address out of the cluster for good. It returns a moment before the node has left.
   // Fails with conflict if the other nodes would have no majority.
   Status remove_node(const std::string& peer);
+
+  [[nodiscard]] ClientStatus status() const;
 
  private:
   explicit Admin(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}

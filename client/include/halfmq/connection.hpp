@@ -6,6 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "halfmq/client_status.hpp"
+#include "halfmq/logger.hpp"
+
 namespace halfmq {
 
 // How a client reaches the broker. Each client has its own connections and network threads, and reconnects by itself.
@@ -15,13 +18,13 @@ struct ConnectionOptions {
   std::string server = "127.0.0.1:7650";
 
   // Needed only if the broker has users.
-  std::string user;
-  std::string password;
+  std::string user{};
+  std::string password{};
 
   // With TLS, the broker's certificate must be for the host in `server`, and be issued by one of the system's
   // authorities. Naming a PEM file of authorities trusts those instead, and turns TLS on too.
   bool tls = false;
-  std::string tls_ca;
+  std::string tls_ca{};
 
   // How long creating the client keeps trying to reach the broker. A name lookup that hangs adds its own timeout.
   std::chrono::milliseconds connect_timeout = std::chrono::seconds(10);
@@ -34,9 +37,15 @@ struct ConnectionOptions {
   std::size_t max_pending_calls = 16'384;
   std::size_t max_pending_bytes = std::size_t{64} << 20U;
 
-  // Receives a line for each lost connection, and for other trouble that no call returns. The client's threads may call
-  // it concurrently.
-  std::function<void(std::string_view)> log;
+  // By default, warnings and errors go to standard error. Give a function to have them yourself, or nullptr for none.
+  Logger log{};
+
+  // What the broker's log and its list of clients call this client. By default, "program@host".
+  std::string name{};
+
+  // If false, a client can be made while the broker is out of reach, and connects when it is back. Making it then takes
+  // at most a second for each of its connections.
+  bool require_broker = true;
 };
 
 }  // namespace halfmq

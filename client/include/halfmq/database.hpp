@@ -1,17 +1,18 @@
 // The application's database, as the SDKs see it. sqlite.hpp, postgresql.hpp and mysql.hpp are ready-made adapters;
-// implement Database and SqlConnection to use your own driver or pool.
+// implement Database and SqlConnection to use your own driver or pool, and check the result with halfmq/testing.hpp.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "halfmq/sql_argument.hpp"
+#include "halfmq/sql_result.hpp"
 
 namespace halfmq {
 
@@ -33,23 +34,14 @@ struct Retention {
 
 // One statement, with a ? for each value.
 struct SqlStatement {
-  std::string text;
-  std::vector<SqlValue> values;
+  std::string text{};
+  std::vector<SqlValue> values{};
 };
 
-struct SqlResult {
-  std::vector<std::vector<std::optional<std::string>>> rows;  // Numbers in decimal, bytes as they are.
-  std::uint64_t changed = 0;                                  // The rows that it affected, as the driver counts them.
-
-  // These return one cell, and throw SqlError if it is missing or NULL. number() also throws if it is not an integer.
-  [[nodiscard]] const std::string& text(std::size_t row = 0, std::size_t column = 0) const;
-  [[nodiscard]] std::int64_t number(std::size_t row = 0, std::size_t column = 0) const;
-};
-
-class SqlError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+// For adapters whose driver has no ? of its own. Returns the statement's text with `replacement(index)` in place of
+// each placeholder. Throws SqlError unless the placeholders match the values.
+[[nodiscard]] std::string replace_placeholders(Dialect dialect, const SqlStatement& statement,
+                                               const std::function<std::string(std::size_t index)>& replacement);
 
 // One database session, used by one thread at a time. Its commits must be durable, and it must never reconnect by
 // itself.
@@ -81,6 +73,10 @@ class SqlConnection : public detail::Queries<SqlConnection> {
   // auto-commit after an error has ended the transaction. Optional.
   virtual void guard(bool /*on*/) {}
 
+  // Called on another thread when a transaction's time is up. It should free the transaction's locks, and make the
+  // running statement and all later ones fail, without waiting for the server. Optional.
+  virtual void interrupt() noexcept {}
+
   // Marks a connection that is lost, or in an unknown state. Database::acquire() must not lend it again.
   void discard() { discarded_ = true; }
   [[nodiscard]] bool discarded() const { return discarded_; }
@@ -93,12 +89,19 @@ class SqlConnection : public detail::Queries<SqlConnection> {
 
   // The SDK turns this on while only the SDK may end the transaction.
   void keep_transaction(bool on) { keeps_transaction_ = on; }
+  // The SDK calls this before it passes the connection on, so that query() knows how to write values.
+  void set_dialect(Dialect dialect) { dialect_ = dialect; }
 
  protected:
   // Throws SqlError if the statement would end a transaction that the SDK keeps.
   void require_allowed(const std::string& text) const;
 
  private:
+  // Throws SqlError unless the database will take a time as UTC.
+  void require_utc();
+
+  std::optional<Dialect> dialect_;
+  bool is_in_utc_ = false;
   bool keeps_transaction_ = false;
   bool discarded_ = false;
 };

@@ -21,18 +21,18 @@ inline constexpr Timestamp kNewest = Timestamp::max();
 inline constexpr const char* kTraceParent = "traceparent";
 
 struct Message {
-  std::string topic;  // Created on first use. Up to 127 of: ASCII letters, digits and . _ - : % |
-  std::string body;   // Any bytes, up to 4 MiB.
+  std::string topic{};  // Created on first use. Up to 127 of: ASCII letters, digits and . _ - : % |
+  std::string body{};   // Any bytes, up to 4 MiB.
 
   // These four fields hold UTF-8 text, up to 64 KiB together.
-  std::string tag;
-  std::vector<std::string> keys;  // For looking the message up with Admin::find().
-  std::string ordering_key;       // Messages of a topic that share one are handled one at a time, in order.
-  std::map<std::string, std::string> properties;
+  std::string tag{};
+  std::vector<std::string> keys{};  // For looking the message up with Admin::find().
+  std::string ordering_key{};       // Messages of a topic that share one are handled one at a time, in order.
+  std::map<std::string, std::string> properties{};
 
   // Set at most one of these, up to 366 days ahead. A delay counts from the commit, on the broker's clock.
   std::chrono::milliseconds delay{};
-  std::optional<Timestamp> deliver_at;
+  std::optional<Timestamp> deliver_at{};
 
   friend bool operator==(const Message&, const Message&) = default;
 };

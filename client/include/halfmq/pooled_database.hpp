@@ -11,7 +11,7 @@ namespace halfmq {
 
 struct DatabaseOptions {
   // Statements to run on each new connection: "PRAGMA foreign_keys = ON", "SET search_path = shop".
-  std::vector<std::string> setup;
+  std::vector<std::string> setup{};
 
   // Refuses a server that is set to confirm commits before they are on disk. If such a server crashed, it could lose
   // rows whose messages have been delivered.

@@ -19,26 +19,27 @@ enum class ErrorCode : std::uint8_t {
   unavailable,      // The broker, or the database, could not be reached in time.
   queue_full,       // Too many calls are pending. Try again when some have finished.
   closed,           // The client has been closed.
-  timed_out,        // No message arrived in time.
+  timed_out,        // No message arrived in time, or a transaction or close() has run out of time.
   invalid,          // The request can never succeed as it is.
   too_large,        // The request exceeds a stated limit.
   not_found,
-  conflict,     // The request contradicts an earlier verdict or what exists, or a transaction kept deadlocking.
-  forgotten,    // The broker has no record of that transaction's producer. This does not mean "rolled back".
-  lease_lost,   // The message has been taken back, and is or will be delivered again.
-  fenced,       // A newer producer has claimed this one's transactional id. It can store nothing more.
-  database,     // The application's database failed, and its transaction has been rolled back.
-  rolled_back,  // The workflow has been, or is being, rolled back.
-  forbidden,    // The password is wrong, the user lacks a right, or the broker's certificate is not trusted.
+  conflict,       // The request contradicts an earlier verdict or what exists, or a transaction kept deadlocking.
+  forgotten,      // The broker has no record of that transaction's producer. This does not mean "rolled back".
+  lease_lost,     // The message has been taken back, and is or will be delivered again.
+  fenced,         // A newer producer has claimed this one's transactional id. It can store nothing more.
+  database,       // The application's database failed, and its transaction has been rolled back.
+  rolled_back,    // The workflow has been, or is being, rolled back.
+  forbidden,      // The password is wrong, the user lacks a right, or the broker's certificate is not trusted.
+  not_committed,  // The message to cancel is in a transaction that the broker has not committed yet. Try again.
 };
 
 [[nodiscard]] std::string_view to_string(ErrorCode code);
 
 struct Error {
   ErrorCode code = ErrorCode::invalid;
-  std::string message;
+  std::string message{};
   // Set if a producer's call has an unknown outcome. Pass it to Producer::outcome().
-  std::optional<TransactionId> transaction;
+  std::optional<TransactionId> transaction{};
 
   [[nodiscard]] bool refused() const { return code != ErrorCode::outcome_unknown; }
 };

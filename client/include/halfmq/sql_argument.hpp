@@ -1,10 +1,12 @@
 // The values that a statement takes.
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -15,42 +17,81 @@ namespace halfmq {
 struct Bytes {
   std::string data;
 };
+// What an adapter has to bind. SqlConnection::query turns every other value into one of these.
 using SqlValue = std::variant<std::int64_t, std::string, Bytes>;
 
-// What SqlConnection::query takes: a whole number, text, a character or Bytes. nullptr and an empty optional are NULL.
+namespace detail {
+
+template <class T>
+concept SystemTime = std::same_as<typename T::clock, std::chrono::system_clock>;
+
+// In two parts, so that no time point overflows on the way.
+struct SqlTime {
+  std::chrono::sys_seconds whole;
+  std::chrono::microseconds fraction;
+};
+
+}  // namespace detail
+
+// What SqlConnection::query takes: an integer, a bool, a floating-point number, text, a character, Bytes, a time point
+// of the system clock, or an optional of one of those. nullptr and an empty optional are NULL.
 class SqlArgument {
  public:
+  using Content = std::variant<std::nullptr_t, SqlValue, std::uint64_t, double, detail::SqlTime>;
+
   // NOLINTBEGIN(google-explicit-constructor)
   template <class Value>
     requires(!std::same_as<Value, long>)
-  SqlArgument(Value value) : value_(convert(std::move(value))) {}
+  SqlArgument(Value value) : content_(convert(std::move(value))) {}
 
   // C++ cannot tell the macro NULL from 0L, so neither compiles. Any other long uses this overload.
   template <class = void>
-  SqlArgument(long long number) : value_(std::int64_t{number}) {}
+  SqlArgument(long long number) : content_(SqlValue(std::int64_t{number})) {}
   // NOLINTEND(google-explicit-constructor)
   struct WriteNullptrOrPlainZero;
   SqlArgument(WriteNullptrOrPlainZero*) = delete;
 
-  [[nodiscard]] std::optional<SqlValue> take() { return std::move(value_); }
+  [[nodiscard]] Content& content() { return content_; }
 
  private:
   template <class Value>
-  static std::optional<SqlValue> convert(Value value) {
+  static Content convert(Value value) {
     if constexpr (std::same_as<Value, std::nullptr_t> || std::same_as<Value, std::nullopt_t>) {
-      return std::nullopt;
+      return nullptr;
     } else if constexpr (std::same_as<Value, char>) {
-      return std::string(1, value);
+      return SqlValue(std::string(1, value));
     } else if constexpr (requires { value.has_value(); }) {
-      return value ? convert(std::move(*value)) : std::nullopt;
+      return value.has_value() ? convert(std::move(*value)) : nullptr;
     } else if constexpr (std::is_pointer_v<Value>) {
-      return value != nullptr ? convert(std::string(value)) : std::nullopt;
+      return value != nullptr ? convert_plain(value) : nullptr;
     } else {
-      return SqlValue(std::move(value));
+      return convert_plain(std::move(value));
     }
   }
 
-  std::optional<SqlValue> value_;
+  template <class Value>
+  static Content convert_plain(Value value) {
+    if constexpr (std::unsigned_integral<Value> && sizeof(Value) == sizeof(std::uint64_t)) {
+      return std::in_range<std::int64_t>(value) ? Content(SqlValue(static_cast<std::int64_t>(value)))
+                                                : Content(std::uint64_t{value});
+    } else if constexpr (std::floating_point<Value>) {
+      return static_cast<double>(value);
+    } else if constexpr (detail::SystemTime<Value>) {
+      const auto whole = std::chrono::floor<std::chrono::seconds>(value);
+      return detail::SqlTime{whole, std::chrono::floor<std::chrono::microseconds>(value - whole)};
+    } else if constexpr (std::integral<Value> && sizeof(Value) <= sizeof(std::int64_t)) {
+      return SqlValue(std::in_place_type<std::int64_t>, value);
+    } else if constexpr (std::constructible_from<SqlValue, Value>) {
+      return SqlValue(std::move(value));
+    } else {
+      static_assert(std::constructible_from<std::string, Value>,
+                    "query() takes numbers, text, Bytes, system_clock time points, nullptr, and optionals of those");
+      if constexpr (std::constructible_from<std::string, Value>) return SqlValue(std::string(value));
+      return nullptr;
+    }
+  }
+
+  Content content_;
 };
 
 namespace detail {

@@ -15,14 +15,14 @@ namespace halfmq {
 struct DedupOptions {
   // Returns a message's dedup key, of 1 to 1,024 bytes. Messages of a topic that have the same key take effect once for
   // the group. By default, a message is identified by its id and by its dedup ids.
-  std::function<std::string(const ReceivedMessage&)> key;
+  std::function<std::string(const ReceivedMessage&)> key{};
 
   // Up to this many messages that are waiting share one database transaction, and so one sync. Each has a savepoint,
   // and one that fails undoes no other.
   std::uint32_t batch = 1;
 
-  TransactOptions transact;
-  Retention retention;
+  TransactOptions transact{};
+  Retention retention{};
 
   // If true, a key takes effect once across all of the group's topics, rather than once in each.
   bool across_topics = false;
@@ -31,7 +31,7 @@ struct DedupOptions {
 // Runs a handler for each message, on `concurrency` threads of its own.
 //
 // A handler that returns has its message acknowledged. One that throws has it retried with back-off, and dead-lettered
-// after the group's last attempt. It may take as long as it needs.
+// after the group's last attempt. It can choose otherwise by throwing RetryAfter or Reject.
 class Consumer {
  public:
   // At least once: `handler(message)` may see a message again.
@@ -66,6 +66,12 @@ class Consumer {
   // Lets the running handlers finish, has their messages acknowledged, and gives the rest back to the group.
   // The destructor does this too. Neither may be called from a handler.
   Status close();
+  // Like close(), but after `timeout` it gives the running handlers up, as at their time limit, and fails with
+  // timed_out. The destructor then does not wait for them either, so what they use must stay valid, or the process must
+  // exit.
+  Status close(std::chrono::milliseconds timeout);
+
+  [[nodiscard]] ClientStatus status() const;
 
  private:
   class Pool;

@@ -10,6 +10,7 @@
 
 #include "halfmq/connection.hpp"
 #include "halfmq/delivery.hpp"
+#include "halfmq/operation.hpp"
 #include "halfmq/result.hpp"
 
 namespace halfmq {
@@ -39,11 +40,11 @@ struct Source {
 };
 
 struct ConsumerOptions {
-  ConnectionOptions connection;
+  ConnectionOptions connection{};
 
   // The members of a group share the topics' messages. The group and the topics are created on first use.
-  std::string group;
-  std::vector<Source> topics;
+  std::string group{};
+  std::vector<Source> topics{};
 
   // How many messages are worked on at once: a Consumer's threads. If the process dies, that many of the oldest
   // unsettled ones are charged a failed attempt.
@@ -62,20 +63,32 @@ struct ConsumerOptions {
 
   // Where to begin in a topic that the group has not read before: kOldest, kNewest or a time.
   // By default the oldest; for a broadcast, the newest.
-  std::optional<Timestamp> start;
+  std::optional<Timestamp> start{};
+
+  // A Consumer's handler that runs for this long has failed, and its message is retried. Its database transaction is
+  // ended, but its thread cannot be. While all threads are busy for this long, or for a lease if that is shorter, the
+  // prefetched messages go to other members.
+  std::chrono::milliseconds handler_timeout = std::chrono::minutes(15);
 };
 
 // One member of a group. Thread-safe. It reconnects by itself, and resends its acknowledgements until it is closed.
 class Receiver {
  public:
-  static Result<Receiver> subscribe(ConsumerOptions options) { return subscribe(std::move(options), {}); }
+  static Result<Receiver> subscribe(ConsumerOptions options);
 
   Receiver(Receiver&&) noexcept = default;
   Receiver& operator=(Receiver&& other) noexcept;
   ~Receiver();
 
-  // When the time is up, fails with timed_out, or with unavailable if the broker is out of reach.
+  // When the time is up, fails with timed_out, or with the problem in status() if there is one.
   Result<Delivery> receive(std::chrono::milliseconds timeout);
+
+  // Never blocks. If it succeeds, `done` is called exactly once, on the receiver's network thread (or within close()).
+  // `done` must not block, close or destroy the receiver.
+  Status receive_async(std::chrono::milliseconds timeout, Callback<Result<Delivery>> done);
+  Operation<Result<Delivery>> receive_async(std::chrono::milliseconds timeout);
+
+  [[nodiscard]] ClientStatus status() const;
 
   // Makes receive() fail with closed from now on, in every thread. Deliveries can still be settled.
   void stop_receiving();
@@ -89,9 +102,6 @@ class Receiver {
   Status close();
 
  private:
-  friend class Consumer;
-
-  static Result<Receiver> subscribe(ConsumerOptions options, std::chrono::milliseconds dedup_window);
   explicit Receiver(std::shared_ptr<client::Subscriber> subscriber) : subscriber_(std::move(subscriber)) {}
 
   std::shared_ptr<client::Subscriber> subscriber_;

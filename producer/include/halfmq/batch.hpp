@@ -6,6 +6,7 @@
 
 #include "halfmq/delivery.hpp"
 #include "halfmq/message.hpp"
+#include "halfmq/operation.hpp"
 #include "halfmq/result.hpp"
 
 namespace halfmq {
@@ -20,7 +21,7 @@ class Sender;
 // waits. After a commit or a rollback the batch is empty, and can be used again. One thread uses it at a time.
 class Batch {
  public:
-  using Callback = std::function<void(Result<TransactionId>)>;
+  using Callback = halfmq::Callback<Result<TransactionId>>;
 
   Batch(Batch&& other) noexcept;
   Batch& operator=(Batch&& other) noexcept;
@@ -39,6 +40,9 @@ class Batch {
   Result<TransactionId> commit();
   // Follows the rules of Producer::send_async(). It refuses an empty batch.
   Status commit_async(Callback done);
+  Operation<Result<TransactionId>> commit_async() {
+    return Operation<Result<TransactionId>>([this](Callback done) { return commit_async(std::move(done)); });
+  }
 
   // Drops the messages. Each delivery counts as failed.
   void roll_back();

@@ -16,6 +16,7 @@
 #include "halfmq/connection.hpp"
 #include "halfmq/database.hpp"
 #include "halfmq/message.hpp"
+#include "halfmq/operation.hpp"
 #include "halfmq/outbox.hpp"
 #include "halfmq/result.hpp"
 #include "halfmq/stored_result.hpp"
@@ -24,39 +25,42 @@
 namespace halfmq {
 
 struct ProducerOptions {
-  ConnectionOptions connection;
+  ConnectionOptions connection{};
 
   // Processes that can answer for each other's transactions share a group, and a database or the name of a checker.
-  std::string group;
+  std::string group{};
 
   // The databases that transact() will use. Each has a built-in checker.
-  std::vector<std::shared_ptr<Database>> databases;
-  Retention retention;
+  std::vector<std::shared_ptr<Database>> databases{};
+  Retention retention{};
 
   // The checkers, by name, for prepare() and execute().
-  std::map<std::string, Checker> checkers;
+  std::map<std::string, Checker> checkers{};
 
   // Connecting with a transactional id fences every earlier producer with the same id: their sends, batches and
   // prepares fail with `fenced` from then on. Their verdicts on half transactions still count.
-  std::string transactional_id;
+  std::string transactional_id{};
 };
 
 struct SendOptions {
-  std::optional<std::chrono::milliseconds> timeout;  // By default, the connection's timeout.
+  std::optional<std::chrono::milliseconds> timeout{};  // By default, the connection's timeout.
 };
 
 struct TransactionOptions {
-  std::string checker;  // May be left out if the producer has just one, or one named "default".
-  std::optional<std::chrono::milliseconds> first_check_after;  // By default, the broker's setting.
-  std::optional<std::chrono::milliseconds> timeout;            // For the prepare. By default, the connection's.
+  std::string checker{};  // May be left out if the producer has just one, or one named "default".
+  std::optional<std::chrono::milliseconds> first_check_after{};  // By default, the broker's setting.
+  std::optional<std::chrono::milliseconds> timeout{};            // For the prepare. By default, the connection's.
 };
 
 // Identifies a call of transact(), so that the call can be repeated safely.
 struct Request {
-  std::string id;  // 1 to 1,024 bytes.
+  std::string id{};  // 1 to 1,024 bytes.
   // What was asked for, such as the request's body, of any length. Only a hash is stored.
-  std::string fingerprint;
+  std::string fingerprint{};
 };
+
+// Runs one statement in the application's transaction, and returns how many rows it has changed. It throws on an error.
+using RunSql = std::function<std::uint64_t(const std::string& statement)>;
 
 // What a hook returns when it has a value for the caller as well as a verdict.
 template <class T>
@@ -116,13 +120,20 @@ class Producer {
   auto transact(const std::shared_ptr<Adapter>& database, const Id& request_id, Function function,
                 const TransactOptions& options = {});
 
+  // Publishes in a transaction that the application has begun, on a connection of its own to `database`. The messages
+  // are delivered if and only if that transaction commits, and no further call is needed. After an error, they never
+  // are, so roll back. It throws what `run` throws. The timeout is by default 3 s, since the transaction holds its
+  // locks.
+  Result<TransactionId> publish_in(const std::shared_ptr<Database>& database, const RunSql& run,
+                                   std::vector<Message> messages, const SendOptions& options = {});
+
   Result<MessageId> send(Message message, const SendOptions& options = {});
 
   // Begins an atomic batch. A producer can have any number at once.
   [[nodiscard]] Batch batch();
 
   // Withdraws a delayed message. Success means that it will never be delivered; once it is due, this fails with
-  // conflict.
+  // conflict. While its transaction is undecided, this fails with not_committed.
   Status cancel(const MessageId& id);
 
   // Stores the messages as a half transaction, hidden from consumers. They become visible together, or never. After an
@@ -137,9 +148,27 @@ class Producer {
   // These never block. If one succeeds, `done` is called exactly once, on the producer's network thread (or within
   // close()); if it fails, never. `done` may start asynchronous calls, but must not block, close or destroy the
   // producer.
-  Status send_async(Message message, std::function<void(Result<MessageId>)> done, const SendOptions& options = {});
-  Status prepare_async(std::vector<Message> messages, std::function<void(Result<Transaction>)> done,
+  Status send_async(Message message, Callback<Result<MessageId>> done, const SendOptions& options = {});
+  Status prepare_async(std::vector<Message> messages, Callback<Result<Transaction>> done,
                        const TransactionOptions& options = {});
+
+  // The same, for an event loop to await. They are templates only so that {} for a callback is not ambiguous.
+  template <class = void>
+  Operation<Result<MessageId>> send_async(detail::Given<Message> message, const SendOptions& options = {}) {
+    return Operation<Result<MessageId>>(
+        [this, message = std::move(message), options](Callback<Result<MessageId>> done) mutable {
+          return send_async(std::move(message), std::move(done), options);
+        });
+  }
+  template <class = void>
+  Operation<Result<Transaction>> prepare_async(
+      detail::Given<std::vector<Message>> messages,
+      detail::Given<TransactionOptions> options = detail::kDefault<TransactionOptions>) {
+    return Operation<Result<Transaction>>([this, messages = std::move(messages),
+                                           options = std::move(options)](Callback<Result<Transaction>> done) mutable {
+      return prepare_async(std::move(messages), std::move(done), options);
+    });
+  }
 
   // Looks up the state of a transaction or a send, such as one whose call failed with outcome_unknown.
   Result<TransactionInfo> outcome(const TransactionId& id);
@@ -149,6 +178,11 @@ class Producer {
 
   // Flushes, waits for running checkers, and fails whatever is left. The destructor does this too.
   void close();
+  // Like close(), but after `timeout` it fails the pending calls, and returns timed_out. The destructor then does not
+  // wait for running checkers either, so what they use must stay valid, or the process must exit.
+  Status close(std::chrono::milliseconds timeout);
+
+  [[nodiscard]] ClientStatus status() const;
 
  private:
   struct State;

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "halfmq/checker.hpp"
+#include "halfmq/operation.hpp"
 #include "halfmq/result.hpp"
 
 namespace halfmq {
@@ -19,7 +20,7 @@ class Producer;
 // decision to the checker, because the local work may have committed. One thread uses a handle at a time.
 class Transaction {
  public:
-  using Callback = std::function<void(Status)>;
+  using Callback = halfmq::Callback<Status>;
 
   Transaction(Transaction&&) noexcept = default;
   Transaction& operator=(Transaction&& other) noexcept;
@@ -36,6 +37,12 @@ class Transaction {
   // outlive them.
   Status commit_async(Callback done) { return decide_async(Verdict::commit, std::move(done)); }
   Status roll_back_async(Callback done) { return decide_async(Verdict::roll_back, std::move(done)); }
+  Operation<Status> commit_async() {
+    return Operation<Status>([this](Callback done) { return commit_async(std::move(done)); });
+  }
+  Operation<Status> roll_back_async() {
+    return Operation<Status>([this](Callback done) { return roll_back_async(std::move(done)); });
+  }
 
  private:
   friend class Producer;

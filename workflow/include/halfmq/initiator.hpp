@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "halfmq/admin.hpp"
+#include "halfmq/operation.hpp"
 
 namespace halfmq {
 
@@ -17,24 +18,24 @@ struct WorkflowOptions {
 
   // How failed steps are retried. By default, the delay doubles from 100 ms to 30 s. After `max_attempts`, by default
   // 10, the workflow is listed as stuck, and retries continue at the longest delay.
-  RetryPolicy retry;
+  RetryPolicy retry{};
 
   // If set, this topic gets one message when the workflow has finished. Its body is the workflow's id, and its tag is
   // "committed" or "rolled_back".
-  std::string outcome_topic;
+  std::string outcome_topic{};
 };
 
 struct Saga {
   struct Step {
-    std::string service;
-    std::string name;
-    std::string input;  // If empty, the step gets the saga's input.
+    std::string service{};
+    std::string name{};
+    std::string input{};  // If empty, the step gets the saga's input.
   };
 
-  std::string id;     // Up to 127 bytes of UTF-8, such as "order-17".
-  std::string input;  // Any bytes, up to 64 KiB.
-  std::vector<Step> steps;
-  WorkflowOptions options;
+  std::string id{};     // Up to 127 bytes of UTF-8, such as "order-17".
+  std::string input{};  // Any bytes, up to 64 KiB.
+  std::vector<Step> steps{};
+  WorkflowOptions options{};
 };
 
 // Starts and decides workflows. Thread-safe.
@@ -56,8 +57,16 @@ class Initiator {
   Result<WorkflowInfo> wait(const std::string& id, std::chrono::milliseconds patience = kPatience);
   // If this succeeds, `done` is called once, on the network thread. `done` must not block, nor hold or destroy the last
   // copy of this initiator.
-  Status run_async(const Saga& saga, std::function<void(Result<WorkflowInfo>)> done,
+  Status run_async(const Saga& saga, Callback<Result<WorkflowInfo>> done,
                    std::chrono::milliseconds patience = kPatience);
+  // The same, for an event loop to await. It is a template only so that {} for a callback is not ambiguous.
+  template <class = void>
+  Operation<Result<WorkflowInfo>> run_async(detail::Given<Saga> saga, std::chrono::milliseconds patience = kPatience) {
+    return Operation<Result<WorkflowInfo>>(
+        [this, saga = std::move(saga), patience](Callback<Result<WorkflowInfo>> done) {
+          return run_async(saga, std::move(done), patience);
+        });
+  }
 
   // Returns the workflow's current state, without waiting for it to finish.
   Result<WorkflowInfo> show(const std::string& id);
@@ -76,6 +85,8 @@ class Initiator {
   Status commit(const std::string& id);
   // Also works on a saga. Fails with conflict if the workflow has been committed.
   Status roll_back(const std::string& id, std::string_view reason = "");
+
+  [[nodiscard]] ClientStatus status() const;
 
  private:
   explicit Initiator(std::shared_ptr<client::Channel> channel) : channel_(std::move(channel)) {}

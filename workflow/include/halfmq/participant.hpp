@@ -12,10 +12,10 @@
 namespace halfmq {
 
 struct ParticipantOptions {
-  ConnectionOptions connection;
+  ConnectionOptions connection{};
 
   // The service's name. Any number of processes can serve one service, if they share its database.
-  std::string service;
+  std::string service{};
 
   // How many threads run the broker's commands.
   std::uint32_t concurrency = 4;
@@ -24,16 +24,16 @@ struct ParticipantOptions {
   // If the process is frozen or cut off for this long, its commands go to another.
   std::chrono::milliseconds lease = std::chrono::seconds(30);
 
-  TransactOptions transact;
-  Retention retention;
+  TransactOptions transact{};
+  Retention retention{};
 };
 
 // A service's part in a TCC transaction or a two-phase commit.
 struct Branch {
-  std::string workflow;  // The id, from the initiator.
-  std::string step;
-  std::string input;  // Any bytes, up to 64 KiB.
-  std::string key;    // Needed only to use one step several times in a workflow.
+  std::string workflow{};  // The id, from the initiator.
+  std::string step{};
+  std::string input{};  // Any bytes, up to 64 KiB.
+  std::string key{};    // Needed only to use one step several times in a workflow.
 };
 
 // Runs a service's steps in its database, as the broker commands. Thread-safe.
@@ -63,11 +63,17 @@ class Participant {
   // participant still answers checks and finishes orphaned prepared transactions. The destructor closes it too. Must
   // not be called from a step.
   Status close();
+  // Like close(), but after `timeout` it ends the running commands' transactions, and fails with timed_out. The
+  // destructor then does not wait for their functions either, so what they use must stay valid, or the process must
+  // exit.
+  Status close(std::chrono::milliseconds timeout);
+
+  [[nodiscard]] ClientStatus status() const;
 
  private:
   class Service;
 
-  static Result<Participant> start(const ParticipantOptions& options, std::shared_ptr<Database> database,
+  static Result<Participant> start(ParticipantOptions options, std::shared_ptr<Database> database,
                                    const std::vector<StepDefinition>& steps);
   explicit Participant(std::unique_ptr<Service> service);
 

@@ -87,13 +87,13 @@ class Steps {
   struct SagaStep {
     Action action;
     Reaction compensation;
-    Reaction when_empty;
+    Reaction when_empty{};
   };
   struct TccStep {
     Action action;  // The Try.
     Reaction confirm;
     Reaction cancel;
-    Reaction when_empty;
+    Reaction when_empty{};
   };
 
   Steps& saga(std::string name, const SagaStep& step) {

@@ -207,7 +207,7 @@ export const views = {
         return [[group.name, " ", group.paused && badge("paused")], each(group, (one) => one.topic),
           each(group, (one) => one.lag), each(group, (one) => one.in_flight), each(group, (one) => one.retrying),
           group.dead_letters > 0 ? link("dead-letters", { group: group.name }, group.dead_letters, "a.bad") : 0,
-          members.length > 0 ? members.map((/** @type {Item} */ one) => el("div", `${one.address} ${one.user}`))
+          members.length > 0 ? members.map((/** @type {Item} */ one) => el("div", `${one.name} ${one.address} ${one.user}`))
             : el("span.warn", "none")];
       }), "There are none."), more];
   },
@@ -227,8 +227,8 @@ export const views = {
   async clients(api) {
     const { items } = await api.get("clients");
     return [el("h1", "Connected clients"),
-      table(["Address", "Protocol", "User", "Produces as", "Consumes as", "Serves"],
-      items.map((/** @type {Item} */ one) => [one.address, [one.protocol, one.tls && ", TLS"], one.user,
-        one.produces.join(", "), one.consumes.join(", "), one.serves.join(", ")]), "There are none.")];
+      table(["Name", "Address", "Protocol", "User", "Produces as", "Consumes as", "Serves"],
+      items.map((/** @type {Item} */ one) => [one.name, one.address, [one.protocol, one.tls && ", TLS"],
+        one.user, one.produces.join(", "), one.consumes.join(", "), one.serves.join(", ")]), "There are none.")];
   },
 };

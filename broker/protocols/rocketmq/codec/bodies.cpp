@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/codec/bodies.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/json.hpp>

@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/codec/compression.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lz4frame.h>
 #define ZLIB_CONST
 #include <zlib.h>

@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/codec/incoming.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <ranges>

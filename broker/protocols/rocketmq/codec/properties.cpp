@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/codec/properties.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // Finds the queues that requests name.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fmt/ranges.h>
 #include <boost/json/serialize.hpp>

@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/codec/recall_handle.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>

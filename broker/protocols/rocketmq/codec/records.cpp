@@ -1,6 +1,7 @@
 #include "broker/protocols/rocketmq/codec/records.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <isa-l/crc.h>
 
 #include "broker/protocols/rocketmq/codec/bytes.hpp"

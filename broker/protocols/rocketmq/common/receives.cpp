@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/common/receives.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace halfmq::broker::rocketmq {
 

@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/common/send_handler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/state/message_location.hpp"
 #include "proto/text.hpp"

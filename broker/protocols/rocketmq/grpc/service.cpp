@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/grpc/service.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "broker/protocols/rocketmq/grpc/producing.hpp"
 #include "broker/protocols/rocketmq/grpc/starting.hpp"
@@ -27,7 +27,7 @@ class Decoder {
   // Throws wire::MalformedFrame.
   template <class Request>
   Request& as() {
-    Request& request = *google::protobuf::Arena::CreateMessage<Request>(&arena_);
+    Request& request = *Request::default_instance().New(&arena_);
     if (message_.size() <= kSmallRequest) {
       wire::decode(message_, request);
     } else {

@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/grpc/session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "broker/protocols/rocketmq/grpc/streams.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <nghttp2/nghttp2.h>
 
 #include <algorithm>
@@ -368,7 +368,7 @@ Streams::Stream* Streams::find_open(StreamId id) const {
 void append_message(std::string& frames, const google::protobuf::MessageLite& message) {
   put<std::uint8_t>(frames, 0);
   put<std::uint32_t>(frames, message.ByteSizeLong());
-  message.AppendToString(&frames);
+  std::ignore = message.AppendToString(&frames);
 }
 
 }  // namespace halfmq::broker::rocketmq::grpc

@@ -1,6 +1,7 @@
 #include "broker/protocols/rocketmq/grpc/translate.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "broker/protocols/rocketmq/remoting/client_calls.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <boost/json/serialize.hpp>

@@ -1,5 +1,7 @@
 #include "broker/protocols/rocketmq/remoting/configs.hpp"
 
+#include <fmt/ranges.h>
+
 #include "broker/core/common/catalog.hpp"
 #include "broker/protocols/rocketmq/codec/queues.hpp"
 

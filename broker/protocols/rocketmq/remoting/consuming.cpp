@@ -1,5 +1,7 @@
 #include "broker/protocols/rocketmq/remoting/consuming.hpp"
 
+#include <fmt/ranges.h>
+
 #include <boost/json/serialize.hpp>
 #include <boost/json/value_from.hpp>
 #include <set>

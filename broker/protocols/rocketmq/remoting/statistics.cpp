@@ -1,5 +1,7 @@
 #include "broker/protocols/rocketmq/remoting/statistics.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <boost/json/parse.hpp>
 

@@ -1,4 +1,4 @@
-#include "bench/harness/socket.hpp"
+#include "testing/socket.hpp"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bench/harness/process.hpp"
-#include "bench/harness/socket.hpp"
+#include "testing/process.hpp"
+#include "testing/socket.hpp"
 
 namespace halfmq::harness {
 
@@ -13,7 +13,8 @@ namespace halfmq::harness {
 class BrokerProcess {
  public:
   explicit BrokerProcess(std::vector<std::string> flags = {},
-                         const std::filesystem::path& parent = std::filesystem::temp_directory_path());
+                         const std::filesystem::path& parent = std::filesystem::temp_directory_path(),
+                         std::string program = sibling_program("halfmq-broker"));
 
   [[nodiscard]] const std::string& address() const { return native_.address(); }
   [[nodiscard]] const std::string& rocketmq_address() const { return rocketmq_.address(); }
@@ -32,6 +33,7 @@ class BrokerProcess {
 
  private:
   TemporaryDirectory directory_;
+  std::string program_;
   std::vector<std::string> flags_;
   ReservedPort native_;
   ReservedPort rocketmq_;

@@ -1,4 +1,4 @@
-#include "bench/harness/broker_process.hpp"
+#include "testing/broker_process.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -6,8 +6,8 @@
 
 namespace halfmq::harness {
 
-BrokerProcess::BrokerProcess(std::vector<std::string> flags, const std::filesystem::path& parent)
-    : directory_(parent), flags_(std::move(flags)) {
+BrokerProcess::BrokerProcess(std::vector<std::string> flags, const std::filesystem::path& parent, std::string program)
+    : directory_(parent), program_(std::move(program)), flags_(std::move(flags)) {
   start();
 }
 
@@ -17,15 +17,9 @@ int BrokerProcess::stop(int signal) {
 }
 
 void BrokerProcess::start() {
-  std::vector<std::string> command{sibling_program("halfmq-broker"),
-                                   "--data-dir",
-                                   data_dir(),
-                                   "--listen",
-                                   address(),
-                                   "--rocketmq-listen",
-                                   rocketmq_address(),
-                                   "--admin-listen",
-                                   admin_address()};
+  std::vector<std::string> command{program_,           "--data-dir",     data_dir(),
+                                   "--listen",         address(),        "--rocketmq-listen",
+                                   rocketmq_address(), "--admin-listen", admin_address()};
   // The port below a reserved one may be reserved for another broker.
   if (std::ranges::count(flags_, "--no-vip-channel=false") == 0) command.emplace_back("--no-vip-channel");
   command.insert(command.end(), flags_.begin(), flags_.end());

@@ -1,4 +1,4 @@
-#include "bench/harness/process.hpp"
+#include "testing/process.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -78,6 +78,7 @@ Process::Process(std::vector<std::string> command, Options options) {
     if (!inherited.starts_with("HALFMQ_") && std::ranges::none_of(options.environment, overrides))
       options.environment.emplace_back(inherited);
   }
+  const std::string complaint = "cannot run " + command.front() + "; is it installed?\n";
   const auto arguments = as_argv(command);
   const auto environment = as_argv(options.environment);
 
@@ -92,6 +93,7 @@ Process::Process(std::vector<std::string> command, Options options) {
   redirect(STDERR_FILENO, errors, O_WRONLY | O_CREAT);
   ::closefrom(STDERR_FILENO + 1);
   ::execvpe(arguments.front(), arguments.data(), environment.data());
+  std::ignore = ::write(STDERR_FILENO, complaint.data(), complaint.size());
   ::_exit(kCannotRunStatus);
 }
 

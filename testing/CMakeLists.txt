@@ -1,0 +1,6 @@
+halfmq_sdk(testing broker.cpp broker_process.cpp check_adapter.cpp process.cpp socket.cpp)
+target_link_libraries(halfmq_testing PUBLIC halfmq::client)
+if(HALFMQ_BUILD_PROGRAMS)
+  target_compile_definitions(halfmq_testing INTERFACE HALFMQ_BROKER_PROGRAM="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/halfmq-broker")
+  add_dependencies(halfmq_testing halfmq-broker)
+endif()
