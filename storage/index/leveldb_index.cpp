@@ -75,11 +75,11 @@ class OverlayEnv final : public leveldb::EnvWrapper {
   UnmappedEnv disk_;
 };
 
-// The caller has a cache of its own.
+// The caller has a cache of its own, but LevelDB's small one stays on. With many topics the snapshot's row has
+// megabytes, and every seek that lands in its block would decompress it again.
 const leveldb::ReadOptions kReading = [] {
   leveldb::ReadOptions options;
   options.verify_checksums = true;
-  options.fill_cache = false;
   return options;
 }();
 
