@@ -53,7 +53,7 @@ if(HALFMQ_BUILD_PROGRAMS)
 
   add_custom_target(programs) # Everything but the tests.
   add_custom_target(sdks DEPENDS halfmq_consumer halfmq_databases halfmq_producer halfmq_testing halfmq_workflow)
-  foreach(folder storage backup cli/flags broker cli)
+  foreach(folder storage backup cli/flags cli/listing broker cli)
     add_subdirectory(${folder})
   endforeach()
   if(PROJECT_IS_TOP_LEVEL OR HALFMQ_BUILD_TESTS)

@@ -26,6 +26,11 @@ ServerHooks tune_allocator() {
 #endif
 }
 
+Credentials unless_expired(const Settings& settings, Credentials credentials) {
+  if (const auto complaint = settings.expired(credentials)) throw flags::BadUsage(*complaint);
+  return credentials;
+}
+
 void start(const CLI::App& app, Settings& settings) {
   ::umask(S_IRWXG | S_IRWXO);  // LevelDB's files would be open to everybody.
   if (app.got_subcommand("verify")) return run_verify(settings.resolve_data_dir());
@@ -36,15 +41,20 @@ void start(const CLI::App& app, Settings& settings) {
     return run_repair(settings.resolve_data_dir(), app.get_subcommand("repair")->count("--leave-cluster") > 0);
 
   const ServerOptions options = settings.resolve();
+  if (app.got_subcommand("check-config")) unless_expired(settings, options.credentials);
   if (!app.get_subcommands().empty()) {
     for (const std::string& warning : settings.warnings()) fmt::print(stderr, "halfmq-broker: {}\n", warning);
     return fmt::print("{}", app.got_subcommand("print-config") ? settings.effective() : "The settings are valid.\n");
   }
-  // A terminal that closes sends this, and so does a tool that rotates logs.
+  // A reload that comes before the server listens for it must not end the process.
   std::ignore = std::signal(SIGHUP, SIG_IGN);
   const Logging logging;
   for (const std::string& warning : settings.warnings()) spdlog::warn("{}", warning);
-  serve(options, tune_allocator());
+  // Clients that verify no certificate still work, so a broker that restarts by itself must not stay down for this.
+  if (const auto complaint = settings.expired(options.credentials)) spdlog::warn("{}", *complaint);
+  ServerHooks hooks = tune_allocator();
+  hooks.reread_credentials = [&settings] { return unless_expired(settings, settings.read_credentials()); };
+  serve(options, hooks);
 }
 
 void define(CLI::App& app, std::optional<Settings>& settings) {

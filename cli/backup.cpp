@@ -83,6 +83,9 @@ void back_up(const Globals& globals, const std::string& path) {
   const backup::Taken taken = backup::take_backup(
       directory, {std::bind_front(ask_for_part, std::ref(channel)), std::bind_front(&ProgressLine::show, &line),
                   std::random_device()(), now.time_since_epoch().count()});
+  wire::Request done;
+  done.mutable_note_backup();
+  std::ignore = channel.call(done, {});  // The backup is good even if the broker does not hear of it.
   print_backup(globals, path, taken.manifest, taken.added_bytes);
 }
 

@@ -41,7 +41,7 @@ ClusterInfo await_cluster(const ConnectionOptions& connection, const std::functi
 
 }  // namespace
 
-void show_cluster(const Globals& globals) {
+void show_cluster(const Globals& globals, bool with_history) {
   constexpr std::array kRoles{"unreachable", "leader", "follower", "learner"};
   const ClusterInfo cluster = cluster_status(globals.connection).value();
   json::array rows;
@@ -54,13 +54,18 @@ void show_cluster(const Globals& globals) {
                                 {"client_address", unless_empty(node.client_address)},
                                 {"problem", unless_empty(node.problem)}});
   }
+  json::array elections;
+  for (const auto& [term, leader, time] : cluster.elections)
+    elections.push_back(json::object{{"term", term}, {"leader", leader}, {"time", to_json(time)}});
   if (globals.json) {
     return print_json(json::object{{"term", cluster.term},
                                    {"spare_nodes", cluster.spare_nodes},
                                    {"feature_level", cluster.feature_level},
                                    {"held", cluster.is_held},
                                    {"problem", unless_empty(cluster.problem)},
-                                   {"nodes", rows}});
+                                   {"nodes", rows},
+                                   {"elections", elections},
+                                   {"last_backup_at", to_json(cluster.last_backup_at)}});
   }
   for (json::value& row : rows) {
     if (const json::value& percent = row.at("copied_percent"); !percent.is_null())
@@ -68,6 +73,10 @@ void show_cluster(const Globals& globals) {
   }
   print_list(globals, rows, {"peer", "role", "term", "lag_bytes", "client_address", "problem"});
   print(summary_of(cluster) + "\n");
+  if (!with_history) return;
+  print("\n");
+  print_object(globals, {{"last_backup", cluster.last_backup_at ? to_json(cluster.last_backup_at) : "none"},
+                         {"elections", elections}});
 }
 
 void transfer_leadership(const Globals& globals, const std::string& peer) {

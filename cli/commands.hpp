@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/listing/listing.hpp"
 #include "halfmq/admin.hpp"
 #include "halfmq/database.hpp"
 #include "halfmq/receiver.hpp"
@@ -15,6 +16,7 @@ namespace halfmq::cli {
 struct Globals {
   ConnectionOptions connection;
   bool json = false;
+  listing::Options listing;  // For the commands that print a list.
 };
 
 struct MessageArguments {
@@ -41,6 +43,7 @@ struct ConsumeArguments {
 struct SeekArguments {
   std::optional<Timestamp> to;
   SeekOptions options;
+  bool dry_run = false;
 };
 
 struct LetterArguments {
@@ -64,6 +67,7 @@ void find_messages(const Globals& globals, const std::string& key);
 void cancel_message(const Globals& globals, const std::string& id);
 
 void list_dead_letters(const Globals& globals, const std::string& group);
+void export_dead_letters(const Globals& globals, const std::string& group, const LetterArguments& arguments);
 void show_dead_letter(const Globals& globals, const std::string& group, const std::string& id);
 void redrive_dead_letters(const Globals& globals, const std::string& group, const LetterArguments& arguments);
 void purge_dead_letters(const Globals& globals, const std::string& group, const LetterArguments& arguments);
@@ -71,6 +75,7 @@ void purge_dead_letters(const Globals& globals, const std::string& group, const 
 void list_workflows(const Globals& globals, bool only_stuck);
 void show_workflow(const Globals& globals, const std::string& id);
 void retry_workflow(const Globals& globals, const std::string& id);
+void pause_workflow(const Globals& globals, const std::string& id, bool paused);
 // `number` counts from 1. Zero means the only step that is under way.
 void resolve_workflow(const Globals& globals, const std::string& id, std::uint32_t number, bool force);
 void abort_workflow(const Globals& globals, const std::string& id, const std::string& reason, bool force);
@@ -84,7 +89,7 @@ void verify_backup(const Globals& globals, const std::string& path);
 void list_losses(const Globals& globals);
 void resume_broker(const Globals& globals, bool force);
 
-void show_cluster(const Globals& globals);
+void show_cluster(const Globals& globals, bool with_history);
 // An empty `peer` lets the leader choose.
 void remove_node(const Globals& globals, const std::string& peer);
 void transfer_leadership(const Globals& globals, const std::string& peer);
@@ -93,7 +98,8 @@ void list_topics(const Globals& globals);
 void show_topic(const Globals& globals, const std::string& name);
 void peek_topic(const Globals& globals, const std::string& name, const PeekOptions& options);
 void create_topic(const Globals& globals, const std::string& name, std::uint32_t queues);
-void limit_topic(const Globals& globals, const std::string& name, const TopicLimits& limits);
+void widen_topic(const Globals& globals, const std::string& name, std::uint32_t queues);
+void limit_topic(const Globals& globals, const std::string& name, const LimitChanges& changes);
 void delete_topic(const Globals& globals, const std::string& name, bool force);
 
 void list_groups(const Globals& globals);

@@ -13,6 +13,11 @@ MessageId parse_id(const std::string& text) {
                         " is not a transaction id such as 6a1f03c2be4d1c07-42, or a message's, which adds .0");
 }
 
+void add_fields(json::object& object, Trouble trouble) {
+  object["trouble"] = unless_empty(trouble != Trouble::none ? to_string(trouble) : "");
+  object["severity"] = static_cast<int>(trouble);
+}
+
 void add_fields(json::object& object, const Message& message) {
   object["topic"] = message.topic;
   object["tag"] = message.tag;

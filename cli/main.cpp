@@ -63,6 +63,15 @@ CLI::App& add_noun(CLI::App& app, const std::string& name, const std::string& de
   return added;
 }
 
+CLI::App& add_listing(CLI::App& app, Arguments& args) {
+  listing::Options& options = args.globals.listing;
+  app.add_option("--filter", options.filter, "Only the rows that have each of these words")->type_name("WORDS");
+  app.add_option("--sort", options.sort, "Fields of the JSON output; --sort=-NAME puts the highest first")
+      ->type_name("NAME,...");
+  flags::add_count(app, "--limit", args.limit, "Only the first rows");
+  return *app.parse_complete_callback([&] { options.limit = args.limit > 0 ? args.limit : options.limit; });
+}
+
 CLI::App& add_command(CLI::App& parent, const std::string& name, Operands operands, const std::string& description,
                       std::function<void()> action) {
   CLI::App& added = *parent.add_subcommand(name, description);

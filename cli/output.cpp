@@ -1,6 +1,5 @@
 #include "cli/output.hpp"
 
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>
@@ -12,6 +11,8 @@
 #include <iostream>
 #include <system_error>
 
+#include "cli/flags/flags.hpp"
+#include "cli/listing/csv.hpp"
 #include "proto/text.hpp"
 
 namespace halfmq::cli {
@@ -23,6 +24,7 @@ std::string cell(const json::value& value) {
   if (value.is_null()) return "-";
   if (value.is_bool()) return value.get_bool() ? "yes" : "no";
   if (value.is_string()) return wire::printable(value.get_string());
+  if (value.is_double()) return fmt::format("{:.1f}", value.get_double());
   if (!value.is_array()) return json::serialize(value);
   Row items;
   for (const auto& item : value.get_array()) items.push_back(cell(item));
@@ -74,6 +76,17 @@ void print_list(const Globals& globals, const json::array& rows, const std::vect
   globals.json ? print_json(rows) : print(table(rows, columns));
 }
 
+void print_listing(const Globals& globals, json::array rows, const std::vector<std::string_view>& columns,
+                   const std::string& worst_first) try {
+  listing::Options options = globals.listing;
+  if (options.sort.empty() && !globals.json) options.sort = worst_first;
+  listing::Listing listing(options);
+  for (json::value& row : rows) listing.add(std::move(row.as_object()));
+  print_list(globals, listing.take(), columns);
+} catch (const std::invalid_argument& mistake) {
+  throw flags::BadUsage(mistake.what());
+}
+
 void print_object(const Globals& globals, const json::object& object) {
   if (globals.json) return print_json(object);
   std::vector<Row> fields;
@@ -112,8 +125,7 @@ void confirm(const std::string& question) {
 
 json::value to_json(std::optional<Timestamp> time) {
   if (!time) return nullptr;
-  const auto utc = fmt::gmtime(std::chrono::system_clock::to_time_t(*time));
-  return json::string(fmt::format("{:%FT%T}.{:03}Z", utc, time->time_since_epoch().count() % 1000));
+  return json::string(listing::format_time(time->time_since_epoch().count()));
 }
 
 }  // namespace halfmq::cli

@@ -22,6 +22,9 @@ void print_json(const json::value& value);
 
 // `columns` are the keys that the table shows. JSON output has all keys.
 void print_list(const Globals& globals, const json::array& rows, const std::vector<std::string_view>& columns);
+// As print_list(), after --filter, --sort and --limit. Unless --sort is given, a table is sorted by `worst_first`.
+void print_listing(const Globals& globals, json::array rows, const std::vector<std::string_view>& columns,
+                   const std::string& worst_first);
 
 // For people, a line for each field that has a value; a list of objects becomes a table below them.
 void print_object(const Globals& globals, const json::object& object);

@@ -13,6 +13,7 @@ struct Arguments {
   ConsumeArguments consume;
   GroupSettings settings;
   TopicLimits limits;
+  LimitChanges limit_changes;
   SeekArguments seek;
   LetterArguments letters;
   std::string password_file;
@@ -22,9 +23,11 @@ struct Arguments {
   std::string reason = "an operator has aborted it";
   std::optional<Timestamp> from;
   std::uint32_t last = 10;
+  std::uint32_t limit = 0;
   std::uint32_t queues = 0;
   std::uint32_t step = 0;
   bool stuck = false;
+  bool history = false;
   bool upgrade = false;
   bool verify = false;
   bool force = false;
@@ -37,6 +40,9 @@ CLI::App& add_noun(CLI::App& app, const std::string& name, const std::string& de
 using Operands = std::initializer_list<std::pair<const char*, std::string&>>;
 CLI::App& add_command(CLI::App& parent, const std::string& name, Operands operands, const std::string& description,
                       std::function<void()> action);
+
+// Gives a command that prints a list the options --filter, --sort and --limit.
+CLI::App& add_listing(CLI::App& app, Arguments& args);
 
 inline void add_force(CLI::App& app, bool& force) { app.add_flag("--force", force, "Do not ask first"); }
 

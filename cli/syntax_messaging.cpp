@@ -62,7 +62,7 @@ void define_txn(CLI::App& txn, Arguments& args) {
               [&] { show_transaction(globals, args.name); });
   CLI::App& list = add_command(txn, "list", {}, "List the open transactions",
                                [&] { list_transactions(globals, args.group, args.stuck); });
-  list.add_option("--group", args.group, "Only those of this producer group");
+  add_listing(list, args).add_option("--group", args.group, "Only those of this producer group");
   list.add_flag("--stuck", args.stuck, "Only those that are stuck");
 }
 

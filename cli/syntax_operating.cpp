@@ -6,7 +6,7 @@ namespace {
 
 void define_topic(CLI::App& topic, Arguments& args) {
   const Operands name{{"TOPIC", args.name}};
-  add_command(topic, "list", {}, "List the topics", [&] { list_topics(args.globals); });
+  add_listing(add_command(topic, "list", {}, "List the topics", [&] { list_topics(args.globals); }), args);
   add_command(topic, "show", name, "Show a topic", [&] { show_topic(args.globals, args.name); });
   CLI::App& peek = add_command(topic, "peek", name, "Print its latest messages, for no group; this settles nothing",
                                [&] { peek_topic(args.globals, args.name, {args.last, args.from}); });
@@ -16,11 +16,24 @@ void define_topic(CLI::App& topic, Arguments& args) {
   CLI::App& create =
       add_command(topic, "create", name, "Create a topic", [&] { create_topic(args.globals, args.name, args.queues); });
   flags::add_count(create, "--queues", args.queues, "How many queues it has")->default_str("4");
+  CLI::App& widen = add_command(topic, "widen", name, "Add queues to a topic; none can be taken away again",
+                                [&] { widen_topic(args.globals, args.name, args.queues); });
+  flags::add_count(widen, "--queues", args.queues, "How many queues it is to have")->required();
   CLI::App& limit =
-      add_command(topic, "limit", name, "Have a topic drop messages, read or not; a limit that is left out is lifted",
-                  [&] { limit_topic(args.globals, args.name, args.limits); });
-  flags::add_duration(limit, "--max-age", args.limits.max_age, "Drop those that are older");
-  flags::add_size(limit, "--max-size", args.limits.max_bytes, "Drop the oldest while it holds more");
+      add_command(topic, "limit", name, "Have a topic drop messages, read or not; a limit that is left out stays", [&] {
+        if (args.limits.max_age.count() > 0) args.limit_changes.max_age = args.limits.max_age;
+        if (args.limits.max_bytes > 0) args.limit_changes.max_bytes = args.limits.max_bytes;
+        limit_topic(args.globals, args.name, args.limit_changes);
+      });
+  CLI::Option* age = flags::add_duration(limit, "--max-age", args.limits.max_age, "Drop those that are older");
+  CLI::Option* size =
+      flags::add_size(limit, "--max-size", args.limits.max_bytes, "Drop the oldest while it holds more");
+  limit.add_flag_callback(
+           "--no-max-age", [&] { args.limit_changes.max_age.emplace(0); }, "Lift that limit")
+      ->excludes(age);
+  limit.add_flag_callback(
+           "--no-max-size", [&] { args.limit_changes.max_bytes = 0; }, "Lift that limit")
+      ->excludes(size);
   add_force(add_command(topic, "delete", name, "Delete a topic and its messages",
                         [&] { delete_topic(args.globals, args.name, args.force); }),
             args.force);
@@ -43,8 +56,9 @@ void add_settings(CLI::App& app, GroupSettings& settings) {
 void define_group(CLI::App& group, Arguments& args) {
   const Globals& globals = args.globals;
   const Operands name{{"GROUP", args.group}};
-  add_command(group, "list", {}, "List the consumer groups", [&] { list_groups(globals); });
-  add_command(group, "show", name, "Show a group and its backlog", [&] { show_group(globals, args.group); });
+  add_listing(add_command(group, "list", {}, "List the consumer groups", [&] { list_groups(globals); }), args);
+  add_command(group, "show", name, "Show a group, its backlog and its members",
+              [&] { show_group(globals, args.group); });
   add_settings(
       add_command(group, "create", name, "Create a group", [&] { create_group(globals, args.group, args.settings); }),
       args.settings);
@@ -64,7 +78,10 @@ void define_group(CLI::App& group, Arguments& args) {
                                  [&] { rewind_group(globals, args.group, args.seek); });
   flags::add_past(rewind, "--to", args.seek.to, "Where it goes back to")->required();
   rewind.add_flag("--force", args.seek.options.force, "Go past the dedup window, where messages can take effect twice");
-  for (CLI::App* seek : {&skip, &rewind}) seek->add_option("--topic", args.seek.options.topic, "Only in this topic");
+  for (CLI::App* seek : {&skip, &rewind}) {
+    seek->add_option("--topic", args.seek.options.topic, "Only in this topic");
+    seek->add_flag("--dry-run", args.seek.dry_run, "Only say how many messages it would affect");
+  }
 
   add_filter(add_command(group, "filter", {{"GROUP", args.group}, {"TOPIC", args.name}},
                          "Change which messages a group takes from a topic; without an option, it takes all",
@@ -82,7 +99,14 @@ void define_group(CLI::App& group, Arguments& args) {
 void define_dead_letter(CLI::App& letter, Arguments& args) {
   const Globals& globals = args.globals;
   const Operands group{{"GROUP", args.group}};
-  add_command(letter, "list", group, "List a group's dead letters", [&] { list_dead_letters(globals, args.group); });
+  add_listing(add_command(letter, "list", group, "List a group's dead letters",
+                          [&] { list_dead_letters(globals, args.group); }),
+              args);
+  CLI::App& write = add_command(letter, "export", group, "Print them with their messages, as CSV or with --json",
+                                [&] { export_dead_letters(globals, args.group, args.letters); });
+  write.add_option("ID", args.letters.ids, "Only these");
+  write.add_option("--filter", args.globals.listing.filter, "Only those that 'list' shows with this filter")
+      ->type_name("WORDS");
   add_command(letter, "show", {{"GROUP", args.group}, {"ID", args.name}}, "Show one, with its content",
               [&] { show_dead_letter(globals, args.group, args.name); });
   CLI::App& redrive = add_command(letter, "redrive", group, "Deliver them again, to that group alone",
@@ -99,12 +123,15 @@ void define_dead_letter(CLI::App& letter, Arguments& args) {
 void define_workflow(CLI::App& workflow, Arguments& args) {
   const Globals& globals = args.globals;
   const Operands id{{"ID", args.name}};
-  add_command(workflow, "list", {}, "List the open workflows", [&] {
-    list_workflows(globals, args.stuck);
-  }).add_flag("--stuck", args.stuck, "Only those that need a person");
+  add_listing(
+      add_command(workflow, "list", {}, "List the open workflows", [&] { list_workflows(globals, args.stuck); }), args)
+      .add_flag("--stuck", args.stuck, "Only those that need a person");
   add_command(workflow, "show", id, "Show one, step by step", [&] { show_workflow(globals, args.name); });
   add_command(workflow, "retry", id, "Try what it is waiting for again, now",
               [&] { retry_workflow(globals, args.name); });
+  add_command(workflow, "pause", id, "Send no more commands for it, so that you can do a step by hand",
+              [&] { pause_workflow(globals, args.name, true); });
+  add_command(workflow, "resume", id, "Let a paused one go on", [&] { pause_workflow(globals, args.name, false); });
   CLI::App& resolve = add_command(workflow, "resolve", id, "Record that you have confirmed or undone a step by hand",
                                   [&] { resolve_workflow(globals, args.name, args.step, args.force); });
   flags::add_count(resolve, "--step", args.step, "Its number, if the workflow is waiting for several");
@@ -116,7 +143,9 @@ void define_workflow(CLI::App& workflow, Arguments& args) {
 }
 
 void define_cluster(CLI::App& cluster, Arguments& args) {
-  add_command(cluster, "status", {}, "Show each node's role and lag", [&] { show_cluster(args.globals); });
+  add_command(cluster, "status", {}, "Show each node's role and lag", [&] {
+    show_cluster(args.globals, args.history);
+  }).add_flag("--history", args.history, "Also show the last backup and the last elections");
   add_command(cluster, "transfer", {}, "Have another node lead", [&] {
     transfer_leadership(args.globals, args.name);
   }).add_option("PEER", args.name, "Its address in --peers; by default the follower that is furthest along");

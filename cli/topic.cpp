@@ -3,8 +3,8 @@
 #include <boost/json/value_from.hpp>
 #include <numeric>
 
+#include "cli/describe.hpp"
 #include "cli/flags/flags.hpp"
-#include "cli/output.hpp"
 
 namespace halfmq::cli {
 namespace {
@@ -14,16 +14,22 @@ std::uint64_t messages_in(const TopicInfo& topic) {
 }
 
 json::object describe(const TopicInfo& topic) {
-  return {{"name", topic.name},
-          {"queues", topic.queue_sizes.size()},
-          {"messages", messages_in(topic)},
-          {"pending", topic.pending},
-          {"bytes", topic.bytes},
-          {"max_age", topic.limits.max_age.count() > 0 ? json::value(flags::format_duration(topic.limits.max_age))
-                                                       : json::value()},
-          {"max_bytes", topic.limits.max_bytes > 0 ? json::value(topic.limits.max_bytes) : json::value()},
-          {"queue_sizes", json::value_from(topic.queue_sizes)},
-          {"open", topic.open_transactions ? json::value(*topic.open_transactions) : json::value()}};
+  json::object object{
+      {"name", topic.name},
+      {"queues", topic.queue_sizes.size()},
+      {"messages", messages_in(topic)},
+      {"pending", topic.pending},
+      {"bytes", topic.bytes},
+      {"max_age",
+       topic.limits.max_age.count() > 0 ? json::value(flags::format_duration(topic.limits.max_age)) : json::value()},
+      {"max_bytes", topic.limits.max_bytes > 0 ? json::value(topic.limits.max_bytes) : json::value()},
+      {"queue_sizes", json::value_from(topic.queue_sizes)},
+      {"open", topic.open_transactions ? json::value(*topic.open_transactions) : json::value()},
+      {"stored_rate", topic.stored_rate},
+      {"backlog", topic.backlog},
+      {"oldest_at", to_json(topic.oldest_at)}};
+  add_fields(object, topic.trouble);
+  return object;
 }
 
 }  // namespace
@@ -31,11 +37,20 @@ json::object describe(const TopicInfo& topic) {
 void list_topics(const Globals& globals) {
   json::array rows;
   for (const TopicInfo& topic : connect_admin(globals).topics().value()) rows.push_back(describe(topic));
-  print_list(globals, rows, {"name", "queues", "messages", "pending", "open"});
+  print_listing(globals, std::move(rows), {"name", "queues", "messages", "pending", "open", "backlog", "trouble"},
+                "-severity");
 }
 
 void show_topic(const Globals& globals, const std::string& name) {
-  print_object(globals, describe(connect_admin(globals).topic(name).value()));
+  const TopicInfo topic = connect_admin(globals).topic(name).value();
+  json::object object = describe(topic);
+  json::array& readers = object["readers"].emplace_array();
+  for (const auto& reader : topic.readers) {
+    json::object row{{"group", reader.group}, {"backlog", reader.backlog}, {"oldest_at", to_json(reader.oldest_at)}};
+    add_fields(row, reader.trouble);
+    readers.push_back(std::move(row));
+  }
+  print_object(globals, object);
 }
 
 void create_topic(const Globals& globals, const std::string& name, std::uint32_t queues) {
@@ -43,8 +58,17 @@ void create_topic(const Globals& globals, const std::string& name, std::uint32_t
   print_done(globals, "topic", name, "created");
 }
 
-void limit_topic(const Globals& globals, const std::string& name, const TopicLimits& limits) {
-  connect_admin(globals).limit_topic(name, limits).value();
+void widen_topic(const Globals& globals, const std::string& name, std::uint32_t queues) {
+  connect_admin(globals).widen_topic(name, queues).value();
+  print_done(globals, "topic", name, "widened");
+}
+
+void limit_topic(const Globals& globals, const std::string& name, const LimitChanges& changes) {
+  if (!changes.max_age && !changes.max_bytes)
+    throw flags::BadUsage("give --max-age or --max-size, or lift a limit with --no-max-age or --no-max-size");
+  Admin admin = connect_admin(globals);
+  admin.change_limits(name, changes).value();
+  const TopicLimits limits = admin.topic(name)->limits;
   print_done(globals, "topic", name, limits.max_age.count() > 0 || limits.max_bytes > 0 ? "limited" : "unlimited");
 }
 

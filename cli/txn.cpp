@@ -70,7 +70,8 @@ void list_transactions(const Globals& globals, const std::string& group, bool on
   for (const TransactionInfo& txn : connect_admin(globals).open_transactions().value()) {
     if ((group.empty() || txn.group == group) && (txn.stuck || !only_stuck)) rows.push_back(describe(txn));
   }
-  print_list(globals, rows, {"id", "group", "checker", "prepared_at", "checks", "stuck", "topics"});
+  print_listing(globals, std::move(rows), {"id", "group", "checker", "prepared_at", "checks", "stuck", "topics"},
+                "-stuck,prepared_at");
 }
 
 }  // namespace halfmq::cli

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <iostream>
+
 #include "cli/describe.hpp"
 #include "proto/text.hpp"
 
@@ -27,6 +29,7 @@ json::object summarise(const WorkflowInfo& workflow) {
           {"state", to_string(workflow.state)},
           {"started_at", to_json(workflow.started_at)},
           {"stuck", workflow.stuck_step.has_value()},
+          {"paused", workflow.paused},
           {"step", unless_empty(title_of(step))},
           {"failures", step.failures},
           {"error", as_text(step.error)}};
@@ -38,6 +41,7 @@ json::object describe_step(const Globals& globals, const StepInfo& step, std::si
                       {"key", unless_empty(step.key)},
                       {"state", to_string(step.state)},
                       {"by_hand", step.resolved_by_hand},
+                      {"at_work", step.is_at_work},
                       {"failures", step.failures},
                       {"retry_at", to_json(step.retry_at)},
                       {"input", as_text(step.input)},
@@ -56,13 +60,21 @@ std::size_t only_step_under_way(const WorkflowInfo& workflow) {
                                : fmt::format("the workflow is waiting for {} steps; choose one with --step", count));
 }
 
+WorkflowInfo unfinished(Admin& admin, const std::string& id) {
+  WorkflowInfo workflow = admin.workflow(id).value();
+  if (workflow.finished_at) throw std::runtime_error("the workflow has finished");
+  return workflow;
+}
+
 }  // namespace
 
 void list_workflows(const Globals& globals, bool only_stuck) {
   json::array rows;
   for (const WorkflowInfo& workflow : connect_admin(globals).open_workflows(only_stuck).value())
     rows.push_back(summarise(workflow));
-  print_list(globals, rows, {"id", "mode", "state", "started_at", "stuck", "step", "failures", "error"});
+  print_listing(globals, std::move(rows),
+                {"id", "mode", "state", "started_at", "stuck", "paused", "step", "failures", "error"},
+                "-stuck,-paused");
 }
 
 void show_workflow(const Globals& globals, const std::string& id) {
@@ -73,6 +85,8 @@ void show_workflow(const Globals& globals, const std::string& id) {
   print_object(globals, {{"id", workflow.id},
                          {"mode", to_string(workflow.mode)},
                          {"state", to_string(workflow.state)},
+                         {"paused", workflow.paused},
+                         {"withheld", unless_empty(workflow.withheld)},
                          {"decided_by", decider == DecidedBy::producer
                                             ? "initiator"
                                             : unless_empty(decider == DecidedBy::nobody ? "" : to_string(decider))},
@@ -88,9 +102,23 @@ void show_workflow(const Globals& globals, const std::string& id) {
 
 void retry_workflow(const Globals& globals, const std::string& id) {
   Admin admin = connect_admin(globals);
-  if (admin.workflow(id)->finished_at) throw std::runtime_error("the workflow has finished");
+  const WorkflowInfo workflow = unfinished(admin, id);
   admin.retry_workflow(id).value();
-  print_done(globals, "workflow", id, "retried");
+  const auto unserved = std::ranges::find_if(workflow.steps, &StepInfo::is_unserved);
+  if (unserved == workflow.steps.end()) return print_done(globals, "workflow", id, "retried");
+  throw std::runtime_error("no participant of service " + unserved->service + " is connected; the retry waits for one");
+}
+
+void pause_workflow(const Globals& globals, const std::string& id, bool paused) {
+  Admin admin = connect_admin(globals);
+  admin.pause_workflow(id, paused).value();
+  const WorkflowInfo workflow = admin.workflow(id).value();
+  print_done(globals, "workflow", id, paused ? "paused" : "resumed");
+  for (const StepInfo& step : workflow.steps) {
+    if (step.is_at_work)
+      std::cerr << "A participant is still at work on " << wire::printable(title_of(step))
+                << "; see 'halfmq workflow show'.\n";
+  }
 }
 
 void resolve_workflow(const Globals& globals, const std::string& id, std::uint32_t number, bool force) {
@@ -101,6 +129,9 @@ void resolve_workflow(const Globals& globals, const std::string& id, std::uint32
     throw std::runtime_error(fmt::format("the workflow has only {} step(s)", workflow.steps.size()));
   const StepInfo& step = workflow.steps[index];
   if (!force && workflow.state != WorkflowState::running) {
+    if (!workflow.paused || step.is_at_work)
+      std::cerr << (workflow.paused ? "A participant is still at work on this step" : "The workflow is not paused")
+                << ", so the step may also take effect by itself.\n";
     confirm(fmt::format("record that you have {} {} by hand",
                         step.state == StepState::confirming ? "confirmed" : "undone", title_of(step)));
   }

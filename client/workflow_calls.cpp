@@ -27,7 +27,9 @@ WorkflowInfo from_wire(const wire::Workflow& workflow) {
                     .reason = standing.reason(),
                     .started_at = timestamp(workflow.started_at()),
                     .deadline = timestamp(workflow.deadline()),
-                    .finished_at = timestamp_if_set(standing.finished_at())};
+                    .finished_at = timestamp_if_set(standing.finished_at()),
+                    .paused = workflow.paused(),
+                    .withheld = workflow.withheld()};
   if (standing.has_failed_step()) info.failed_step = standing.failed_step();
   if (workflow.has_stuck_step()) info.stuck_step = workflow.stuck_step();
   for (const auto& step : workflow.steps()) {
@@ -35,7 +37,7 @@ WorkflowInfo from_wire(const wire::Workflow& workflow) {
     info.steps.push_back({step.service(), step.name(), step.key(), step.input(), step.result(),
                           static_cast<StepState>(progress.state()), timestamp_if_set(progress.since()),
                           progress.failures(), progress.error(), timestamp_if_set(progress.retry_at()),
-                          progress.by_hand()});
+                          progress.by_hand(), step.is_unserved(), step.is_at_work()});
   }
   return info;
 }

@@ -59,6 +59,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Group {{ $labels.group }} is {{ $value }} messages behind in {{ $labels.topic }}"
+      - alert: HalfMQGroupStalled
+        expr: halfmq_group_oldest_unacknowledged_seconds > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A message of {{ $labels.topic }} has been unacknowledged for {{ $value | humanizeDuration }}.
+            To see who holds it: halfmq group show {{ $labels.group }}
       - alert: HalfMQDeadLetters
         expr: halfmq_group_dead_letters > 0
         labels: {severity: warning}
@@ -80,6 +88,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "New messages are refused for lack of space"
+      - alert: HalfMQCertificateExpires
+        expr: (halfmq_certificate_expiry_timestamp_seconds > 0) - time() < 14 * 24 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificate of {{ $labels.instance }} expires within 14 days. Replace its files, and send SIGHUP"
+      - alert: HalfMQReloadFailed
+        expr: halfmq_reload_failed == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} still has its old users and certificate. See: halfmq-broker check-config"
       - alert: HalfMQNoLeader
         expr: halfmq_cluster_has_leader == 0
         for: 30s

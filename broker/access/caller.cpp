@@ -4,6 +4,8 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 
+#include <charconv>
+
 #include "broker/core/common/journal.hpp"
 #include "broker/state/base/refusal.hpp"
 #include "broker/state/message_location.hpp"
@@ -33,7 +35,24 @@ bool matches(std::string_view pattern, std::string_view name) {
   return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
 }
 
+// The key is derived, so that a token is of no use at another broker, or as a RocketMQ signature that never expires.
+std::string token_for(const std::string& name, const std::string& password, std::int64_t expiry, std::uint64_t broker) {
+  const std::string claim = fmt::format("{}:{}:", name, expiry);
+  return claim + signature_of(signature_of(password, fmt::format("\nadmin page of {}", broker)), claim);
+}
+
+bool has_lost_a_right(const User& now, const User& then) {
+  if (now.is_admin) return false;
+  const auto is_lost = [&](const User::Grant& grant) { return std::ranges::count(now.grants, grant) == 0; };
+  return then.is_admin || (then.is_monitor && !now.is_monitor) || std::ranges::any_of(then.grants, is_lost);
+}
+
 }  // namespace
+
+void replace_users(Users& current, Users fresh) {
+  for (auto& [name, user] : current) user = {.name = name};
+  for (auto& [name, user] : fresh) current[name] = std::move(user);
+}
 
 std::uint32_t User::mark() const { return storage::crc32c(name) % Journal::kMarks; }
 
@@ -55,13 +74,19 @@ void Caller::sign_in_if(std::string_view name, std::optional<std::size_t> passwo
   }
   const auto found = users_->find(name);
   // An unknown name takes as long as a known one. The refusal never quotes it, since it may be a misplaced password.
-  const bool proven = proves(found != users_->end() ? found->second.password : std::string("-"));
-  if (!proven || found == users_->end()) {
+  static const std::vector<std::string> decoy{"-"};
+  const auto& passwords = found != users_->end() && !found->second.passwords.empty() ? found->second.passwords : decoy;
+  const auto password = std::ranges::find_if(passwords, proves);
+  if (password == passwords.end() || &passwords == &decoy) {
     if (is_repeat) proven_ = nullptr;
     if (guesses_ != nullptr) guesses_->failed(guess);
     forbid(kWrong);
   }
   proven_ = user_ = &found->second;
+  const auto known = std::ranges::find_if(
+      proofs_, [&](const Proof& proof) { return proof.then.name == name && proof.password == *password; });
+  if (known == proofs_.end()) return proofs_.push_back({*user_, *password});
+  std::rotate(known, std::next(known), proofs_.end());
 }
 
 void Caller::sign_in(std::string_view name, std::string_view password) {
@@ -76,6 +101,26 @@ void Caller::sign_in(std::string_view name, std::string_view signature, std::spa
   });
 }
 
+std::string Caller::issue_token(Time expiry) const {
+  return user_ != nullptr ? token_for(user_->name, proofs_.back().password, unix_ms(expiry), broker_) : "";
+}
+
+void Caller::sign_in_with_token(std::string_view token, Time now) {
+  const std::string name(token.substr(0, token.find(':')));
+  std::int64_t expiry = 0;
+  std::from_chars(token.begin() + std::min(name.size() + 1, token.size()), token.end(), expiry);
+  sign_in_if(name, std::hash<std::string_view>{}(token), [&](const std::string& password) {
+    return are_equal(token, token_for(name, password, expiry, broker_)) && unix_ms(now) < expiry;
+  });
+}
+
+bool Caller::is_revoked() const {
+  return std::ranges::any_of(proofs_, [this](const Proof& proof) {
+    const User& now = users_->at(proof.then.name);
+    return std::ranges::count(now.passwords, proof.password) == 0 || has_lost_a_right(now, proof.then);
+  });
+}
+
 bool Caller::may(Right right, Resource resource, std::string_view name) const {
   if (is_unrestricted()) return true;
   if (user_ == nullptr) return false;
@@ -86,11 +131,23 @@ bool Caller::may(Right right, Resource resource, std::string_view name) const {
   });
 }
 
-void Caller::require(Right right, Resource resource, std::string_view name) const {
-  if (may(right, resource, name)) return;
+std::string Caller::lacking(Right right, Resource resource, std::string_view name) const {
+  if (may(right, resource, name)) return "";
   constexpr std::array kRights{"the send right", "the consume right", "the admin right", "any right"};
-  forbid(fmt::format("user {} lacks {} on {} {}", this->name(), kRights.at(static_cast<std::size_t>(right)),
-                     resource == Resource::topic ? "topic" : "group", wire::in_quotes(name)));
+  return fmt::format("user {} lacks {} on {} {}", this->name(), kRights.at(static_cast<std::size_t>(right)),
+                     resource == Resource::topic ? "topic" : "group", wire::in_quotes(name));
+}
+
+std::string Caller::lacking_as_monitor(const std::function<void()>& require) const try {
+  require();
+  return "";
+} catch (const Refusal& refusal) {
+  if (!is_monitor() || refusal.code() != wire::Refusal::FORBIDDEN) throw;
+  return refusal.what();
+}
+
+void Caller::require(Right right, Resource resource, std::string_view name) const {
+  if (!may(right, resource, name)) forbid(lacking(right, resource, name));
 }
 
 void Caller::require(Right right, const State& state, MessageId id) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -28,12 +29,14 @@ struct User {
     Right right;
     Resource resource;
     std::string pattern;  // A name, or a prefix and then *.
+
+    friend bool operator==(const Grant&, const Grant&) = default;
   };
 
   std::string name;
-  std::string password;
-  bool is_admin = false;    // Has every right on everything.
-  bool is_monitor = false;  // May look at everything.
+  std::vector<std::string> passwords;  // Any of them will do.
+  bool is_admin = false;               // Has every right on everything.
+  bool is_monitor = false;             // May look at everything.
   std::vector<Grant> grants;
 
   // A checksum of the name. It goes into the instance ids of this user's producers, so that no other user can store or
@@ -42,6 +45,10 @@ struct User {
 };
 
 using Users = std::map<std::string, User, std::less<>>;
+
+// Makes `current` equal to `fresh` while callers refer to it. A user that has gone stays, with no password and no
+// right.
+void replace_users(Users& current, Users fresh);
 
 // The client at the other end of a connection, and its rights. If the broker has no users, it may do anything. The
 // `require` functions throw a Refusal with the code FORBIDDEN.
@@ -66,6 +73,12 @@ class Caller {
   void sign_in(std::string_view name, std::string_view password);
   // RocketMQ's way: `signature` is the HMAC-SHA1 of one of `texts` under the password, in Base64.
   void sign_in(std::string_view name, std::string_view signature, std::span<const std::string> texts);
+  // The admin page's way. A token proves the password that the caller has just signed in with. It is valid on any
+  // node, until `expiry` or until that password is removed.
+  [[nodiscard]] std::string issue_token(Time expiry) const;
+  void sign_in_with_token(std::string_view token, Time now);
+  // Whether replace_users() has taken away a password that this connection has used, or a right of that user.
+  [[nodiscard]] bool is_revoked() const;
   // Refuses an unencrypted connection if the broker requires TLS.
   void require_fit_transport() const;
 
@@ -75,6 +88,10 @@ class Caller {
   [[nodiscard]] bool is_known() const { return users_ == nullptr || proven_ != nullptr; }
   [[nodiscard]] bool has_users() const { return users_ != nullptr; }
   [[nodiscard]] bool may(Right right, Resource resource, std::string_view name) const;
+  // Says which right the caller lacks. Empty if it has the right.
+  [[nodiscard]] std::string lacking(Right right, Resource resource, std::string_view name) const;
+  // For an answer that a monitor may see in part: calls `require`, and returns its refusal if the caller is a monitor.
+  [[nodiscard]] std::string lacking_as_monitor(const std::function<void()>& require) const;
   void require(Right right, Resource resource, std::string_view name) const;
   // Requires the right on the message's topic. May throw NotLoaded.
   void require(Right right, const State& state, MessageId id) const;
@@ -105,12 +122,19 @@ class Caller {
   std::string client_name;  // What the client calls itself, made printable. It may be empty.
 
  private:
+  // A sign-in that has succeeded. RocketMQ's clients can make those of several users on one connection.
+  struct Proof {
+    User then;
+    std::string password;
+  };
+
   template <class Proves>
   void sign_in_if(std::string_view name, std::optional<std::size_t> password_hash, Proves proves);
 
   const Users* users_ = nullptr;
   const User* user_ = nullptr;
   const User* proven_ = nullptr;  // The last user whose password it proved. Proving it again is no guess.
+  std::vector<Proof> proofs_;     // The latest is last.
   Origin origin_;
   std::uint64_t broker_ = 0;
   Guesses* guesses_ = nullptr;

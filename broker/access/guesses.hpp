@@ -53,6 +53,9 @@ class Guesses {
     }
   }
 
+  // Call it when the users have changed, since a password that was wrong may now be right.
+  void forget() { tallies_.clear(); }
+
  private:
   using Key = std::pair<std::string, std::optional<std::size_t>>;  // An address, and one user's name or all names.
   struct Tally {

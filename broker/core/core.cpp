@@ -50,8 +50,9 @@ Core::Core(State& state, storage::LogTail& tail, SelectableSource& selectables, 
              traffic_,
              GroupAdmin(journal_, catalog_, dispatcher_, time_index_, host),
              DeadLetters(journal_, matcher_),
-             Admin(state, catalog_, produce_.check_back, dispatcher_, pull_.filters, time_index_),
-             Tracer(state, admin_.admin, dispatcher_, matcher_),
+             Admin(journal_, catalog_, produce_.check_back, dispatcher_, time_index_),
+             Health(pull_, options.checks.stuck_after),
+             Tracer(pull_, admin_.admin, produce_.publisher),
              Losses(state, generations_, workflows_.coordinator, host)} {
   if (state.is_held()) host.warn(std::string(kHeldReason) + "; see 'halfmq losses'");
 }

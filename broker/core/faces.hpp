@@ -4,6 +4,7 @@
 
 #include "broker/core/admin/dead_letters.hpp"
 #include "broker/core/admin/group_admin.hpp"
+#include "broker/core/admin/health.hpp"
 #include "broker/core/admin/losses.hpp"
 #include "broker/core/admin/tracer.hpp"
 #include "broker/core/produce/producer_expiry.hpp"
@@ -23,6 +24,7 @@ struct ProduceFace {
   Publisher publisher;
   Releaser releaser;
   ProducerExpiry producer_expiry;
+  OwnIds ids_by_hand{state, publisher, producer_expiry};  // For what an operator sends.
 };
 
 struct WorkflowFace {
@@ -43,6 +45,7 @@ struct AdminFace {
   GroupAdmin group_admin;
   DeadLetters dead_letters;
   Admin admin;
+  Health health;
   Tracer tracer;
   Losses losses;
 };

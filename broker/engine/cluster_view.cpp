@@ -81,6 +81,8 @@ Cluster describe_cluster(const Engine& engine) {
 
   cluster.set_feature_level(feature_level_of(node.replica().state().members()));
   cluster.set_is_held(node.replica().state().is_held());
+  cluster.set_last_backup_at(unix_ms(node.replica().state().last_backup_at()));
+  cluster.mutable_elections()->Assign(engine.elections().begin(), engine.elections().end());
 
   std::map<std::string, Peers::Peer> all = node.peers().all();
   std::uint64_t furthest = 0;

@@ -51,9 +51,25 @@ void Engine::advance() {
   is_deposed_ = leader_ && node_.term_led() != term_;
   if (is_deposed_) return;
   node_.advance();
+  note_election();
   lead_if_elected();
   if (leader_) lead();
   if (stop_by_) stop_if_due();
+}
+
+void Engine::note_election() {
+  constexpr std::size_t kKept = 10;
+  if (node_.options().peers.empty()) return;
+  const raft::Status now = node_.status();
+  if (now.leader == 0 || (!elections_.empty() && elections_.front().term() == now.term)) return;
+  const std::string* leader =
+      now.leader == node_.id() ? &node_.options().address : node_.peers().address_of(now.leader);
+  if (leader == nullptr) return;
+  wire::Cluster::Election& election = elections_.emplace_front();
+  election.set_term(now.term);
+  election.set_leader(*leader);
+  election.set_time(unix_ms(host_.wall_time()));
+  if (elections_.size() > kKept) elections_.pop_back();
 }
 
 void Engine::lead_if_elected() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -62,6 +63,9 @@ class Engine {
   // or memory that somebody waits for was released.
   void on_progress(std::function<void()> resume) { waiters_.push_back(std::move(resume)); }
 
+  // The last few elections that this node has learnt of, newest first.
+  [[nodiscard]] const std::deque<wire::Cluster::Election>& elections() const { return elections_; }
+
   // The longest that the event loop has spent on one piece of work, during which no client was served.
   [[nodiscard]] std::chrono::duration<double> longest_turn() const { return longest_turn_; }
   void note_turn(std::chrono::duration<double> took) { longest_turn_ = std::max(longest_turn_, took); }
@@ -74,6 +78,7 @@ class Engine {
     bool has_asked = false;
   };
 
+  void note_election();
   void lead_if_elected();
   [[nodiscard]] bool has_warned_of_pause();
   void lead();
@@ -99,6 +104,7 @@ class Engine {
   std::pair<storage::Position, storage::Position> seen_;  // How far the log was synced and committed.
   bool has_new_bodies_ = false;
   std::chrono::duration<double> longest_turn_{};
+  std::deque<wire::Cluster::Election> elections_;
 };
 
 }  // namespace halfmq::broker

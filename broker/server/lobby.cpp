@@ -60,7 +60,7 @@ void Lobby::admit(asio::ip::tcp::socket socket, Client client) {
   const auto guest =
       std::make_shared<Guest>(loop_, Arrival{std::make_shared<net::Stream>(std::move(socket)), std::move(client)});
   guests_.insert(guest);
-  const net::Tls& tls = speaks_rocketmq(guest->client) ? client_tls_.rocketmq : client_tls_.others;
+  const net::Tls& tls = speaks_rocketmq(guest->client) ? credentials_.rocketmq_tls : credentials_.tls;
   if (!tls) return route(guest);
   close_after(guest, speaks_rocketmq(guest->client) ? kRocketMqPatience : 30s);
   guest->stream->accept(tls, [this, guest](error_code error, std::size_t) {
@@ -96,6 +96,8 @@ void Lobby::route(const GuestPtr& guest) {
   }
   if (std::chrono::steady_clock::now() > guest->give_up_at) return give_up(guest);
   if (const std::string* address = leader_address(engine_)) return dial_leader(guest, *address);
+  // The page is needed most when there is no leader. Otherwise it comes from the leader, whose API it has to match.
+  if (guest->client.protocol() == Client::HTTP && http::is_for_an_asset(*first)) return callbacks_.serve(remove(guest));
   wait(guest);
 }
 

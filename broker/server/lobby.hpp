@@ -3,8 +3,8 @@
 #include <boost/asio/io_context.hpp>
 #include <set>
 
-#include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/server/credentials.hpp"
 #include "broker/server/peer_network.hpp"
 #include "broker/server/tunnel.hpp"
 
@@ -26,17 +26,10 @@ class Lobby {
     std::function<Caller(const peer::Client&)> caller;
   };
 
-  // Either may be null.
-  struct ClientTls {
-    net::Tls others;
-    net::Tls rocketmq;
-  };
-  Lobby(boost::asio::io_context& loop, Engine& engine, PeerNetwork& network, ClientTls client_tls, Callbacks callbacks)
-      : loop_(loop),
-        engine_(engine),
-        network_(network),
-        client_tls_(std::move(client_tls)),
-        callbacks_(std::move(callbacks)) {}
+  // `credentials` must outlive this. A change applies to the clients that connect afterwards.
+  Lobby(boost::asio::io_context& loop, Engine& engine, PeerNetwork& network, const Credentials& credentials,
+        Callbacks callbacks)
+      : loop_(loop), engine_(engine), network_(network), credentials_(credentials), callbacks_(std::move(callbacks)) {}
 
   void admit(boost::asio::ip::tcp::socket socket, peer::Client client);
   // Closes the tunnels if the leader has changed. Their clients connect again.
@@ -64,7 +57,7 @@ class Lobby {
   boost::asio::io_context& loop_;
   Engine& engine_;
   PeerNetwork& network_;
-  ClientTls client_tls_;
+  const Credentials& credentials_;
   Callbacks callbacks_;
   std::set<GuestPtr> guests_;
   std::set<std::shared_ptr<Tunnel>> tunnels_;

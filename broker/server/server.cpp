@@ -82,8 +82,9 @@ EngineOptions with_client_address(EngineOptions options, const Listener* native)
 // The event loop, with the engine and the connections on it.
 class Server {
  public:
-  Server(const ServerOptions& options, const ServerHooks& hooks, Disk disk)
+  Server(ServerOptions& options, const ServerHooks& hooks, Disk disk)
       : hooks_(hooks),
+        credentials_(options.credentials),
         native_(listen(loop_, "--listen", options.listen)),
         rocketmq_(listen(loop_, "--rocketmq-listen", options.rocketmq_listen)),
         admin_(listen(loop_, "--admin-listen", options.admin_listen)),
@@ -96,12 +97,16 @@ class Server {
         engine_(disk, {writer_, reader_, upkeep_}, host_, with_client_address(options.engine, native_.get()),
                 &network_),
         sessions_(loop_, engine_, options, [this] { advance_soon(); }),
-        lobby_(loop_, engine_, network_, {options.tls, options.rocketmq_tls},
+        lobby_(loop_, engine_, network_, credentials_,
                {[this](Arrival arrival) { sessions_.serve(std::move(arrival)); },
                 [this](const peer::Client& client) { return sessions_.caller_for(client); }}) {}
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server() {
+    // Asio leaves the default action behind, which would end the process.
+    error_code ignored;
+    std::ignore = hangups_.clear(ignored);
+    std::ignore = std::signal(SIGHUP, SIG_IGN);
     for (ThreadWorker* worker : {&writer_, &reader_, &upkeep_}) worker->stop();
   }
 
@@ -113,7 +118,7 @@ class Server {
       text +=
           "for RocketMQ clients on " + wire::to_string(options.rocketmq_listen.emplace(rocketmq_->endpoint())) + ", ";
     if (admin_)
-      text += fmt::format("admin page on {}://{}, ", options.tls ? "https" : "http",
+      text += fmt::format("admin page on {}://{}, ", credentials_.tls ? "https" : "http",
                           wire::to_string(options.admin_listen.emplace(admin_->endpoint())));
     if (peer_) text += "for peers on " + wire::to_string(peer_->endpoint()) + ", ";
     return text;
@@ -129,6 +134,7 @@ class Server {
     // thread.
     upkeep_.run([] { std::ignore = ::nice(kUpkeepNiceness); }, [] {});
     signals_.async_wait([this](error_code, int) { drain(); });
+    await_hangup();
     const auto has_room = [this] { return sessions_.size() + lobby_.sockets() < max_connections_; };
     for (const auto& [listener, protocol] : {std::pair{native_.get(), peer::Client::NATIVE},
                                              {rocketmq_.get(), peer::Client::ROCKETMQ},
@@ -147,6 +153,26 @@ class Server {
   }
 
  private:
+  void await_hangup() {
+    hangups_.async_wait([this](error_code cancelled, int) {
+      if (cancelled) return;
+      if (hooks_.reread_credentials) reload();
+      await_hangup();
+    });
+  }
+
+  void reload() try {
+    Credentials fresh = hooks_.reread_credentials();
+    if (credentials_.users && fresh.users) replace_users(*credentials_.users, std::move(*fresh.users));
+    credentials_.tls = std::move(fresh.tls);
+    credentials_.rocketmq_tls = std::move(fresh.rocketmq_tls);
+    spdlog::info("reloaded the users and certificates; closing {} connection(s) that have lost a password or a right",
+                 sessions_.follow_reload());
+  } catch (const std::exception& error) {
+    sessions_.note_failed_reload();
+    spdlog::error("the reload has failed, and changed nothing: {}", wire::printable(error.what()));
+  }
+
   void admit(peer::Client::Protocol protocol, tcp::socket socket) {
     error_code gone;  // The first read will say so too.
     std::ignore = socket.set_option(tcp::no_delay(true), gone);
@@ -245,8 +271,10 @@ class Server {
   }
 
   const ServerHooks& hooks_;
+  Credentials& credentials_;
   asio::io_context loop_{1};
   asio::signal_set signals_{loop_, SIGTERM, SIGINT};
+  asio::signal_set hangups_{loop_, SIGHUP};
   std::unique_ptr<Listener> native_;
   std::unique_ptr<Listener> rocketmq_;
   std::unique_ptr<Listener> admin_;

@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 
-#include "broker/access/caller.hpp"
 #include "broker/engine/engine.hpp"
 #include "broker/protocols/rocketmq/codec/delay_levels.hpp"
+#include "broker/server/credentials.hpp"
 #include "proto/endpoint.hpp"
 #include "proto/net/stream.hpp"
 
@@ -23,9 +23,7 @@ struct ServerOptions {
   std::optional<wire::Endpoint> peer_listen;  // Set if the broker has peers.
   net::Tls peer_tls;
   std::vector<std::string> admin_hosts;
-  std::optional<Users> users;
-  net::Tls tls;
-  net::Tls rocketmq_tls;  // Apart from the other, or browsers would choose HTTP/2 for the admin page.
+  Credentials credentials;
   bool allow_anonymous = false;
   bool allow_plaintext = false;
   Duration clock_ahead{};  // For an application's tests.
@@ -45,6 +43,8 @@ struct ServerHooks {
   // The options have the ports that were picked. The control is valid until the server stops or is next ready.
   std::function<void(const ServerOptions&, ServerControl)> ready;
   std::function<void()> became_idle;
+  // Reads the same files again, on SIGHUP. It throws with the cause if any of them is unusable.
+  std::function<Credentials()> reread_credentials;
 };
 
 // Serves until SIGTERM or SIGINT, then drains and returns. Throws if it cannot start, or if the disk fails.

@@ -38,14 +38,10 @@ Sessions::Sessions(boost::asio::io_context& loop, Engine& engine, const ServerOp
       options_(options),
       needs_advance_(std::move(needs_advance)),
       guesses_(engine.host()),
-      router_(engine, options.admin_hosts,
-              [this] {
-                std::vector<const Caller*> callers;
-                callers.reserve(connections_.size());
-                for (const auto& connection : connections_) callers.push_back(&connection->caller());
-                return callers;
-              }),
-      term_(std::make_shared<Term>()) {}
+      router_(engine, options.admin_hosts, [this] { return facts(); }),
+      term_(std::make_shared<Term>()) {
+  if (options.admin_listen) keep_history();
+}
 
 // The event loop's handlers keep connections alive, and outlive the engine.
 Sessions::~Sessions() {
@@ -56,11 +52,11 @@ Sessions::~Sessions() {
 
 Caller Sessions::caller_for(const peer::Client& client) {
   constexpr std::array kNames{"native", "RocketMQ", "HTTP", "RocketMQ gRPC"};
-  return {options_.users ? &*options_.users : nullptr,
+  return {options_.credentials.users ? &*options_.credentials.users : nullptr,
           {peer::Client::Protocol_IsValid(client.protocol()) ? kNames.at(static_cast<std::size_t>(client.protocol()))
                                                              : "unknown",
-           wire::printable(client.client().text()), client.is_encrypted(), options_.tls && !options_.allow_plaintext,
-           client.source(), client.is_relayed()},
+           wire::printable(client.client().text()), client.is_encrypted(),
+           options_.credentials.tls && !options_.allow_plaintext, client.source(), client.is_relayed()},
           engine_.log().id(),
           &guesses_};
 }
@@ -77,6 +73,38 @@ std::shared_ptr<Protocol> Sessions::open(const peer::Client& client, const Proto
   }
   return std::make_shared<rocketmq::Session>(engine_, *gateway_, caller_for(client), host_address_from(client.broker()),
                                              host_address_from(client.client()), changed);
+}
+
+http::ServerFacts Sessions::facts() const {
+  http::ServerFacts facts{.has_reload_failed = has_reload_failed_};
+  if (options_.credentials.tls) facts.certificate_expiry = net::expiry_of(options_.credentials.tls);
+  for (const auto& connection : connections_) {
+    // Whoever looks at the admin page should not find that the page itself is a client.
+    if (connection->caller().origin().protocol != "HTTP") facts.clients.push_back(&connection->caller());
+  }
+  return facts;
+}
+
+void Sessions::keep_history() {
+  history_timer_.expires_after(http::History::kStep);
+  history_timer_.async_wait([this](boost::system::error_code cancelled) {
+    if (cancelled) return;
+    router_.history().take_sample();
+    keep_history();
+  });
+}
+
+std::size_t Sessions::follow_reload() {
+  has_reload_failed_ = false;
+  guesses_.forget();
+  std::size_t revoked = 0;
+  for (const auto& connection : std::set(connections_)) {
+    if (!connection->caller().is_revoked()) continue;
+    connection->drain("the user's password or rights have changed");
+    ++revoked;
+  }
+  needs_advance_();
+  return revoked;
 }
 
 void Sessions::serve(Arrival arrival) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/asio/steady_timer.hpp>
 #include <set>
 
 #include "broker/protocols/http/router.hpp"
@@ -30,6 +31,10 @@ class Sessions {
   // Until then, the old leader's core points at sessions that are being destroyed, and must not advance.
   [[nodiscard]] bool is_dropping_leader() const { return !term_; }
 
+  // Call it once the credentials have been replaced. Returns how many connections it sends away.
+  std::size_t follow_reload();
+  void note_failed_reload() { has_reload_failed_ = true; }
+
   void drain(const std::string& reason);
   void close();
   void close_hoarders();
@@ -39,13 +44,17 @@ class Sessions {
   struct Term;
 
   [[nodiscard]] std::shared_ptr<Protocol> open(const peer::Client& client, const Protocol::Changed& changed);
+  [[nodiscard]] http::ServerFacts facts() const;
+  void keep_history();
 
   boost::asio::io_context& loop_;
   Engine& engine_;
   const ServerOptions& options_;
   std::function<void()> needs_advance_;
   Guesses guesses_;
+  bool has_reload_failed_ = false;
   http::Router router_;
+  boost::asio::steady_timer history_timer_{loop_};
   std::unique_ptr<rocketmq::Gateway> gateway_;
   std::shared_ptr<Term> term_;
   std::set<std::shared_ptr<Connection>> connections_;

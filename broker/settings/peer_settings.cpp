@@ -114,7 +114,7 @@ void resolve_peers(const PeerSettings& settings, ServerOptions& options) {
   const Retention& retention = options.engine.core.retention;
   cluster.settings = {{"--retention", flags::format_duration(retention.messages)},
                       {"--keep-outcomes", flags::format_duration(retention.outcomes)},
-                      {"--users-file", options.users ? "set" : "not set"}};
+                      {"--users-file", options.credentials.users ? "set" : "not set"}};
   options.engine.log.cache_bytes = kClusterCacheBytes;
 }
 

@@ -1,5 +1,6 @@
 #include "broker/settings/settings.hpp"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -78,12 +79,12 @@ void require_sound_listeners(const ServerOptions& options) {
     require(is_free || address->port == 0, flag, "has the same address as " + first->second);
     if (std::string_view(flag) == "--peer-listen" || is_loopback(flag, *address)) continue;
     const std::string refusal = "will not listen on " + wire::to_string(*address) + ": ";
-    if (!options.users && !options.allow_anonymous) {
+    if (!options.credentials.users && !options.allow_anonymous) {
       throw flags::BadUsage(refusal +
                             "anyone who can reach it could read and change everything; set --users-file, or "
                             "--allow-anonymous if that is meant");
     }
-    if (options.users && !options.tls && !options.allow_plaintext) {
+    if (options.credentials.users && !options.credentials.tls && !options.allow_plaintext) {
       throw flags::BadUsage(
           refusal +
           "passwords would cross the network unencrypted; set --tls-cert, or --allow-plaintext if that is meant");
@@ -222,16 +223,29 @@ ServerOptions Settings::resolve() {
   require(server_.engine.cluster.feature_level <= kHighestFeatureLevel, "--feature-level",
           fmt::format("this version supports up to {}", kHighestFeatureLevel));
   fit_to_space(server_.engine, volume_of(server_.data_dir), min_free_->count() > 0);
-  if (!users_file_.empty()) server_.users = read_users(users_file_);
-  if (!tls_cert_.empty()) server_.tls = read_tls(tls_cert_, tls_key_);
-  if (server_.rocketmq_listen) {
-    // Most gRPC clients use TLS by default, and accept any certificate.
-    server_.rocketmq_tls = server_.tls ? read_tls(tls_cert_, tls_key_) : net::self_signed_tls();
-    net::offer_http2(server_.rocketmq_tls);
-  }
+  server_.credentials = read_credentials();
   resolve_peers(peers_, server_);
   require_sound_listeners(server_);
   return server_;
+}
+
+Credentials Settings::read_credentials() const {
+  Credentials read;
+  if (!users_file_.empty()) read.users = read_users(users_file_);
+  if (!tls_cert_.empty()) read.tls = read_tls(tls_cert_, tls_key_);
+  if (server_.rocketmq_listen) {
+    // Most gRPC clients use TLS by default, and accept any certificate.
+    read.rocketmq_tls = read.tls ? read_tls(tls_cert_, tls_key_) : net::self_signed_tls();
+    net::offer_http2(read.rocketmq_tls);
+  }
+  return read;
+}
+
+std::optional<std::string> Settings::expired(const Credentials& credentials) const {
+  if (!credentials.tls) return std::nullopt;
+  const std::time_t expiry = net::expiry_of(credentials.tls).time_since_epoch().count();
+  if (expiry > std::time(nullptr)) return std::nullopt;
+  return fmt::format("the TLS certificate {} expired at {:%FT%TZ}", tls_cert_, fmt::gmtime(expiry));
 }
 
 std::string Settings::effective() const {
@@ -261,7 +275,7 @@ std::vector<std::string> Settings::warnings() const {
                                  "HALFMQ_PASSWORD", "HALFMQ_PASSWORD_FILE", "HALFMQ_TLS",  "HALFMQ_TLS_CA"};
   for (const CLI::Option* option : options_) known.push_back(option->get_envname());
   std::vector<std::string> warnings;
-  if (server_.users && server_.peer_listen && !server_.peer_tls)
+  if (server_.credentials.users && server_.peer_listen && !server_.peer_tls)
     warnings.emplace_back(
         "without --peer-key-file, any program on this machine can join the cluster and read all its data");
   for (char** entry = environ; *entry != nullptr; ++entry) {

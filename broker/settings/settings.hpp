@@ -17,6 +17,11 @@ class Settings {
   // Resolves only the data directory, for a command that serves nothing and so needs no users file or TLS key.
   [[nodiscard]] std::filesystem::path resolve_data_dir();
 
+  // After resolve(): reads the users file and the TLS files again. Throws with the cause.
+  [[nodiscard]] Credentials read_credentials() const;
+  // The complaint, if the certificate has expired.
+  [[nodiscard]] std::optional<std::string> expired(const Credentials& credentials) const;
+
   // After resolve(): every setting and where it came from, as TOML. It holds no secret.
   [[nodiscard]] std::string effective() const;
   // One warning for each unknown HALFMQ_* environment variable.

@@ -20,7 +20,7 @@ class UserReader {
   User read(const toml::key& name, const toml::node& node) {
     for (const auto& [key, value] : table_at(name, node)) {
       if (key == "password") {
-        user_.password = value.value_exact<std::string>().value_or("");
+        read_passwords(key, value);
       } else if (key == "monitor" || (key == "admin" && !value.is_table())) {
         if (!value.is_boolean()) fail(key, "it is true or false, without quotes");
         (key == "admin" ? user_.is_admin : user_.is_monitor) = value.value_or(false);
@@ -30,7 +30,7 @@ class UserReader {
         read_grants(right, table_at(key, value));
       }
     }
-    if (user_.password.empty()) fail(name, "a user needs a password, in quotes");
+    if (user_.passwords.empty()) fail(name, "a user needs a password, in quotes");
     return user_;
   }
 
@@ -49,6 +49,16 @@ class UserReader {
     if (choices.contains(key.str())) return choices.at(key.str());
     fail(key, "unknown key" +
                   flags::suggest(key.str(), {"password", "monitor", "send", "consume", "admin", "topics", "groups"}));
+  }
+
+  void read_passwords(const toml::key& key, const toml::node& value) {
+    const auto add = [&](const toml::node& one) {
+      if (user_.passwords.emplace_back(one.value_exact<std::string>().value_or("")).empty())
+        fail(key, "a user needs a password, in quotes");
+    };
+    if (!value.is_array()) return add(value);
+    if (value.as_array()->size() > 2) fail(key, "a user has one password, or a list of two");
+    for (const auto& one : *value.as_array()) add(one);
   }
 
   void read_grants(Right right, const toml::table& table) {

@@ -78,6 +78,7 @@ void State::decide(const record::Decided& decided, Time time, storage::Position 
     }
     decided.has_placement() ? place(id, outcome.first, txn->messages, placement, time, sequence)
                             : ordering_queue_.leave(outcome.first);
+    if (decided.state() == wire::ROLLED_BACK) note_topics_of_discarded(*txn);
     // A producer that has not given the verdict itself may not know that its half is stored, and may send it again.
     if (decided.has_placement() && !txn->alias.empty() && static_cast<Decider>(decided.decider()) != Decider::producer)
       message_index_.note_checked_commit(digest_of(txn->alias), id);
@@ -92,6 +93,13 @@ void State::decide(const record::Decided& decided, Time time, storage::Position 
   outcome.state = static_cast<TxnState>(decided.state());
   outcome.decider = static_cast<Decider>(decided.decider());
   transactions_.conclude(id, outcome, uptime_);
+}
+
+void State::note_topics_of_discarded(const HeldTxn& txn) {
+  for (std::size_t index = 0; index < txn.messages.size(); ++index) {
+    if (const Topic* topic = topics_.find(txn.messages[index].topic))
+      message_index_.note_discarded(after(txn.outcome.first, index), topic->id());
+  }
 }
 
 // Takes the next message from the front of the payload.

@@ -116,6 +116,9 @@ void State::apply_by_kind(const record::Record& record, Time time, Payload paylo
       last_restore_ = record.restore_changed();
       if (was_addressed(addressed_instance_)) addressed_instance_ = {};
       return;
+    case record::Record::kBackedUp:
+      last_backup_at_ = time;
+      return;
     case record::Record::kGroupDeleted:
       return delete_group(GroupId{record.group_deleted().id()});
     case record::Record::KIND_NOT_SET:
@@ -147,6 +150,7 @@ std::string State::snapshot() const {
   snapshot.set_segment_opened_ms(to_millis(segment_opened_));
   snapshot.set_clock_skew_ms(clock_skew_.count());
   snapshot.set_latest_time(unix_ms(latest_time_));
+  snapshot.set_last_backup_at(unix_ms(last_backup_at_));
   snapshot.mutable_trims()->Assign(trims_.begin(), trims_.end());
   snapshot.set_last_released_owner(raw(last_released_owner_));
   snapshot.set_addressed_instance(raw(addressed_instance_));
@@ -195,6 +199,7 @@ void State::restore(const record::Snapshot& snapshot) {
   snapshot_bytes_ = snapshot.ByteSizeLong();
   trims_.assign(snapshot.trims().begin(), snapshot.trims().end());
   members_ = snapshot.members();
+  last_backup_at_ = time_at(snapshot.last_backup_at());
   topics_.restore(snapshot);
   for (const auto& group : snapshot.groups()) groups_.add(group, topics_);
   catch_up(snapshot);

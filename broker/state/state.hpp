@@ -51,6 +51,8 @@ class State {
   [[nodiscard]] const record::Restore& last_restore() const { return last_restore_; }
   // From a restore until an operator resumes, the broker takes nothing new and does nothing by itself.
   [[nodiscard]] bool is_held() const { return last_restore_.restored_at() != 0 && last_restore_.resumed_at() == 0; }
+  // When a client last reported a finished backup. Zero if none has.
+  [[nodiscard]] Time last_backup_at() const { return last_backup_at_; }
   // No client has ever stored or set up anything.
   [[nodiscard]] bool is_blank() const {
     return last_issued_id_ == 0 && topics_.all().empty() && databases_.all().empty();
@@ -134,6 +136,7 @@ class State {
   void publish(const record::Published& published, Time time, Payload payload);
   void prepare(const record::Prepared& prepared, Time time, Payload payload);
   void decide(const record::Decided& decided, Time time, storage::Position sequence);
+  void note_topics_of_discarded(const HeldTxn& txn);
   void end_timer(const record::Move& move, Time time, storage::Position sequence);
   void release(const record::Released& released, Time time);
   [[nodiscard]] Half store(MessageId id, const record::Stored& stored, Payload& payload);
@@ -172,6 +175,7 @@ class State {
   Claims claims_;
   record::Members members_;
   record::Restore last_restore_;
+  Time last_backup_at_;
   std::uint64_t halves_stored_ = 0;
   std::uint64_t last_issued_id_ = 0;
   InstanceId addressed_instance_{};

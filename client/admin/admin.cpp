@@ -1,5 +1,7 @@
 #include "halfmq/admin.hpp"
 
+#include <array>
+
 #include "client/connection/channel.hpp"
 #include "client/connection/convert.hpp"
 
@@ -10,14 +12,37 @@ using client::CallKind;
 using client::Channel;
 using client::from_wire;
 
+Trouble from_wire(wire::Trouble trouble) { return static_cast<Trouble>(std::min(trouble, wire::Trouble_MAX)); }
+
 TopicInfo from_wire(const wire::Topics::Topic& topic) {
-  return {topic.name(),
-          {topic.queue_sizes().begin(), topic.queue_sizes().end()},
-          topic.has_open_transactions() ? std::optional(topic.open_transactions()) : std::nullopt,
-          topic.pending(),
-          topic.gone(),
-          topic.bytes(),
-          {std::chrono::milliseconds(topic.limits().max_age_ms()), topic.limits().max_bytes()}};
+  TopicInfo info{topic.name(),
+                 {topic.queue_sizes().begin(), topic.queue_sizes().end()},
+                 topic.has_open_transactions() ? std::optional(topic.open_transactions()) : std::nullopt,
+                 topic.pending(),
+                 topic.gone(),
+                 topic.bytes(),
+                 {std::chrono::milliseconds(topic.limits().max_age_ms()), topic.limits().max_bytes()},
+                 topic.stored_rate(),
+                 topic.worst_backlog(),
+                 client::timestamp_if_set(topic.oldest_at()),
+                 from_wire(topic.trouble())};
+  for (const auto& reader : topic.readers()) {
+    for (const auto& of : reader.subscriptions())
+      info.readers.push_back(
+          {reader.name(), of.backlog(), client::timestamp_if_set(of.oldest_at()), from_wire(of.trouble())});
+  }
+  return info;
+}
+
+GroupInfo::Member from_wire(const wire::Groups::Member& member) {
+  GroupInfo::Member info{member.name(),
+                         member.address(),
+                         member.user(),
+                         member.has_holds() ? std::optional(member.holds()) : std::nullopt,
+                         {}};
+  for (const auto& held : member.oldest())
+    info.oldest.push_back({from_wire(held.id()), held.topic(), client::timestamp(held.since())});
+  return info;
 }
 
 GroupInfo from_wire(const wire::Groups::Group& group) {
@@ -31,7 +56,9 @@ GroupInfo from_wire(const wire::Groups::Group& group) {
                    settings.dead_letter_blocks(),
                    settings.paused()},
       .dead_letter_topic = group.dead_letter_topic(),
-      .dead_letters = group.dead_letters()};
+      .dead_letters = group.dead_letters(),
+      .trouble = from_wire(group.trouble())};
+  for (const auto& member : group.members()) info.members.push_back(from_wire(member));
   for (const auto& of : group.subscriptions()) {
     info.subscriptions.push_back({of.topic(),
                                   of.backlog(),
@@ -41,7 +68,12 @@ GroupInfo from_wire(const wire::Groups::Group& group) {
                                   of.consumers(),
                                   {of.tags().begin(), of.tags().end()},
                                   of.filters_differ(),
-                                  {of.selectors().begin(), of.selectors().end()}});
+                                  {of.selectors().begin(), of.selectors().end()},
+                                  client::timestamp_if_set(of.oldest_at()),
+                                  of.delivered_rate(),
+                                  of.failed_rate(),
+                                  from_wire(of.trouble()),
+                                  {of.queue_backlogs().begin(), of.queue_backlogs().end()}});
   }
   return info;
 }
@@ -55,18 +87,30 @@ void to_wire(const std::string& name, const GroupSettings& settings, wire::Confi
   if (settings.paused) out.set_paused(*settings.paused);
 }
 
-Result<std::uint64_t> seek(Channel& channel, const std::string& group, Timestamp to, const SeekOptions& options,
-                           bool rewind) {
-  wire::Request request;
-  auto& asked = *request.mutable_seek();
+wire::Seek seek_request(const std::string& group, Timestamp to, const SeekOptions& options, bool rewind) {
+  wire::Seek asked;
   asked.set_group(group);
   asked.set_topic(options.topic);
   asked.set_time(to.time_since_epoch().count());
   asked.set_rewind(rewind);
   asked.set_force(options.force);
+  return asked;
+}
+
+Result<std::uint64_t> seek(Channel& channel, wire::Seek asked) {
+  wire::Request request;
+  *request.mutable_seek() = std::move(asked);
   const auto response = channel.call(request, {.kind = CallKind::once});
   if (!response) return response.error();
   return response->moved().messages();
+}
+
+Result<SeekPlan> plan_seek(Channel& channel, wire::Seek asked) {
+  wire::Request request;
+  *request.mutable_count_seek() = std::move(asked);
+  const auto response = channel.call(request, {.kind = CallKind::query});
+  if (!response) return response.error();
+  return SeekPlan{response->moved().messages(), client::timestamp(response->moved().time())};
 }
 
 // `page_of` is the accessor of the response's list.
@@ -94,6 +138,12 @@ Result<std::vector<Info>> list(Channel& channel, PageOf page_of, ContinueAfter c
 
 }  // namespace
 
+std::string_view to_string(Trouble trouble) {
+  constexpr std::array kNames{"none",         "paused",       "retrying", "behind",
+                              "no_consumers", "dead_letters", "blocked",  "stalled"};
+  return kNames.at(static_cast<std::size_t>(trouble));
+}
+
 Result<Admin> Admin::connect(ConnectionOptions options) {
   auto channel = client::owned_by_this_process(std::make_unique<Channel>(std::move(options), Channel::Events{}));
   if (const Status status = channel->open(); !status) return status.error();
@@ -109,12 +159,21 @@ Status Admin::create_topic(const std::string& name, std::uint32_t queues) {
   return Status(channel_->call(request, {}));
 }
 
-Status Admin::limit_topic(const std::string& name, const TopicLimits& limits) {
+Status Admin::widen_topic(const std::string& name, std::uint32_t queues) {
+  wire::Request request;
+  request.mutable_widen_topic()->set_name(name);
+  request.mutable_widen_topic()->set_queues(queues);
+  return Status(channel_->call(request, {}));
+}
+
+Status Admin::change_limits(const std::string& name, const LimitChanges& changes) {
   wire::Request request;
   auto& asked = *request.mutable_limit_topic();
   asked.set_name(name);
-  asked.mutable_limits()->set_max_age_ms(client::to_wire(limits.max_age));
-  asked.mutable_limits()->set_max_bytes(limits.max_bytes);
+  asked.set_keeps_age(!changes.max_age);
+  asked.set_keeps_bytes(!changes.max_bytes);
+  if (changes.max_age) asked.mutable_limits()->set_max_age_ms(client::to_wire(*changes.max_age));
+  if (changes.max_bytes) asked.mutable_limits()->set_max_bytes(*changes.max_bytes);
   return Status(channel_->call(request, {}));
 }
 
@@ -131,11 +190,19 @@ Status Admin::update_group(const std::string& name, const GroupSettings& setting
 }
 
 Result<std::uint64_t> Admin::skip(const std::string& group, Timestamp to, const SeekOptions& options) {
-  return seek(*channel_, group, to, options, false);
+  return seek(*channel_, seek_request(group, to, options, false));
 }
 
 Result<std::uint64_t> Admin::rewind(const std::string& group, Timestamp to, const SeekOptions& options) {
-  return seek(*channel_, group, to, options, true);
+  return seek(*channel_, seek_request(group, to, options, true));
+}
+
+Result<SeekPlan> Admin::plan_skip(const std::string& group, Timestamp to, const SeekOptions& options) {
+  return plan_seek(*channel_, seek_request(group, to, options, false));
+}
+
+Result<SeekPlan> Admin::plan_rewind(const std::string& group, Timestamp to, const SeekOptions& options) {
+  return plan_seek(*channel_, seek_request(group, to, options, true));
 }
 
 Status Admin::set_filter(const std::string& group, const std::string& topic, const std::vector<std::string>& tags) {

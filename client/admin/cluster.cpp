@@ -1,4 +1,5 @@
 #include "client/connection/channel.hpp"
+#include "client/connection/convert.hpp"
 #include "client/connection/node_poll.hpp"
 #include "halfmq/admin.hpp"
 #include "proto/text.hpp"
@@ -11,7 +12,10 @@ ClusterInfo cluster_info_of(const wire::Cluster& cluster) {
                    .spare_nodes = cluster.spare_nodes(),
                    .problem = cluster.problem(),
                    .feature_level = cluster.feature_level(),
-                   .is_held = cluster.is_held()};
+                   .is_held = cluster.is_held(),
+                   .last_backup_at = client::timestamp_if_set(cluster.last_backup_at())};
+  for (const auto& election : cluster.elections())
+    info.elections.push_back({election.term(), election.leader(), client::timestamp(election.time())});
   for (const auto& node : cluster.nodes()) {
     const auto role = wire::Cluster::Role_IsValid(node.role()) ? node.role() : wire::Cluster::UNREACHABLE;
     info.nodes.push_back({node.peer(), static_cast<ClusterInfo::Role>(role), node.term(), node.lag_bytes(),
@@ -48,11 +52,11 @@ Result<ClusterInfo> cluster_status(const ConnectionOptions& options) try {
     }
   };
 
-  const net::Tls tls = client::tls_for(options);
+  client::Trust trust(options);
   boost::asio::io_context loop(1);
   std::vector<client::NodePoll> polls;
   polls.reserve(nodes.size());
-  for (const wire::Endpoint& node : nodes) polls.push_back(client::poll_node(loop, tls, node, query, take));
+  for (const wire::Endpoint& node : nodes) polls.push_back(client::poll_node(loop, trust, node, query, take));
   while (client::Clock::now() < deadline) loop.run_one_until(deadline);
   return best;
 } catch (const std::runtime_error& error) {

@@ -18,10 +18,11 @@ using LettersOf = wire::Letters* (wire::Request::*)();
 // first response fixes the end, so messages that become dead letters meanwhile are left out.
 template <class Take>
 Status for_letters(Channel& channel, LettersOf kind, const std::string& group, const std::optional<MessageId>& id,
-                   Take take) {
+                   Take take, bool with_content = false) {
   wire::Request request;
   wire::Letters& letters = *(request.*kind)();
   letters.set_group(group);
+  letters.set_with_content(with_content);
   if (id) client::to_wire(*id, *letters.mutable_message());
   while (true) {
     const auto response =
@@ -32,6 +33,14 @@ Status for_letters(Channel& channel, LettersOf kind, const std::string& group, c
     letters.set_from(rest.from());
     letters.set_end(rest.end());
   }
+}
+
+DeadLetter letter_of(const wire::DeadLetters::DeadLetter& item) {
+  DeadLetter letter{from_wire(item.id()), client::decode_failure(item.failure()), client::timestamp(item.died_at()),
+                    item.blocks()};
+  if (item.has_content()) letter.message = client::decode_message(letter.failure.topic, item.content());
+  letter.withheld = item.withheld();
+  return letter;
 }
 
 Result<Admin::Handled> handle_letters(Channel& channel, LettersOf kind, const std::string& group,
@@ -81,11 +90,15 @@ Result<MessageTrace> Admin::trace(const MessageId& id) {
   MessageTrace trace{.id = id,
                      .transaction = from_wire(found.transaction()),
                      .state = static_cast<MessageState>(found.state()),
-                     .visible_at = client::timestamp_if_set(found.visible_at())};
+                     .visible_at = client::timestamp_if_set(found.visible_at()),
+                     .topic = found.topic(),
+                     .withheld = found.withheld()};
+  if (found.has_held_by()) trace.held_by = from_wire(found.held_by());
   if (found.has_content()) trace.message = client::decode_message(found.topic(), found.content());
   for (const auto& group : found.groups()) {
     trace.groups.push_back({group.name(), static_cast<Standing>(group.standing()), group.failed_attempts(),
-                            client::timestamp_if_set(group.retry_at())});
+                            client::timestamp_if_set(group.retry_at()), group.error(),
+                            group.has_held_by() ? std::optional(from_wire(group.held_by())) : std::nullopt});
   }
   return trace;
 }
@@ -116,14 +129,19 @@ Result<std::vector<DeadLetter>> Admin::dead_letters(const std::string& group, co
   std::vector<DeadLetter> letters;
   const Status status =
       for_letters(*channel_, &wire::Request::mutable_list_dead_letters, group, id, [&](const wire::Response& response) {
-        for (const auto& item : response.dead_letters().items()) {
-          letters.push_back({from_wire(item.id()), client::decode_failure(item.failure()),
-                             client::timestamp(item.died_at()), item.blocks()});
-        }
+        for (const auto& item : response.dead_letters().items()) letters.push_back(letter_of(item));
         return response.dead_letters().rest();
       });
   if (!status) return status.error();
   return letters;
+}
+
+Status Admin::read_dead_letters(const std::string& group, const std::function<void(const DeadLetter&)>& visit) {
+  const auto take = [&](const wire::Response& response) {
+    for (const auto& item : response.dead_letters().items()) visit(letter_of(item));
+    return response.dead_letters().rest();
+  };
+  return for_letters(*channel_, &wire::Request::mutable_list_dead_letters, group, std::nullopt, take, true);
 }
 
 Result<Admin::Handled> Admin::redrive(const std::string& group, const std::optional<MessageId>& id) {

@@ -26,6 +26,12 @@ Status Admin::retry_workflow(const std::string& id) {
   return Status(client::call_workflow(*channel_, request));
 }
 
+Status Admin::pause_workflow(const std::string& id, bool paused) {
+  auto request = client::workflow_request(id);
+  request.mutable_workflow()->set_pause(paused);
+  return Status(client::call_workflow(*channel_, request));
+}
+
 Status Admin::resolve_step(const std::string& id, std::size_t step) {
   auto request = client::workflow_request(id);
   request.mutable_workflow()->mutable_resolve()->set_step(static_cast<std::uint32_t>(std::min(step, wire::kMaxSteps)));

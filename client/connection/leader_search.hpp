@@ -16,11 +16,11 @@ class LeaderSearch {
     std::function<void(const Error&)> failed;  // Why nothing has been found so far.
   };
 
-  LeaderSearch(boost::asio::io_context& loop, const net::Tls& tls, const KnownNodes& nodes, LeaderChoice choice,
+  LeaderSearch(boost::asio::io_context& loop, Trust& trust, const KnownNodes& nodes, LeaderChoice choice,
                Callbacks callbacks)
       : nodes_(nodes), choice_(std::move(choice)), callbacks_(std::move(callbacks)) {
     for (const wire::Endpoint& node : nodes.all())
-      polls_.push_back(poll_node(loop, tls, node, {}, std::bind_front(&LeaderSearch::take, this, node)));
+      polls_.push_back(poll_node(loop, trust, node, {}, std::bind_front(&LeaderSearch::take, this, node)));
   }
 
  private:

@@ -48,7 +48,7 @@ class Link::Impl {
       : owner_(owner), nodes_(std::move(servers)), heartbeat_interval_(heartbeat_interval) {}
 
   void start(const ConnectionOptions& options) {
-    tls_ = tls_for(options);
+    trust_ = Trust(options);
     connect();
     tick();
     thread_ = std::thread([this] { loop_.run(); });
@@ -115,7 +115,7 @@ class Link::Impl {
     const auto failed = [this](const Error& cause) {
       if (!attempt_) owner_.disconnected(cause);
     };
-    search_ = std::make_unique<LeaderSearch>(loop_, tls_, nodes_, LeaderChoice(nodes_, doubted, Clock::now()),
+    search_ = std::make_unique<LeaderSearch>(loop_, trust_, nodes_, LeaderChoice(nodes_, doubted, Clock::now()),
                                              LeaderSearch::Callbacks{found, failed});
   }
 
@@ -124,7 +124,7 @@ class Link::Impl {
     search_.reset();
     redial_.dialled(Clock::now());
     attempt_->stream.connect(
-        attempt_->lead.node, tls_,
+        attempt_->lead.node, trust_.tls(),
         [this, attempt = attempt_](error_code error, std::size_t) {
           if (attempt != attempt_) return;
           if (error) return fail(connect_failure(attempt->stream, error));
@@ -268,7 +268,7 @@ class Link::Impl {
   milliseconds heartbeat_interval_;
   Redial redial_;
   std::size_t turn_ = 0;
-  net::Tls tls_;
+  Trust trust_;
   asio::io_context loop_{1};
   asio::steady_timer watch_{loop_};
   asio::steady_timer retry_{loop_};

@@ -13,9 +13,9 @@ class Poller : public std::enable_shared_from_this<Poller> {
  public:
   using Answered = std::function<void(const Result<wire::Cluster>&)>;
 
-  Poller(boost::asio::io_context& loop, net::Tls tls, wire::Endpoint node, std::string frame, Answered answered)
+  Poller(boost::asio::io_context& loop, Trust& trust, wire::Endpoint node, std::string frame, Answered answered)
       : loop_(loop),
-        tls_(std::move(tls)),
+        trust_(trust),
         node_(std::move(node)),
         frame_(std::move(frame)),
         answered_(std::move(answered)),
@@ -27,7 +27,7 @@ class Poller : public std::enable_shared_from_this<Poller> {
       ++turn_;
       finish(Error{ErrorCode::unavailable, "it does not respond"});
     });
-    round->stream.connect(node_, tls_, step([this](boost::system::error_code error, std::size_t) {
+    round->stream.connect(node_, trust_.tls(), step([this](boost::system::error_code error, std::size_t) {
                             if (error) return finish(connect_failure(round_->stream, error));
                             round_->stream.write({boost::asio::buffer(frame_)}, step([this](auto, auto) { read(); }));
                           }),
@@ -96,7 +96,7 @@ class Poller : public std::enable_shared_from_this<Poller> {
   }
 
   boost::asio::io_context& loop_;
-  net::Tls tls_;
+  Trust& trust_;
   wire::Endpoint node_;
   std::string frame_;
   Answered answered_;
@@ -109,10 +109,6 @@ class Poller : public std::enable_shared_from_this<Poller> {
 
 }  // namespace
 
-net::Tls tls_for(const ConnectionOptions& options) {
-  return options.tls || !options.tls_ca.empty() ? net::client_tls(options.tls_ca) : nullptr;
-}
-
 Error failure_of(boost::system::error_code error) {
   return {ErrorCode::unavailable, error == boost::asio::error::eof ? "the connection was closed" : error.message()};
 }
@@ -124,15 +120,14 @@ Error connect_failure(const net::Stream& stream, boost::system::error_code error
   return {ErrorCode::unavailable, "the TLS handshake failed (" + error.message() + "); has the broker a certificate?"};
 }
 
-NodePoll poll_node(boost::asio::io_context& loop, net::Tls tls, wire::Endpoint node, const wire::ClusterQuery& query,
+NodePoll poll_node(boost::asio::io_context& loop, Trust& trust, wire::Endpoint node, const wire::ClusterQuery& query,
                    std::function<void(const Result<wire::Cluster>&)> answered) {
   wire::Request request;
   request.set_call(1);
   *request.mutable_cluster_query() = query;
   std::string frame;
   wire::append_frame(frame, request);
-  const auto poller =
-      std::make_shared<Poller>(loop, std::move(tls), std::move(node), std::move(frame), std::move(answered));
+  const auto poller = std::make_shared<Poller>(loop, trust, std::move(node), std::move(frame), std::move(answered));
   poller->ask();
   return {nullptr, [poller](void*) { poller->stop(); }};
 }

@@ -82,6 +82,12 @@ Tls server_tls(const std::string& certificate_chain, const std::string& key) {
   return tls;
 }
 
+std::chrono::sys_seconds expiry_of(const Tls& tls) {
+  std::tm expiry{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(tls->native_handle())), &expiry);
+  return std::chrono::sys_seconds(std::chrono::seconds(::timegm(&expiry)));
+}
+
 Tls self_signed_tls() {
   const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
                                                                 EVP_PKEY_free);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <boost/asio/ip/tcp.hpp>
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <span>
@@ -21,6 +22,8 @@ using Tls = std::shared_ptr<boost::asio::ssl::context>;
 
 // server_tls() and client_tls() take PEM files, allow TLS 1.2 and later, and throw with the cause.
 [[nodiscard]] Tls server_tls(const std::string& certificate_chain, const std::string& key);
+// When a server's own certificate expires.
+[[nodiscard]] std::chrono::sys_seconds expiry_of(const Tls& tls);
 // For a server with a new key, and a certificate that names nobody. It encrypts, and proves nothing.
 [[nodiscard]] Tls self_signed_tls();
 // Makes a server choose HTTP/2 if a client offers it. gRPC clients insist on that.

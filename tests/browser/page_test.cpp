@@ -1,5 +1,4 @@
 #include "tests/browser/browser.hpp"
-#include "tests/support/secrets.hpp"
 #include "tests/support/workflows.hpp"
 
 namespace halfmq::test {
@@ -34,13 +33,11 @@ TEST_CASE("an operator finds an order's message in the browser, and mends what i
     REQUIRE(wait_until(
         [&] { return browser.evaluate("document.querySelector('polyline').points.length").as_int64() >= 2; }));
     browser.await("Stuck transactions\n1");
-    browser.photograph("overview");
     browser.click("nav", "Transactions");
     CHECK_THAT(browser.await("none connected"), Mentions("stuck") && Mentions(to_string(open.id())));
     browser.click("main", "Roll back");
-    browser.click("dialog", "Cancel");
+    browser.confirm("Cancel", "drop its 1 message for orders");
     browser.click("main", "Commit");
-    browser.photograph("transactions");
     CHECK(producer.outcome(open.id())->state == TransactionState::prepared);
     browser.click("dialog", "Commit");
     browser.await("No transaction is open");
@@ -49,11 +46,12 @@ TEST_CASE("an operator finds an order's message in the browser, and mends what i
     CHECK(cli(broker, {"consume", "orders", "--group", "mail", "--count", "1"}).status == 0);
     browser.click("nav", "Groups");
     browser.await("mail");
-    browser.photograph("groups");
     browser.search("90001");
     CHECK_THAT(browser.await("warehouse 7 did not answer"),
                Mentions("龙井茶") && Mentions("committed by an operator") && Mentions("Group mail acknowledged"));
-    browser.photograph("search");
+    browser.evaluate("document.querySelector('#notice button')?.click()");
+    browser.set_screen(1240, 490);
+    browser.photograph("readme");
     browser.click("main", "Redrive");
     browser.click("dialog", "Redrive");
     stock.receive(kPatience)->fail("still no answer");
@@ -96,7 +94,6 @@ TEST_CASE("an operator finds an order's message in the browser, and mends what i
     browser.await("the bank is closed");
     browser.click("main", "order 7/8");
     browser.await("Retry now");
-    browser.photograph("workflow");
     fixed = true;
     browser.click("main", "Retry now");
     browser.click("dialog", "Retry now");
@@ -115,14 +112,6 @@ TEST_CASE("an operator finds an order's message in the browser, and mends what i
     fetch(api + "transaction/commit?id=" + to_string(open.id()), "{method: 'POST', mode: 'no-cors'}");
     CHECK(producer.outcome(open.id())->state == TransactionState::prepared);
   }
-}
-
-TEST_CASE("the page works behind a password", "[interop]") {
-  const Secrets secrets;
-  const BrokerProcess broker({"--users-file", secrets.users});
-  const Browser browser;
-  browser.open("http://watcher:watcher%27s%20%E5%AF%86%E7%A0%81@" + broker.admin_address());
-  browser.await("Stuck transactions");
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ TEST_CASE("every native request states its right, unless it is known to need non
       Request::kFilterRemembered, Request::kSend,        Request::kAcknowledge,     Request::kFail,
       Request::kReports,          Request::kCancel,      Request::kShowTransaction, Request::kShowMessage};
   SimBroker sim;
-  const broker::Users users{{"u", {.name = "u", .password = "p"}}};
+  const broker::Users users{{"u", {.name = "u", .passwords = {"p"}}}};
   broker::Caller caller(&users, {}, 0);
   caller.sign_in("u", "p");
   Nobody nobody;

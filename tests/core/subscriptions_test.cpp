@@ -59,7 +59,7 @@ TEST_CASE("each broadcast consumer gets every message, across a restart, and is 
   second.ack({"1"});
 
   broker.restart(EACH_RESTART);
-  const auto& groups = [&] { return broker.engine().core().admin().admin.list_groups("").items_size(); };
+  const auto& groups = [&] { return broker.engine().core().admin().health.list_groups("").items_size(); };
   second.reconnect();
   second.subscribe();
   CHECK(second.drain() == Strings{"2"});

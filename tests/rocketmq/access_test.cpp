@@ -26,7 +26,7 @@ Named route_signed_with(const std::string& password) {
 struct GuardedBroker {
   GuardedBroker() { client.reconnect(broker::Caller(&users, {}, 0)); }
 
-  broker::Users users{{"u", {.name = "u", .password = "right", .is_admin = true}}};
+  broker::Users users{{"u", {.name = "u", .passwords = {"right"}, .is_admin = true}}};
   SimBroker sim;
   SimRocketMq client{sim};
 };
@@ -102,7 +102,7 @@ TEST_CASE_METHOD(DirectClient, "no RocketMQ request reaches a topic or a group t
   const broker::Users users{
       {"u",
        {.name = "u",
-        .password = "p",
+        .passwords = {"p"},
         .grants = {{Right::consume, Resource::group, "own"}, {Right::consume, Resource::topic, "own"}}}}};
   caller = broker::Caller(&users, {}, 0);
   caller.sign_in("u", "p");

@@ -20,6 +20,10 @@ TEST_CASE_METHOD(GrpcBroker, "gRPC: a message is hidden while it is leased, and 
   client.send_all({"a", "b"});
   const auto messages = client.receive().messages();
   REQUIRE(messages.size() == 2);
+  const auto members = SimOperator(sim).group("stock").members();
+  REQUIRE(members.size() == 2);
+  CHECK(members[0].holds() == 2);
+  CHECK(members[1].name() == "client");
   CHECK(SimGrpc(sim, "other").receive().code() == messaging::MESSAGE_NOT_FOUND);
   CHECK(client.ack(messages[0]) == "OK");
   CHECK(client.ack(messages[0]) == "OK");

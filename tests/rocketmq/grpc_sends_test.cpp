@@ -167,7 +167,7 @@ TEST_CASE("gRPC: the right to a group gives none to the half messages of a topic
   SimBroker sim;
   SimGrpc(sim).half("half");
   const broker::Users users{
-      {"u", {.name = "u", .password = "p", .grants = {{broker::Right::send, broker::Resource::group, "orders"}}}}};
+      {"u", {.name = "u", .passwords = {"p"}, .grants = {{broker::Right::send, broker::Resource::group, "orders"}}}}};
   broker::Caller caller(&users, {}, 0);
   caller.sign_in("u", "p");
   const broker::Rights rights(caller, sim.engine().core().state());
@@ -180,7 +180,7 @@ TEST_CASE("gRPC: no call reaches a topic or a group that its user has no right t
   using broker::Right;
   const broker::Users users{{"u",
                              {.name = "u",
-                              .password = "p",
+                              .passwords = {"p"},
                               .grants = {{Right::send, Resource::topic, "own"},
                                          {Right::consume, Resource::topic, "own"},
                                          {Right::consume, Resource::group, "stock"}}}}};

@@ -18,6 +18,8 @@ TEST_CASE("RocketMQ: members hear of each other, are listed once, and a lock out
   lingering.join();
   CHECK(first.take_requests(40).size() == 2);
   CHECK(first.call(38, {{"consumerGroup", "stock"}}).body == R"({"consumerIdList":["a","b"]})");
+  SimOperator(sim).create_group("stock", 0);
+  CHECK(SimOperator(sim).group("stock").members(0).name() == "a");
 
   CHECK(second.lock());
   second.drop();

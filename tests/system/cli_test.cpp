@@ -108,8 +108,9 @@ TEST_CASE("topics and groups are created, shown and deleted, but not without ask
 
   CHECK(ask(broker, {"topic", "show", "orders"}).at("queues") == 10);
   CHECK(ask(broker, {"group", "show", "stock"}).at("retry_delay_ms") == 2000);
-  CHECK(succeed(broker, {"group", "list"}) ==
-        "NAME   CONSUMERS  BACKLOG  DEAD LETTERS  PAUSED\nstock  0          2        0             no\n");
+  CHECK_THAT(succeed(broker, {"group", "list"}),
+             Catch::Matches("NAME   CONSUMERS  BACKLOG  DEAD LETTERS  PAUSED  OLDEST AT +TROUBLE\nstock  0          2  "
+                            "      0             no      2.*Z  no_consumers\n"));
   for (const auto& [noun, name] : {std::pair{"group", "stock"}, std::pair{"topic", "orders"}}) {
     expect_failure(cli(broker, {noun, "delete", name}, "y\n"), 1, "without --force");
     succeed(broker, {noun, "delete", name, "--force"});
@@ -120,7 +121,7 @@ TEST_CASE("topics and groups are created, shown and deleted, but not without ask
 TEST_CASE("the exit status tells bad usage from a refusal") {
   BrokerProcess broker;
   expect_failure(cli(broker, {}), 2, "needs a command");
-  expect_failure(cli(broker, {"topic"}), 2, "list, show, peek, create, limit, delete");
+  expect_failure(cli(broker, {"topic"}), 2, "list, show, peek, create, widen, limit, delete");
   expect_failure(cli(broker, {"consume", "orders"}), 2, "--group");
   expect_failure(cli(broker, {"consume", "orders", "--gruop", "g"}), 2, "did you mean '--group'?");
   CHECK_THAT(cli(broker, {"topic", "list", "postgresql://u:hunter2@h/db"}).errors,

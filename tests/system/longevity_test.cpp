@@ -56,8 +56,12 @@ TEST_CASE("topic limit has a topic drop unread messages, and can be lifted") {
   CHECK(wait_until([&] { return ask(broker, {"topic", "show", "orders"}).at("messages") == 2; }));
   CHECK(ask(broker, {"topic", "show", "orders"}).at("max_age") == "7d");
   CHECK(visible(broker, "orders") == numbers(8, 9));
-  succeed(broker, {"topic", "limit", "orders"});
+  expect_failure(cli(broker, {"topic", "limit", "orders"}), 2, "--no-max-age");
+  succeed(broker, {"topic", "limit", "orders", "--max-age", "8d"});
+  CHECK(ask(broker, {"topic", "show", "orders"}).at("max_bytes") == 512);
+  succeed(broker, {"topic", "limit", "orders", "--no-max-size"});
   CHECK(ask(broker, {"topic", "show", "orders"}).at("max_bytes").is_null());
+  CHECK(ask(broker, {"topic", "show", "orders"}).at("max_age") == "8d");
 }
 
 TEST_CASE("verify finds damage, and repair keeps the old bytes and reports the one message that it cost") {

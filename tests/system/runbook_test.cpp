@@ -91,7 +91,7 @@ TEST_CASE("a rolling upgrade across a feature level fails no call") {
     cluster[node].start();
     cluster.await_whole();
   }
-  CHECK(wait_until([&] { return cluster.status(0)->feature_level == 4; }));
+  CHECK(wait_until([&] { return cluster.status(0)->feature_level == 5; }));
   const Strings committed = load.finish();
   CHECK(visible(cluster[0], "orders") == committed);
 }

@@ -4,54 +4,11 @@
 
 #include <set>
 
+#include "broker/core/admin/pages.hpp"
+#include "broker/state/base/features.hpp"
 #include "broker/state/base/refusal.hpp"
 
 namespace halfmq::broker {
-namespace {
-
-constexpr std::size_t kPageBytes = 64 * wire::kKiB;
-
-// Describes the keys of `items` that follow `after`, until the page is full.
-template <class Page, class Map, class Key, class Describe>
-Page page_of(const Map& items, const Key& after, Describe describe) {
-  Page page;
-  std::size_t bytes = 0;
-  for (auto item = items.upper_bound(after); item != items.end() && bytes < kPageBytes; ++item) {
-    bytes += (*page.add_items() = describe(item->first)).ByteSizeLong();
-  }
-  return page;
-}
-
-}  // namespace
-
-wire::Topics::Topic Admin::show_topic(std::string_view name) const {
-  wire::Topics::Topic shown;
-  shown.set_name(std::string(name));
-  if (name == kHalfTopic) {
-    shown.add_queue_sizes(state_.halves_stored());
-    shown.set_bytes(state_.transactions().held_blocks() * kBlockBytes);
-    shown.set_open_transactions(state_.transactions().open().size());
-  } else {
-    const Topic& topic = catalog_.existing_topic(name);
-    for (const Queue& queue : topic.queues) shown.add_queue_sizes(queue.size);
-    shown.set_pending(topic.pending);
-    shown.set_gone(topic.gone.size());
-    shown.set_bytes(topic.blocks * kBlockBytes);
-    *shown.mutable_limits() = topic.limits;
-  }
-  return shown;
-}
-
-wire::Topics Admin::list_topics(std::string_view after) const {
-  auto page = page_of<wire::Topics>(state_.topics().all(), after, [&](const auto& name) { return show_topic(name); });
-  // The half-message topic is not in the topic table, so it is added to the page where its name sorts.
-  auto& items = *page.mutable_items();
-  if (after < kHalfTopic && (items.empty() || kHalfTopic < items.rbegin()->name())) {
-    *items.Add() = show_topic(kHalfTopic);
-    std::sort(items.pointer_begin(), items.pointer_end(), [](auto* a, auto* b) { return a->name() < b->name(); });
-  }
-  return page;
-}
 
 void Admin::delete_topic(std::string_view name) {
   const Topic& topic = catalog_.existing_topic(name);
@@ -67,36 +24,6 @@ void Admin::delete_topic(std::string_view name) {
                   fmt::format("topic {} has dead letters that block others; redrive or purge them first", name));
   }
   catalog_.delete_topic(topic);
-}
-
-wire::Groups::Group Admin::show_group(std::string_view name) const {
-  const Group& group = catalog_.existing_group(name);
-  wire::Groups::Group shown;
-  shown.set_name(group.name);
-  *shown.mutable_settings() = group.settings;
-  shown.set_dead_letter_topic(dead_letter_topic_of(group.name));
-  if (const Topic* dead_letters = state_.topics().find(shown.dead_letter_topic())) {
-    shown.set_dead_letters(dead_letters->kept());
-  }
-  for (const auto& [topic_id, progress] : group.progress) {
-    const Topic& topic = state_.topics().at(topic_id);
-    auto& subscription = *shown.add_subscriptions();
-    subscription.set_topic(topic.name);
-    subscription.set_backlog(progress.backlog());
-    subscription.set_blocking(progress.blocking());
-    subscription.set_retrying(progress.retries.size() - subscription.blocking());
-    *subscription.mutable_tags() = progress.terms.tags();
-    *subscription.mutable_selectors() = progress.terms.selectors();
-    subscription.set_filters_differ(filters_.differ(group.name, topic.name));
-    subscription.set_consumers(static_cast<std::uint32_t>(dispatcher_.consumers(group, topic_id)));
-    if (const Subscription* readers = dispatcher_.subscription(topic_id, group.id))
-      subscription.set_in_flight(readers->held().size());
-  }
-  return shown;
-}
-
-wire::Groups Admin::list_groups(std::string_view after) const {
-  return page_of<wire::Groups>(state_.groups().all(), after, [&](const auto& name) { return show_group(name); });
 }
 
 void Admin::delete_group(std::string_view name) {
@@ -136,6 +63,12 @@ wire::Transactions::Transaction Admin::show_transaction(TxnId id) const {
 wire::Transactions Admin::list_open_transactions(TxnId after) const {
   return page_of<wire::Transactions>(state_.transactions().open(), after,
                                      [&](TxnId id) { return show_transaction(id); });
+}
+
+void Admin::note_backup() {
+  record::Record record;
+  record.mutable_backed_up();
+  if (allows(state_.members(), Feature::backup_times)) journal_.write(record);
 }
 
 wire::TransactionIds Admin::filter_undecided(const wire::TransactionIds& asked) const {

@@ -9,10 +9,12 @@ namespace halfmq::broker {
 namespace {
 
 constexpr std::size_t kLettersPerCall = 256;
+constexpr std::size_t kContentBytesPerCall = wire::kMiB;
 
 }  // namespace
 
-Described<wire::DeadLetters> DeadLetters::list(const wire::Letters& request) const {
+Described<wire::DeadLetters> DeadLetters::list(const wire::Letters& request,
+                                               const std::function<std::string(const Topic*)>& withhold) const {
   const Selection selected = select(request);
   const Group* group = state_.groups().find(request.group());
   Described<wire::DeadLetters> listed;
@@ -25,6 +27,11 @@ Described<wire::DeadLetters> DeadLetters::list(const wire::Letters& request) con
     item.set_died_at(unix_ms(entry.visible_at));
     item.set_blocks(retry != nullptr && retry->dead_letter == address);
     listed.contents.push_back(loaded(state_.topics().stored_entry(address)).content);
+    if (!request.with_content()) continue;
+    item.set_withheld(withhold(state_.topics().owner_of(entry.origin)));
+    if (!item.withheld().empty()) continue;
+    item.mutable_content();
+    listed.contents.push_back(entry.content);
   }
   return listed;
 }
@@ -79,11 +86,14 @@ DeadLetters::Selection DeadLetters::select_range(const Topic& topic, const wire:
   // Read on past a missing page, so that all pages load together, but answer only with the letters before it.
   Selection selected;
   std::optional<Address> missing;
-  for (std::size_t read = 0; read < kLettersPerCall && next < end;
+  const std::size_t most =
+      request.limit() > 0 ? std::min<std::size_t>(request.limit(), kLettersPerCall) : kLettersPerCall;
+  for (std::size_t read = 0, bytes = 0; read < most && bytes < kContentBytesPerCall && next < end;
        ++read, next = topic.gone.first_absent_from(after(next))) {
     const auto entry = state_.topics().entry(next);
     if (!entry && !missing) missing = next;
     if (entry && !missing) selected.letters.push_back({next, *entry});
+    if (entry && request.with_content()) bytes += entry->content.size;
   }
   if (missing && selected.letters.empty()) throw NotLoaded();
   selected.rest.set_from(offset_of(std::min(missing.value_or(next), end)));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "broker/core/common/catalog.hpp"
 #include "broker/core/common/described.hpp"
 #include "broker/core/filter/filter.hpp"
@@ -12,7 +14,9 @@ class DeadLetters {
  public:
   DeadLetters(Journal& journal, Matcher& matcher) : journal_(journal), state_(journal.state()), matcher_(matcher) {}
 
-  [[nodiscard]] Described<wire::DeadLetters> list(const wire::Letters& request) const;
+  // `withhold` says why the caller may not read a message of that topic, or is empty. A deleted topic is null.
+  [[nodiscard]] Described<wire::DeadLetters> list(const wire::Letters& request,
+                                                  const std::function<std::string(const Topic*)>& withhold) const;
 
   // Has each message delivered again, to this group alone, from its place in its topic and with its attempts reset.
   wire::Handled redrive(const wire::Letters& request) { return withdraw(request, true); }

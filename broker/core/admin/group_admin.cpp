@@ -7,6 +7,12 @@
 namespace halfmq::broker {
 namespace {
 
+// How many of the queue's messages a seek to `target` settles or reopens.
+std::uint64_t moved_by(const wire::Seek& seek, const Progress& progress, const Queue& queue, Address target) {
+  if (seek.rewind()) return progress.topic->kept(target, queue.end()) - progress.backlog(target, queue.end());
+  return progress.backlog(queue.begin(), target);
+}
+
 std::uint64_t backlog_of(const Group& group) {
   std::uint64_t backlog = 0;
   for (const auto& [topic, progress] : group.progress) backlog += progress.backlog();
@@ -36,26 +42,44 @@ void GroupAdmin::configure(const Group& group, const wire::GroupSettings& asked)
   journal_.write(record);
 }
 
-std::uint64_t GroupAdmin::seek(const wire::Seek& request) {
+GroupAdmin::Plan GroupAdmin::plan(const wire::Seek& request) {
   const Group& group = catalog_.existing_group(request.group());
   if (group.progress.empty())
     throw Refusal(wire::Refusal::NOT_FOUND, fmt::format("group {} has not read any topic", group.name));
-  const Topic* only = request.topic().empty() ? nullptr : &topic_of(group, request.topic());
-
-  record::Record record;
-  auto& sought = *record.mutable_sought();
+  Plan planned{.only = request.topic().empty() ? nullptr : &topic_of(group, request.topic())};
   for (const auto& [id, progress] : group.progress) {
     const Topic& topic = state_.topics().at(id);
-    if (only != nullptr && only != &topic) continue;
+    if (planned.only != nullptr && planned.only != &topic) continue;
     const auto targets = time_index_.first_from(topic, time_at(request.time()));
     if (request.rewind() && !request.force()) refuse_past_dedup_window(topic, progress, targets);
-    for (const Address target : targets) sought.add_addresses(raw(target));
+    for (std::size_t queue = 0; queue < targets.size(); ++queue) {
+      planned.targets.push_back(targets[queue]);
+      planned.messages += moved_by(request, progress, topic.queues[queue], targets[queue]);
+    }
   }
+  return planned;
+}
+
+wire::Moved GroupAdmin::count_seek(wire::Seek request) {
+  request.set_time(std::min(request.time(), unix_ms(host_.wall_time())));
+  wire::Moved moved;
+  moved.set_messages(plan(request).messages);
+  moved.set_time(request.time());
+  return moved;
+}
+
+std::uint64_t GroupAdmin::seek(const wire::Seek& request) {
+  const Plan planned = plan(request);
+  const Group& group = catalog_.existing_group(request.group());
+  record::Record record;
+  auto& sought = *record.mutable_sought();
+  for (const Address target : planned.targets) sought.add_addresses(raw(target));
   sought.set_group_id(raw(group.id));
   sought.set_keeps_aside(request.keep_aside());
   if (request.rewind()) sought.set_new_group_id(journal_.next_id());
 
-  dispatcher_.evict(group, request.rewind() ? nullptr : only, fmt::format("group {} has been moved", group.name));
+  dispatcher_.evict(group, request.rewind() ? nullptr : planned.only,
+                    fmt::format("group {} has been moved", group.name));
   const std::uint64_t before = backlog_of(group);
   journal_.write(record);
   return request.rewind() ? backlog_of(group) - before : before - backlog_of(group);

@@ -26,6 +26,8 @@ class GroupAdmin {
 
   // Skips or rewinds the group to a time. Returns how many messages it settled or reopened. May also throw NotLoaded.
   std::uint64_t seek(const wire::Seek& request);
+  // What that seek would do now. Given the time in the answer, a skip spares the messages that arrive in between.
+  [[nodiscard]] wire::Moved count_seek(wire::Seek request);
 
   // Moves the group's offset in one queue forward or back. Messages before `offset` that are set aside stay so.
   void set_offset(const Group& group, const Progress& progress, const Queue& queue, Address offset);
@@ -36,6 +38,13 @@ class GroupAdmin {
   void leave_topic(const wire::GroupAndTopic& request);
 
  private:
+  struct Plan {
+    const Topic* only = nullptr;
+    std::vector<Address> targets;  // One in each queue.
+    std::uint64_t messages = 0;
+  };
+
+  [[nodiscard]] Plan plan(const wire::Seek& request);
   void configure(const Group& group, const wire::GroupSettings& asked);
   [[nodiscard]] const Topic& topic_of(const Group& group, std::string_view name) const;
   void refuse_past_dedup_window(const Topic& topic, const Progress& progress, const std::vector<Address>& targets);

@@ -34,6 +34,13 @@ class Places {
     return best;
   }
 
+  // Whether the next message has a lower ordinal, or may have.
+  [[nodiscard]] bool has_any_below(std::uint64_t ordinal) const {
+    Places ahead = *this;
+    const auto next = ahead.step(false);
+    return ahead.loading_ || (next && next->entry.ordinal < ordinal);
+  }
+
   [[nodiscard]] bool is_loading() const { return loading_; }
   [[nodiscard]] const std::vector<Address>& all() const { return places_; }
 
@@ -68,6 +75,7 @@ Described<wire::Peeked> peek(const Topics& topics, TimeIndex& time_index, const 
 
   int steps = 0;
   for (std::size_t bytes = 0; steps < kPeeksPerPage && bytes < kPeekBytesPerPage; ++steps) {
+    if (request.limit() > 0 && std::cmp_equal(page.answer.messages_size(), request.limit())) break;
     const bool back = rest.last() > 0;
     auto next = places.step(back);
     if (places.is_loading()) break;
@@ -83,6 +91,7 @@ Described<wire::Peeked> peek(const Topics& topics, TimeIndex& time_index, const 
     bytes += next->entry.content.size;
   }
   if (steps == 0) throw NotLoaded();
+  if (rest.last() == 0 && !places.has_any_below(rest.end())) return page;
   rest.clear_places();
   for (const Address place : places.all()) rest.add_places(raw(place));
   *page.answer.mutable_rest() = std::move(rest);

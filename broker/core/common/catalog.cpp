@@ -72,9 +72,12 @@ void Catalog::limit_topic(const wire::LimitTopic& request) {
   check_writable(request.name());
   record::Record record;
   auto& limited = *record.mutable_topic_limited();
-  limited.set_name(existing_topic(request.name()).name);
-  limited.mutable_limits()->set_max_age_ms(std::min(request.limits().max_age_ms(), to_millis(std::chrono::years(100))));
-  limited.mutable_limits()->set_max_bytes(request.limits().max_bytes());
+  const Topic& topic = existing_topic(request.name());
+  limited.set_name(topic.name);
+  auto& limits = *limited.mutable_limits() = topic.limits;
+  if (!request.keeps_age())
+    limits.set_max_age_ms(std::min(request.limits().max_age_ms(), to_millis(std::chrono::years(100))));
+  if (!request.keeps_bytes()) limits.set_max_bytes(request.limits().max_bytes());
   journal_.write(record);
 }
 

@@ -213,7 +213,8 @@ bool Dispatcher::deliver_one(Subscription& subscription, Time now) {
   subscription.last_served = ++delivered_;
 
   Member& member = *assignment->member;
-  member.held[delivery->address] = {&subscription, delivered_, delivery->attempt, delivery->entry.content.size};
+  member.held[delivery->address] = {&subscription,        delivered_, delivery->attempt, delivery->entry.content.size,
+                                    delivery->entry.id(), now};
   member.held_bytes += delivery->entry.content.size;
   traffic_.count(Traffic::Flow::delivered, subscription.id.first, subscription.id.second, delivery->entry.content.size,
                  now);

@@ -38,6 +38,7 @@ void Failures::retry(const FailedAttempt& attempt, Duration delay, bool set_asid
 }
 
 void Failures::postpone(const FailedAttempt& attempt, Duration delay, bool set_aside) {
+  if (!attempt.error.empty()) recent_errors_.note(attempt.group->id, attempt.address, attempt.error);
   record::Record record;
   auto& failed = describe(attempt, record);
   failed.set_retry_at(unix_ms(host_.now() + delay));

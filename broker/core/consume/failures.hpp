@@ -5,6 +5,7 @@
 #include "broker/core/common/catalog.hpp"
 #include "broker/core/common/journal.hpp"
 #include "broker/core/common/traffic.hpp"
+#include "broker/core/consume/recent_errors.hpp"
 
 namespace halfmq::broker {
 
@@ -36,11 +37,14 @@ class Failures {
   // Makes a dead letter. Do not call this for a message that is already a dead letter: retry that instead.
   void give_up(const FailedAttempt& attempt, bool blocks);
 
+  [[nodiscard]] const RecentErrors& recent_errors() const { return recent_errors_; }
+
  private:
   Journal& journal_;
   Catalog& catalog_;
   Traffic& traffic_;
   Host& host_;
+  RecentErrors recent_errors_;
 };
 
 }  // namespace halfmq::broker

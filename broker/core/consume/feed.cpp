@@ -98,6 +98,12 @@ Feed::Lane Feed::lane_of(const Delivery& delivery) const {
   return Lane{group_.settings.queue_order() ? raw(queue_of(delivery.address)) : raw(delivery.entry.ordering)};
 }
 
+std::optional<Address> Feed::first_in_lane_of(const Delivery& delivery) const {
+  const Lane lane = lane_of(delivery);
+  const auto first = std::ranges::find_if(firsts_, [lane](const auto& one) { return one.second == lane; });
+  return first != firsts_.end() ? std::optional(first->first) : std::nullopt;
+}
+
 bool Feed::is_wanted(const Delivery& delivery) {
   // An earlier holder's late acknowledgement may have settled it meanwhile.
   if (progress_.is_settled(delivery.address)) return false;

@@ -56,6 +56,8 @@ class Feed {
   void give_back(Address address) { returned_.push_back(address); }
   void settled(Address address);
   [[nodiscard]] bool has_lane(Address taken) const { return firsts_.contains(taken); }
+  // The message that occupies the lane of this one, if any does. It is slow, and meant for an operator.
+  [[nodiscard]] std::optional<Address> first_in_lane_of(const Delivery& delivery) const;
 
   // Drops the cached log positions. Call this after compaction has relocated messages.
   void forget_positions() {

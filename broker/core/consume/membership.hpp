@@ -21,6 +21,8 @@ class Recipient {
   virtual void evicted(const std::string& reason) = 0;
   // How many consumers it stands for.
   [[nodiscard]] virtual std::size_t consumers() const { return 1; }
+  // Tells an operator who it is.
+  virtual void introduce(wire::Groups::Member& /*member*/) const {}
 };
 
 struct Member;
@@ -41,6 +43,8 @@ struct Hold {
   std::uint64_t serial = 0;  // Orders a member's deliveries.
   std::uint32_t attempt = 0;
   std::uint32_t bytes = 0;
+  MessageId id;
+  Time since;
 };
 
 // One connection's membership of a group. Its credit and its lease are shared by all its topics.
@@ -74,13 +78,16 @@ struct Subscription {
     return assignment == assignments.end() ? nullptr : (*assignment)->member;
   }
 
-  [[nodiscard]] std::vector<Address> held() const {
-    std::vector<Address> addresses;
+  void for_each_hold(const auto& visit) const {
     for (const Assignment* assignment : assignments) {
       for (const auto& [address, hold] : assignment->member->held) {
-        if (hold.subscription == this) addresses.push_back(address);
+        if (hold.subscription == this) visit(address, hold);
       }
     }
+  }
+  [[nodiscard]] std::vector<Address> held() const {
+    std::vector<Address> addresses;
+    for_each_hold([&](Address address, const Hold&) { addresses.push_back(address); });
     return addresses;
   }
 

@@ -126,6 +126,9 @@ class LeasePool final : private Recipient {
   void evicted(const std::string& reason) override;
   // Until advance() has ended its leases, a pool keeps its group and its topic from being deleted.
   [[nodiscard]] std::size_t consumers() const override { return std::max<std::size_t>(consumers_, 1); }
+  void introduce(wire::Groups::Member& member) const override {
+    member.set_name("all RocketMQ consumers of " + topic_name_);
+  }
 
   void join(const Demand& demand);
   void follow_filters(const record::Terms& own);

@@ -74,6 +74,15 @@ TxnId Publisher::next_addressed_id() {
   return {state_.addressed_instance(), raw(address_of(kHalfQueue, state_.halves_stored())) + 1};
 }
 
+std::optional<MessageId> Publisher::hidden_at(Address address) const {
+  if (is_pending(address)) {
+    const auto entry = state_.topics().entry_if_kept(address);
+    return entry ? std::optional(entry->id()) : std::nullopt;
+  }
+  const auto id = is_half(address) ? addressed_id(address) : std::nullopt;
+  return id ? std::optional(MessageId{*id, 0}) : std::nullopt;
+}
+
 std::optional<TxnId> Publisher::addressed_id(Address half) const {
   if (half >= address_of(kHalfQueue, state_.halves_stored())) return std::nullopt;
   const auto has_it = [&](std::uint64_t instance) {

@@ -59,6 +59,8 @@ class Publisher {
   // addressed_id() is the id of the one stored at `half`, or nothing if there is none.
   [[nodiscard]] TxnId next_addressed_id();
   [[nodiscard]] std::optional<TxnId> addressed_id(Address half) const;
+  // The message at that address, if it is such a half message or a pending one.
+  [[nodiscard]] std::optional<MessageId> hidden_at(Address address) const;
 
   // Returns where the messages were placed, or an empty placement for a repeated request.
   record::Placement send(const wire::Send& request, QueueChoice queue = {}, Work work = Work::starts);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "broker/state/base/features.hpp"
 #include "broker/state/base/refusal.hpp"
 
 namespace halfmq::broker {
@@ -116,7 +117,8 @@ Coordinator::Coordinator(Journal& journal, Parts parts, Catalog& catalog, Host& 
 }
 
 Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call, const std::string& user) {
-  const bool is_operators = call.has_query() || call.has_show() || call.has_resolve() || call.decide().by_operator();
+  const bool is_operators =
+      call.has_query() || call.has_show() || call.has_resolve() || call.has_pause() || call.decide().by_operator();
   refuse_if_held(journal_.state().is_held() && (!is_operators || call.wait_ms() > 0));
   if (const OpenWorkflow* open = workflows_.find(call.id())) {
     require_fitting(open->workflow, call);
@@ -126,6 +128,8 @@ Coordinator::Standing Coordinator::serve(const wire::WorkflowCall& call, const s
     // A workflow that has just finished is still in memory, so this does not throw NotLoaded after the change above.
     if (auto finished = workflows_.finished(call.id(), journal_.state().log_start())) {
       require_fitting(*finished, call);
+      // Whoever pauses it may be about to do by hand what has just been done.
+      if (call.pause()) refuse_as(*finished, "has finished");
       return std::move(*finished);
     }
     if (!call.has_start()) {
@@ -179,14 +183,23 @@ rules::Change Coordinator::decide(const Workflow& workflow, const wire::Workflow
     case wire::WorkflowCall::kResolve:
       return resolve(workflow, call.resolve().step(), now);
     case wire::WorkflowCall::kRetry:
-      for (rules::StepIndex index = 0; std::cmp_less(index, workflow.steps_size()); ++index)
-        offer(workflow, index, now);
+      if (workflow.paused()) refuse_as(workflow, "is paused; resume it instead");
+      offer_all(workflow, now);
       return {};
+    case wire::WorkflowCall::kPause:
+      return pause(workflow, call.pause());
     case wire::WorkflowCall::KIND_NOT_SET:
       throw Refusal(wire::Refusal::INVALID, "this broker does not know the request");
     default:
       return {};
   }
+}
+
+rules::Change Coordinator::pause(const Workflow& workflow, bool paused) const {
+  require_feature(journal_.state().members(), Feature::pauses, "paused workflows");
+  rules::Change change;
+  if (paused != workflow.paused()) change.set_paused(paused);
+  return change;
 }
 
 rules::Change Coordinator::join(const Workflow& workflow, const wire::WorkflowCall::Join& join) {
@@ -249,6 +262,7 @@ void Coordinator::enact(const Workflow& workflow, rules::Change change) {
   const auto& changed = *record.mutable_workflow_changed() = std::move(change);
   journal_.write(record);
   for (const auto& step : changed.steps()) offer(workflow, step.index());
+  if (changed.has_paused() && !changed.paused()) resume(workflow);
 }
 
 void Coordinator::decide_halves(const Workflow& workflow, Workflow::State state) {
@@ -265,6 +279,7 @@ void Coordinator::finish(Workflow workflow, const rules::Change& change) {
   workflow.set_checksum(rules::checksum_of(workflow));
   apply_change(change, workflow);
   drop_inputs(workflow);
+  workflow.clear_paused();
   if (workflow.mode() == Workflow::SAGA) {
     for (auto& step : *workflow.mutable_steps()) step.clear_database();
   }
@@ -281,7 +296,17 @@ void Coordinator::take_up(const Workflow& workflow) {
   const Serial serial{workflow.serial()};
   if (workflow.standing().state() == Workflow::RUNNING)
     running_[serial] = deadlines_.start(time_at(workflow.deadline()), serial);
-  for (rules::StepIndex index = 0; std::cmp_less(index, workflow.steps_size()); ++index) offer(workflow, index);
+  offer_all(workflow);
+}
+
+void Coordinator::resume(const Workflow& workflow) {
+  for (rules::StepIndex index = 0; std::cmp_less(index, workflow.steps_size()); ++index) {
+    if (!parts_.task_dispatcher.is_held(task_of(workflow, index))) offer(workflow, index, host_.now());
+  }
+}
+
+void Coordinator::offer_all(const Workflow& workflow, std::optional<Time> due) {
+  for (rules::StepIndex index = 0; std::cmp_less(index, workflow.steps_size()); ++index) offer(workflow, index, due);
 }
 
 void Coordinator::offer(const Workflow& workflow, rules::StepIndex index, std::optional<Time> due) {

@@ -60,6 +60,7 @@ class Coordinator {
   void start(const wire::WorkflowCall& call, const std::string& user);
   [[nodiscard]] rules::Change decide(const wire::Workflow& workflow, const wire::WorkflowCall& call);
   [[nodiscard]] rules::Change join(const wire::Workflow& workflow, const wire::WorkflowCall::Join& join);
+  [[nodiscard]] rules::Change pause(const wire::Workflow& workflow, bool paused) const;
   void require_room(std::size_t bytes, Work work);
   void fail(const wire::Workflow& workflow, Task task, std::string_view error);
 
@@ -68,6 +69,8 @@ class Coordinator {
   void decide_halves(const wire::Workflow& workflow, wire::Workflow::State state);
   void finish(wire::Workflow workflow, const rules::Change& change);
   void take_up(const wire::Workflow& workflow);
+  void resume(const wire::Workflow& workflow);
+  void offer_all(const wire::Workflow& workflow, std::optional<Time> due = {});
   void offer(const wire::Workflow& workflow, rules::StepIndex index, std::optional<Time> due = {});
 
   void enforce_deadlines();

@@ -43,8 +43,10 @@ wire::Workflow WorkflowQueries::describe(Serial open) const {
   wire::Workflow workflow = state_.workflows().open().at(open).workflow;
   if (const auto stuck = task_dispatcher_.stuck().find(open); stuck != task_dispatcher_.stuck().end())
     workflow.set_stuck_step(*stuck->second.begin());
-  for (auto& step : *workflow.mutable_steps()) {
+  for (rules::StepIndex index = 0; auto& step : *workflow.mutable_steps()) {
+    if (workflow.paused()) step.set_is_at_work(task_dispatcher_.is_at_work(step.service(), open, index++));
     if (!rules::awaits_command(workflow, step) || task_dispatcher_.is_served(step.service())) continue;
+    step.set_is_unserved(true);
     const std::string& error = step.progress().error();
     step.mutable_progress()->set_error("no participant of service " + step.service() + " is connected" +
                                        (error.empty() ? "" : "; before that: " + error));
@@ -55,15 +57,15 @@ wire::Workflow WorkflowQueries::describe(Serial open) const {
 wire::Workflows WorkflowQueries::list(const wire::ListWorkflows& request) const {
   wire::Workflows page;
   const auto fill_from = [&](const auto& all) {
-    std::size_t bytes = 0;
-    for (auto open = all.upper_bound(Serial{request.after()}); open != all.end() && bytes < kWorkflowPageBytes;
-         ++open) {
+    auto open = all.upper_bound(Serial{request.after()});
+    for (std::size_t bytes = 0; open != all.end() && bytes < kWorkflowPageBytes; ++open) {
       auto& item = *page.add_items() = describe(open->first);
       drop_inputs(item);
       to_wall_time(item, state_.clock_skew());
       for (auto& step : *item.mutable_steps()) step.clear_result();
       bytes += state_.workflows().open().at(open->first).bytes;
     }
+    page.set_has_more(open != all.end());
   };
   request.only_stuck() ? fill_from(task_dispatcher_.stuck()) : fill_from(state_.workflows().open());
   return page;

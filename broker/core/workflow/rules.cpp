@@ -118,7 +118,9 @@ bool is_finished(const Workflow::Standing& standing) {
   return standing.state() == Workflow::COMMITTED || standing.state() == Workflow::ROLLED_BACK;
 }
 
-bool is_empty(const Change& change) { return !change.has_standing() && !change.has_added() && change.steps().empty(); }
+bool is_empty(const Change& change) {
+  return !change.has_standing() && !change.has_added() && !change.has_paused() && change.steps().empty();
+}
 
 bool awaits_command(const Workflow& workflow, const Workflow::Step& step) {
   const auto state = step.progress().state();

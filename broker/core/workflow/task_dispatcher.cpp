@@ -135,6 +135,18 @@ bool TaskDispatcher::is_served(const std::string& service) const {
   return found != services_.end() && !found->second.members.empty();
 }
 
+bool TaskDispatcher::is_at_work(const std::string& service, Serial serial, rules::StepIndex step) const {
+  const auto found = services_.find(service);
+  if (found == services_.end()) return false;
+  return std::ranges::any_of(found->second.members, [&](const Member* member) {
+    const auto holds = [&](wire::Workflow::StepState state) {
+      return member->work.held.contains({serial, step, state}) ||
+             member->phase_two.held.contains({serial, step, state});
+    };
+    return holds(wire::Workflow::ACTING) || holds(wire::Workflow::CONFIRMING) || holds(wire::Workflow::UNDOING);
+  });
+}
+
 void TaskDispatcher::advance() {
   for (int done = 0; done < kDuePerTurn; ++done) {
     const auto task = retries_.due(host_.now());
@@ -168,7 +180,9 @@ void TaskDispatcher::serve(Service& service) {
 }
 
 bool TaskDispatcher::hand_out(Line& line, Member& member, Hands& hands) {
-  const auto task = line.due({});
+  auto task = line.due({});
+  // A paused workflow's task leaves the line, and is offered again when the workflow is resumed.
+  for (; task && workflow_of(*task).paused(); task = line.due({})) offers_.at(*task).place = {};
   if (!task || hands.held.size() >= member.terms.credit() || hands.bytes >= kMaxCommandBytesOut ||
       !member.participant->is_ready())
     return false;

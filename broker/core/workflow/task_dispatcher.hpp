@@ -64,6 +64,13 @@ class TaskDispatcher {
   // The workflows that need a person, with their steps that have failed too often or waited too long.
   [[nodiscard]] const std::map<Serial, std::set<rules::StepIndex>>& stuck() const { return stuck_; }
   [[nodiscard]] bool is_served(const std::string& service) const;
+  // Whether the task's latest offer has been handed out.
+  [[nodiscard]] bool is_held(Task task) const {
+    const Offer* offer = offers_.find(task);
+    return offer != nullptr && offer->holder != nullptr;
+  }
+  // Whether a participant still owes a report on any task of that step.
+  [[nodiscard]] bool is_at_work(const std::string& service, Serial serial, rules::StepIndex step) const;
 
   void advance();
   [[nodiscard]] Time next_deadline() const {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "broker/engine/engine.hpp"
+#include "broker/protocols/http/stats.hpp"
 
 namespace halfmq::broker::http {
 
@@ -10,19 +10,23 @@ namespace halfmq::broker::http {
 // between.
 class Scrape {
  public:
-  Scrape(Engine& engine, std::size_t connections);
+  Scrape(Engine& engine, const ServerFacts& facts);
 
-  // Adds the next few groups and topics. True once the text is complete.
+  // Adds the next few groups and topics. True once the text is complete. May throw NotLoaded.
   [[nodiscard]] bool advance();
-  [[nodiscard]] std::size_t size() const { return totals_.size() + lags_.size() + letters_.size() + topics_.size(); }
-  [[nodiscard]] std::string take() const { return totals_ + lags_ + letters_ + topics_; }
+  [[nodiscard]] std::size_t size() const {
+    return totals_.size() + lags_.size() + ages_.size() + letters_.size() + topics_.size();
+  }
+  [[nodiscard]] std::string take() const { return totals_ + lags_ + ages_ + letters_ + topics_; }
 
  private:
+  void require_ages_loaded() const;
   void add_group(const Group& group);
 
-  const State* state_ = nullptr;  // Null on a follower, which has only the node's own metrics.
+  Core* core_ = nullptr;  // Null on a follower, which has only the node's own metrics.
   std::string totals_;
   std::string lags_;
+  std::string ages_;
   std::string letters_;
   std::string topics_;
   std::string last_group_;

@@ -3,15 +3,11 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string/predicate.hpp>
-#include <boost/json/serialize.hpp>
 #include <boost/url/authority_view.hpp>
 #include <boost/url/parse.hpp>
 
 #include "broker/engine/cluster_view.hpp"
-#include "broker/protocols/http/api.hpp"
 #include "broker/protocols/http/describe.hpp"
-#include "broker/protocols/http/metrics.hpp"
-#include "broker/protocols/http/stats.hpp"
 
 namespace halfmq::broker::http {
 namespace {
@@ -20,28 +16,7 @@ namespace urls = boost::urls;
 
 constexpr std::string_view kPlain = "text/plain; charset=utf-8";
 
-Page json_page(const boost::json::object& object, unsigned status = 200) {
-  return {status, "application/json", boost::json::serialize(object) + "\n"};
-}
-
-unsigned status_of(wire::Refusal::Code code) {
-  const std::map<wire::Refusal::Code, unsigned> statuses{
-      {wire::Refusal::FORBIDDEN, 403},     {wire::Refusal::NOT_FOUND, 404}, {wire::Refusal::FORGOTTEN, 404},
-      {wire::Refusal::NOT_COMMITTED, 409}, {wire::Refusal::CONFLICT, 409},  {wire::Refusal::UNAVAILABLE, 503}};
-  return statuses.contains(code) ? statuses.at(code) : 400;
-}
-
-std::optional<Page> asset(std::string_view path) {
-  static const std::map<std::string_view, std::string_view> assets{
-#include "page.inc"
-  };
-  const auto found = assets.find(path == "/" ? "/index.html" : path);
-  if (found == assets.end()) return std::nullopt;
-  std::string_view type = "text/html; charset=utf-8";
-  if (path.ends_with(".js")) type = "text/javascript; charset=utf-8";
-  if (path.ends_with(".css")) type = "text/css; charset=utf-8";
-  return Page{200, type, std::string(found->second)};
-}
+constexpr Duration kSignInTime = std::chrono::hours(12);
 
 void sign_in_basic(Caller& caller, std::string_view authorization) {
   constexpr std::string_view kScheme = "Basic ";
@@ -60,21 +35,19 @@ Page readiness(Engine& engine, bool as_voter) {
   return problem.empty() ? Page{200, kPlain, "ready\n"} : Page{503, kPlain, problem + "\n"};
 }
 
-}  // namespace
-
-bool is_about_the_node(std::string_view request_line) {
-  std::string_view path = request_line.substr(request_line.find(' ') + 1);
-  path = path.substr(0, path.find_first_of(" ?"));
-  return path == "/healthz" || path == "/readyz" || path == "/readyz/voter" || path == "/metrics" ||
-         path == "/api/cluster";
+std::string_view path_in(std::string_view request_line) {
+  const std::string_view rest = request_line.substr(request_line.find(' ') + 1);
+  return rest.substr(0, rest.find_first_of(" ?"));
 }
 
-Page error_page(unsigned status, std::string_view reason) { return json_page({{"error", as_text(reason)}}, status); }
+}  // namespace
 
-Page page_of(const wire::Response& response) {
-  const wire::Refusal& refusal = response.refusal();
-  return response.has_refusal() ? error_page(status_of(refusal.code()), refusal.reason())
-                                : json_page(describe(response));
+bool is_for_an_asset(std::string_view request_line) { return asset(path_in(request_line)).has_value(); }
+
+bool is_about_the_node(std::string_view request_line) {
+  const std::string_view path = path_in(request_line);
+  return path == "/healthz" || path == "/readyz" || path == "/readyz/voter" || path == "/metrics" ||
+         path == "/api/cluster";
 }
 
 void Router::require_own_site(const HttpRequest& request, bool is_page) const {
@@ -98,27 +71,56 @@ void Router::require_own_site(const HttpRequest& request, bool is_page) const {
     throw Refusal(wire::Refusal::FORBIDDEN, "the request comes from another site");
 }
 
-std::optional<Page> Router::report(std::string_view endpoint, const Caller& caller) const {
-  if (endpoint != "GET /api/overview" && endpoint != "GET /api/clients") return std::nullopt;
-  caller.require_monitor();
-  const auto clients = clients_();
-
-  boost::json::object object;
-  if (endpoint == "GET /api/clients") {
-    auto& items = object["items"].emplace_array();
-    for (const Caller* client : clients) items.emplace_back(describe(*client));
-    return json_page(object);
+std::optional<Page> Router::sign_in(const HttpRequest& request, Caller& caller) const try {
+  constexpr std::string_view kScheme = "Bearer ";
+  if (request.authorization.starts_with(kScheme)) {
+    caller.sign_in_with_token(request.authorization.substr(kScheme.size()), engine_.host().wall_time());
+  } else {
+    sign_in_basic(caller, request.authorization);
   }
-  object = {{"version", HALFMQ_VERSION}, {"now", unix_ms(engine_.host().wall_time())}};
-  for (const Figure& figure : take_stats(engine_, clients.size())) {
+  return std::nullopt;
+} catch (const Refusal& refusal) {
+  if (!request.authorization.empty())
+    engine_.host().warn(fmt::format("refused {}: {}", caller.describe(), refusal.what()));
+  Page page = error_page(401, refusal.what());
+  // The admin page has a form of its own, since there is no signing out of the browser's dialog.
+  page.asks_for_password = request.request_id.empty();
+  return page;
+}
+
+boost::json::object Router::overview() const {
+  boost::json::object object{{"version", HALFMQ_VERSION}, {"now", unix_ms(engine_.host().wall_time())}};
+  for (const Figure& figure : take_stats(engine_, facts_())) {
     const auto whole = static_cast<std::int64_t>(figure.value);
     object[figure.name] =
         static_cast<double>(whole) == figure.value ? boost::json::value(whole) : boost::json::value(figure.value);
   }
-  return json_page(object);
+  return object;
 }
 
-std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& request, Caller& caller) const try {
+boost::json::object Router::clients(Parameters parameters) const {
+  const ServerFacts facts = facts_();
+  if (parameters.has("filter") || parameters.has("sort") || parameters.has("limit")) {
+    Selection selection(parameters);
+    for (const Caller* client : facts.clients) selection.add(describe(*client));
+    return selection.take();
+  }
+  boost::json::array items;
+  for (const Caller* client : facts.clients) items.emplace_back(describe(*client));
+  return {{"items", std::move(items)}, {"next", nullptr}};
+}
+
+bool Router::may_be_repeat(std::string_view request_id) {
+  constexpr std::size_t kKept = 1024;
+  if (!request_id.starts_with(process_)) return true;
+  const std::size_t hash = std::hash<std::string_view>{}(request_id);
+  if (std::ranges::count(request_ids_, hash) > 0) return true;
+  request_ids_.push_back(hash);
+  if (request_ids_.size() > kKept) request_ids_.pop_front();
+  return false;
+}
+
+Router::Answer Router::answer(const HttpRequest& request, Caller& caller) try {
   const auto url = urls::parse_origin_form(request.target);
   if (!url) return error_page(400, "the path and the query are not percent-encoded");
   const std::string path = url->path();
@@ -131,38 +133,59 @@ std::variant<Page, Scrape, wire::Request> Router::answer(const HttpRequest& requ
 
   require_own_site(request, endpoint == "GET /");
   caller.require_fit_transport();
-  try {
-    sign_in_basic(caller, request.authorization);
-  } catch (const Refusal& refusal) {
-    if (!request.authorization.empty())
-      engine_.host().warn(fmt::format("refused {}: {}", caller.describe(), refusal.what()));
-    return error_page(401, refusal.what());
-  }
-
+  // The page's files are the same for every broker, and include its sign-in form.
   if (auto page = request.method == "GET" ? asset(path) : std::nullopt) return std::move(*page);
+  if (auto refusal = sign_in(request, caller)) return std::move(*refusal);
+
   if (endpoint == "GET /metrics") {
     caller.require_monitor();
-    return Scrape(engine_, clients_().size());
+    return Scrape(engine_, facts_());
+  }
+  Parameters parameters;
+  for (const auto& parameter : url->params(urls::encoding_opts(true))) {
+    if (!parameter.key.empty()) parameters.add(parameter.key, parameter.value);
+  }
+  return answer_api(request, endpoint, std::move(parameters), caller);
+} catch (const Refusal& refusal) {
+  return refusal_page(refusal.code(), refusal.what());
+} catch (const std::invalid_argument& mistake) {
+  return error_page(400, mistake.what());
+}
+
+Router::Answer Router::answer_api(const HttpRequest& request, const std::string& endpoint, Parameters parameters,
+                                  const Caller& caller) {
+  if (endpoint == "POST /api/sign-in") {
+    // A token that could be traded for a new one would never expire.
+    if (request.authorization.starts_with("Bearer ")) return error_page(403, "signing in needs the password");
+    return json_page({{"token", caller.issue_token(engine_.host().wall_time() + kSignInTime)}});
   }
   if (endpoint == "GET /api/cluster") {
     caller.require_monitor();
     return json_page(describe(describe_cluster(engine_)));
   }
+  // A browser silently repeats a request whose connection breaks. The first may have taken effect, and then the second
+  // would send another message, or be refused as though nothing had happened.
+  if (request.method == "POST" && !request.request_id.empty() && may_be_repeat(request.request_id))
+    return json_page({{"error", "the answer to this request was lost"}, {"outcome", "unknown"}}, 409);
   if (engine_.stage() != Engine::Stage::serving) {
     const std::string problem = why_unavailable(engine_);
     return error_page(503, problem.empty() ? "the leader cannot be reached; try again" : problem);
   }
-  if (auto page = report(endpoint, caller)) return std::move(*page);
-  if (request.has_body) return error_page(400, "parameters go in the address, and not in a body");
-  Parameters parameters;
-  for (const auto& parameter : url->params(urls::encoding_opts(true))) {
-    if (!parameter.key.empty() && !parameters.emplace(parameter.key, parameter.value).second)
-      return error_page(400, "the parameter " + wire::in_quotes(parameter.key) + " is given twice");
+  if (endpoint == "GET /api/overview" || endpoint == "GET /api/history" || endpoint == "GET /api/clients") {
+    caller.require_monitor();
+    if (endpoint.ends_with("clients")) return json_page(clients(std::move(parameters)));
+    return json_page(endpoint.ends_with("overview") ? overview() : history_.describe());
   }
-  if (auto translated = translate(endpoint, parameters)) return std::move(*translated);
-  return error_page(404, "there is no " + wire::in_quotes(endpoint));
-} catch (const Refusal& refusal) {
-  return error_page(status_of(refusal.code()), refusal.what());
+
+  boost::json::object fields;
+  if (endpoint == "GET /api/session") {
+    fields = {{"user", caller.has_users() ? boost::json::value(caller.name()) : nullptr},
+              {"admin", caller.is_unrestricted()},
+              {"monitor", caller.is_monitor()},
+              {"process", process_},
+              {"now", unix_ms(engine_.host().wall_time())}};
+  }
+  return Exchange(endpoint, std::move(parameters), request.body, std::move(fields));
 }
 
 }  // namespace halfmq::broker::http

@@ -1,12 +1,12 @@
 #include "broker/protocols/http/session.hpp"
 
 #include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <sstream>
 
-#include <boost/beast/http/empty_body.hpp>
 #include "broker/protocols/native/session.hpp"
 
 namespace halfmq::broker::http {
@@ -14,11 +14,11 @@ namespace {
 
 namespace message = boost::beast::http;
 
-constexpr std::size_t kMaxRequestBytes = 32 * wire::kKiB;  // Limits the header, and the body, which no endpoint needs.
+constexpr std::size_t kMaxRequestBytes = 32 * wire::kKiB;  // Limits the header, and the body of a test message.
 
 class HttpSession final : public Protocol {
  public:
-  HttpSession(Engine& engine, const Router& router, Caller caller, Changed changed)
+  HttpSession(Engine& engine, Router& router, Caller caller, Changed changed)
       : engine_(engine), router_(router), caller_(std::move(caller)), changed_(std::move(changed)) {}
 
   // Reading and parsing take turns, so the buffer stays small, and never moves under a read.
@@ -34,7 +34,7 @@ class HttpSession final : public Protocol {
 
   void poll() override {
     if (!ended_ && !starved_ && is_idle()) parse() ? serve() : void(starved_ = true);
-    if (native_) await_native();
+    if (exchange_) continue_exchange(*exchange_);
     if (scrape_) continue_scrape(*scrape_);
   }
 
@@ -63,6 +63,7 @@ class HttpSession final : public Protocol {
   [[nodiscard]] std::string complaint() const override { return ""; }
   void disconnected() override {
     alarm_.reset();
+    exchange_.reset();
     if (native_) std::exchange(native_, nullptr)->disconnected();
   }
   [[nodiscard]] std::chrono::seconds silence_limit() const override { return wire::kSilenceLimit; }
@@ -71,7 +72,7 @@ class HttpSession final : public Protocol {
   [[nodiscard]] const Caller& caller() const override { return caller_; }
 
  private:
-  [[nodiscard]] bool is_idle() const { return !native_ && !scrape_ && output_.empty(); }
+  [[nodiscard]] bool is_idle() const { return !exchange_ && !scrape_ && output_.empty(); }
 
   // True once a request is whole.
   bool parse() {
@@ -85,7 +86,8 @@ class HttpSession final : public Protocol {
     // The second condition catches a chunk header that never ends.
     if ((error && error != message::error::need_more) || (error && input_.size() > 2 * kMaxRequestBytes)) {
       ended_ = true;
-      respond(error_page(400, "the request is not HTTP: " + error.message()));
+      respond(error_page(400, error == message::error::body_limit ? "the body is larger than 32 KiB"
+                                                                  : "the request is not HTTP: " + error.message()));
     }
     return !error && parser_->is_done();
   }
@@ -96,7 +98,7 @@ class HttpSession final : public Protocol {
     auto answer =
         router_.answer({head_only ? "GET" : request.method_string(), request.target(), request[message::field::host],
                         request[message::field::origin], request["Sec-Fetch-Site"],
-                        request[message::field::authorization], !request.body().empty()},
+                        request[message::field::authorization], request["Halfmq-Request-Id"], request.body()},
                        caller_);
     has_asked_ = true;
     // On a follower, the next request may be one for the leader.
@@ -105,8 +107,7 @@ class HttpSession final : public Protocol {
     parser_.reset();
     if (const Page* page = std::get_if<Page>(&answer)) return respond(*page);
     if (Scrape* scrape = std::get_if<Scrape>(&answer)) return void(scrape_ = std::move(*scrape));
-    native_ = std::make_shared<Session>(engine_, caller_, changed_);
-    native_->serve_alone(std::get<wire::Request>(std::move(answer)));
+    exchange_ = std::get<Exchange>(std::move(answer));
   } catch (const TooSoon& wait) {
     if (engine_.stage() != Engine::Stage::serving) {
       ended_ = true;
@@ -115,7 +116,7 @@ class HttpSession final : public Protocol {
     alarm_ = engine_.core().pull().long_polls.until(LongPolls::kNothing, wait.next_chance, changed_);
   }
 
-  void continue_scrape(Scrape& scrape) {
+  void continue_scrape(Scrape& scrape) try {
     charge_.set(scrape.size());
     // A scrape must not wait for memory while it holds some, so a large one fails. One of the usual size goes through,
     // since metrics matter most when memory is short.
@@ -127,9 +128,18 @@ class HttpSession final : public Protocol {
       return changed_();
     }
     scrape_.reset();
+  } catch (const NotLoaded&) {
+    alarm_ = std::make_shared<bool>();  // Dropping it cancels the call.
+    engine_.on_progress([alarm = std::weak_ptr(alarm_), changed = changed_] {
+      if (!alarm.expired()) changed();
+    });
   }
 
-  void await_native() {
+  void continue_exchange(Exchange& exchange) {
+    if (!native_) {
+      native_ = std::make_shared<Session>(engine_, caller_, changed_);
+      native_->serve_alone(exchange.request());
+    }
     native_->poll();
     if (!native_->has_output()) return;
     std::string frame;
@@ -140,8 +150,15 @@ class HttpSession final : public Protocol {
     }
     wire::Response response;
     wire::decode(std::string_view(frame).substr(sizeof(std::uint32_t)), response);
-    disconnected();
-    respond(page_of(response));
+    std::exchange(native_, nullptr)->disconnected();
+    auto page = exchange.take(response);
+    charge_.set(exchange.bytes());
+    // As a scrape, a long answer must not wait for memory while it holds some.
+    if (!page && exchange.bytes() > wire::kMiB && engine_.budget().output.is_full())
+      page = error_page(503, "the memory budget is used up; try again");
+    if (!page) return changed_();
+    exchange_.reset();
+    respond(*page);
   }
 
   void respond(const Page& page) {
@@ -154,7 +171,8 @@ class HttpSession final : public Protocol {
     response.set("Content-Security-Policy",
                  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
                  "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
-    if (page.status == 401) response.set(message::field::www_authenticate, R"(Basic realm="HalfMQ", charset="UTF-8")");
+    if (page.asks_for_password)
+      response.set(message::field::www_authenticate, R"(Basic realm="HalfMQ", charset="UTF-8")");
     response.keep_alive(!ended_);
     response.content_length(page.body.size());
     output_ = (std::ostringstream() << response.base()).str();
@@ -163,12 +181,13 @@ class HttpSession final : public Protocol {
   }
 
   Engine& engine_;
-  const Router& router_;
+  Router& router_;
   Caller caller_;
   Changed changed_;
   boost::beast::flat_buffer input_;
   std::unique_ptr<message::request_parser<message::string_body>> parser_;
   std::shared_ptr<Session> native_;
+  std::optional<Exchange> exchange_;
   std::optional<Scrape> scrape_;
   std::string output_;
   std::size_t sent_ = 0;
@@ -183,8 +202,7 @@ class HttpSession final : public Protocol {
 
 }  // namespace
 
-std::shared_ptr<Protocol> open_http_session(Engine& engine, const Router& router, Caller caller,
-                                            Protocol::Changed changed) {
+std::shared_ptr<Protocol> open_http_session(Engine& engine, Router& router, Caller caller, Protocol::Changed changed) {
   return std::make_shared<HttpSession>(engine, router, std::move(caller), std::move(changed));
 }
 

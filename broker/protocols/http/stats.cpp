@@ -4,7 +4,7 @@
 
 namespace halfmq::broker::http {
 
-std::vector<Figure> take_node_stats(Engine& engine, std::size_t connections) {
+std::vector<Figure> take_node_stats(Engine& engine, const ServerFacts& facts) {
   const storage::Log& log = engine.log();
   const wire::Cluster cluster = describe_cluster(engine);
   std::vector<Figure> figures;
@@ -21,7 +21,11 @@ std::vector<Figure> take_node_stats(Engine& engine, std::size_t connections) {
   add("held", cluster.is_held(), "1 from a restore until 'halfmq resume'.");
   add("log_damaged", engine.node().is_healing() || engine.node().scrubber().has_failed(),
       "1 if this node's log has damage that no other node has mended.");
-  add("connections", connections, "Open connections, on all listeners.");
+  add("last_backup_timestamp_seconds", cluster.last_backup_at() / 1000, "When the last backup was finished, or 0.");
+  add("certificate_expiry_timestamp_seconds", facts.certificate_expiry.time_since_epoch().count(),
+      "When the TLS certificate expires, or 0.");
+  add("reload_failed", facts.has_reload_failed, "1 if the last SIGHUP found an unusable file.");
+  add("connections", facts.clients.size(), "Open connections, apart from those to the admin listener.");
   add("buffer_bytes", engine.budget().input.used() + engine.budget().output.used(),
       "What the connections' buffers take.");
   add("damaged_reads_total", log.damage_found(), "How often damaged bytes were found in the log, mended or not.");
@@ -33,7 +37,7 @@ std::vector<Figure> take_node_stats(Engine& engine, std::size_t connections) {
   return figures;
 }
 
-std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
+std::vector<Figure> take_stats(Engine& engine, const ServerFacts& facts) {
   Core& core = engine.core();
   const State& state = core.state();
   std::uint64_t lag = 0;
@@ -43,7 +47,7 @@ std::vector<Figure> take_stats(Engine& engine, std::size_t connections) {
   std::uint64_t letters = 0;
   for (const auto& [name, topic] : state.topics().all()) letters += topic.holds_dead_letters() ? topic.kept() : 0;
 
-  std::vector<Figure> figures = take_node_stats(engine, connections);
+  std::vector<Figure> figures = take_node_stats(engine, facts);
   const auto add = [&](std::string_view name, auto value, std::string_view help) {
     figures.push_back({name, help, static_cast<double>(value)});
   };

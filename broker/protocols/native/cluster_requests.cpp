@@ -39,7 +39,11 @@ std::string answer_cluster_query(const Engine& engine, Caller& caller, const wir
       caller.require_monitor();
     }
     *response.mutable_cluster() = describe_cluster(engine);
-    if (!query.with_nodes()) response.mutable_cluster()->clear_nodes();
+    if (!query.with_nodes()) {
+      response.mutable_cluster()->clear_nodes();
+      response.mutable_cluster()->clear_elections();
+      response.mutable_cluster()->clear_last_backup_at();
+    }
   } catch (const Refusal& refusal) {
     describe(refusal, response);
     complaint = refusal.what();

@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-#include "broker/core/admin/peek.hpp"
+#include "broker/protocols/native/admin_requests.hpp"
 #include "broker/protocols/native/rights.hpp"
 
 namespace halfmq::broker {
@@ -40,17 +40,6 @@ void take_check_answer(ProduceFace& core, const Rights& rights, Call& call) {
   if (answer == wire::CheckAnswer::ROLL_BACK) core.publisher.decide(id, Verdict::guess_roll_back, Decider::checker);
   if (answer == wire::CheckAnswer::FIRM_ROLL_BACK) core.publisher.decide(id, Verdict::roll_back, Decider::checker);
   core.check_back.answered(call.checker, id, answer == wire::CheckAnswer::STILL_RUNNING);
-}
-
-template <class Answer>
-void answer_with(Described<Answer> described, Answer& answer, Call& call) {
-  answer = std::move(described.answer);
-  call.contents = std::move(described.contents);
-}
-
-std::string letters_line(std::string_view done, const wire::Letters& letters, const wire::Handled& handled) {
-  const std::string which = letters.has_message() ? " for message " + MessageId::from(letters.message()).text() : "";
-  return fmt::format("{} {} dead letter(s) of group {}{}", done, handled.done(), in_quotes(letters.group()), which);
 }
 
 // Each of the following returns false for a request that is not its own.
@@ -172,144 +161,6 @@ bool serve_participant(WorkflowFace& core, AdminFace& operating, const Rights& r
   }
 }
 
-bool serve_topic_admin(AdminFace& core, Call& call) {
-  const Request& request = call.request;
-  switch (request.kind_case()) {
-    case Request::kCreateTopic:
-      // Sending would create a topic with the default number of queues too.
-      call.caller.require(request.create_topic().queues() == 0 ? send : admin, topic, request.create_topic().name());
-      core.catalog.create_topic(request.create_topic());
-      return true;
-    case Request::kLimitTopic:
-      call.caller.require(admin, topic, request.limit_topic().name());
-      core.catalog.limit_topic(request.limit_topic());
-      call.audit_line = "set the limits of topic " + in_quotes(request.limit_topic().name());
-      return true;
-    case Request::kDeleteTopic:
-      call.caller.require(admin, topic, request.delete_topic().name());
-      core.admin.delete_topic(request.delete_topic().name());
-      call.audit_line = "deleted topic " + in_quotes(request.delete_topic().name());
-      return true;
-    case Request::kShowTopic:
-      call.caller.require(look, topic, request.show_topic().name());
-      *call.response.mutable_topics()->add_items() = core.admin.show_topic(request.show_topic().name());
-      return true;
-    case Request::kListTopics:
-      call.caller.require_monitor();
-      *call.response.mutable_topics() = core.admin.list_topics(request.list_topics().name());
-      return true;
-    case Request::kPeek: {
-      call.caller.require(consume, topic, request.peek().topic());
-      const Topic& peeked = core.catalog.existing_topic(request.peek().topic());
-      answer_with(peek(core.state.topics(), core.time_index, peeked, request.peek()), *call.response.mutable_peeked(),
-                  call);
-      return true;
-    }
-    default:
-      return false;
-  }
-}
-
-bool serve_group_admin(AdminFace& core, Time now, Call& call) {
-  const Request& request = call.request;
-  wire::Response& response = call.response;
-  switch (request.kind_case()) {
-    case Request::kCreateGroup:
-      call.caller.require(admin, group, request.create_group().name());
-      core.catalog.create_group(request.create_group());
-      return true;
-    case Request::kUpdateGroup:
-      call.caller.require(admin, group, request.update_group().name());
-      core.group_admin.update(request.update_group());
-      call.audit_line = "changed the settings of group " + in_quotes(request.update_group().name());
-      return true;
-    case Request::kSeek:
-      call.caller.require(admin, group, request.seek().group());
-      response.mutable_moved()->set_messages(core.group_admin.seek(request.seek()));
-      call.audit_line = fmt::format("{} {} message(s) of group {}", request.seek().rewind() ? "rewound" : "skipped",
-                                    response.moved().messages(), in_quotes(request.seek().group()));
-      return true;
-    case Request::kSetFilter:
-      call.caller.require(admin, group, request.set_filter().group());
-      core.group_admin.set_filter(request.set_filter());
-      call.audit_line = "changed the filter of group " + in_quotes(request.set_filter().group());
-      return true;
-    case Request::kLeaveTopic:
-      call.caller.require(admin, group, request.leave_topic().group());
-      core.group_admin.leave_topic(request.leave_topic());
-      call.audit_line = fmt::format("took group {} off topic {}", in_quotes(request.leave_topic().group()),
-                                    in_quotes(request.leave_topic().topic()));
-      return true;
-    case Request::kDeleteGroup:
-      call.caller.require(admin, group, request.delete_group().name());
-      core.admin.delete_group(request.delete_group().name());
-      call.audit_line = "deleted group " + in_quotes(request.delete_group().name());
-      return true;
-    case Request::kShowGroup:
-      call.caller.require(look, group, request.show_group().name());
-      *response.mutable_groups()->add_items() = core.admin.show_group(request.show_group().name());
-      return true;
-    case Request::kListGroups:
-      call.caller.require_monitor();
-      *response.mutable_groups() = core.admin.list_groups(request.list_groups().name());
-      return true;
-    case Request::kFindOldestUnsettled:
-      call.caller.require(look, group, request.find_oldest_unsettled().name());
-      response.mutable_oldest_unsettled()->set_visible_at(
-          unix_ms(std::min(core.admin.oldest_unsettled(request.find_oldest_unsettled().name()), now)));
-      return true;
-
-    case Request::kListDeadLetters:
-      call.caller.require(consume, group, request.list_dead_letters().group());
-      answer_with(core.dead_letters.list(request.list_dead_letters()), *response.mutable_dead_letters(), call);
-      return true;
-    case Request::kRedriveDeadLetters:
-      call.caller.require(admin, group, request.redrive_dead_letters().group());
-      *response.mutable_handled() = core.dead_letters.redrive(request.redrive_dead_letters());
-      call.audit_line = letters_line("redrove", request.redrive_dead_letters(), response.handled());
-      return true;
-    case Request::kPurgeDeadLetters:
-      call.caller.require(admin, group, request.purge_dead_letters().group());
-      *response.mutable_handled() = core.dead_letters.purge(request.purge_dead_letters());
-      call.audit_line = letters_line("purged", request.purge_dead_letters(), response.handled());
-      return true;
-    default:
-      return false;
-  }
-}
-
-bool serve_lookup(AdminFace& core, Call& call) {
-  const Request& request = call.request;
-  wire::Response& response = call.response;
-  switch (request.kind_case()) {
-    case Request::kShowTransaction: {
-      const TxnId id = TxnId::from(request.show_transaction());
-      if (const HeldTxn* txn = core.state.transactions().held(id))
-        call.caller.require(look, guard_of(txn->checker), txn->group);
-      *response.mutable_transactions()->add_items() = core.admin.show_transaction(id);
-      return true;
-    }
-    case Request::kListOpenTransactions:
-      call.caller.require_monitor();
-      *response.mutable_transactions() =
-          core.admin.list_open_transactions(TxnId::from(request.list_open_transactions()));
-      return true;
-    case Request::kFilterUndecided:  // It needs no right, since the caller has the ids already.
-      *response.mutable_undecided() = core.admin.filter_undecided(request.filter_undecided());
-      return true;
-    case Request::kFindKey:
-      call.caller.require_monitor();
-      *response.mutable_message_ids() = core.tracer.find_key(request.find_key().name());
-      return true;
-    case Request::kShowMessage:
-      call.caller.require(consume, core.state, MessageId::from(request.show_message()));
-      answer_with(core.tracer.trace(MessageId::from(request.show_message())), *response.mutable_trace(), call);
-      return true;
-    default:
-      return false;
-  }
-}
-
 bool serve_databases(AdminFace& core, std::uint64_t broker, Call& call) {
   const Request& request = call.request;
   Generations& generations = core.generations;
@@ -345,6 +196,10 @@ bool serve_databases(AdminFace& core, std::uint64_t broker, Call& call) {
       generations.unbind(request.unbind().name());
       call.audit_line = "unbound " + in_quotes(request.unbind().name()) + " from its database";
       return true;
+    case Request::kNoteBackup:
+      call.caller.require_admin("take a backup");
+      core.admin.note_backup();
+      return true;
     case Request::kResume:
       call.caller.require_admin("resume the broker");
       if (core.state.is_held()) call.audit_line = "ended the hold after a restore";
@@ -364,8 +219,7 @@ void serve(Core& core, std::uint64_t broker, Call& call) {
   AdminFace& operating = core.admin();
   if (serve_producer(core.produce(), rights, call) ||
       serve_consumer(core.dispatcher(), core.workflows(), rights, call) ||
-      serve_participant(core.workflows(), operating, rights, call) || serve_topic_admin(operating, call) ||
-      serve_group_admin(operating, core.pull().host.wall_time(), call) || serve_lookup(operating, call) ||
+      serve_participant(core.workflows(), operating, rights, call) || serve_operator(core, call) ||
       serve_databases(operating, broker, call))
     return;
   call.caller.require_admin("make that request");

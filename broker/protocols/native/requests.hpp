@@ -1,5 +1,5 @@
-// The requests of the native protocol. Each is one case in requests.cpp, which states the right that it needs, calls
-// the core, and gives its audit line if it has one.
+// The requests of the native protocol. Each is one case in requests.cpp or admin_requests.cpp, which states the right
+// that it needs, calls the core, and gives its audit line if it has one.
 #pragma once
 
 #include <string>

@@ -22,11 +22,26 @@ auto blanks_of(wire::Response& response) {
   } else if (response.has_check()) {
     for (auto& half : *response.mutable_check()->mutable_messages()) blanks.push_back(half.mutable_content());
   } else if (response.has_dead_letters()) {
-    for (auto& letter : *response.mutable_dead_letters()->mutable_items()) blanks.push_back(letter.mutable_failure());
+    for (auto& letter : *response.mutable_dead_letters()->mutable_items()) {
+      blanks.push_back(letter.mutable_failure());
+      if (letter.has_content()) blanks.push_back(letter.mutable_content());
+    }
   } else if (response.trace().has_content()) {
     blanks.push_back(response.mutable_trace()->mutable_content());
   }
   return blanks;
+}
+
+// A dead letter whose message is damaged stays in the list, so that it can be purged.
+void drop_damaged_contents(wire::DeadLetters& letters, auto& bodies) {
+  auto body = bodies.begin();
+  for (auto& letter : *letters.mutable_items()) {
+    ++body;  // The first is the letter's failure.
+    if (!letter.has_content()) continue;
+    letter.set_withheld((*body)->content.damage);
+    if (!letter.withheld().empty()) letter.clear_content();
+    body = letter.has_content() ? std::next(body) : bodies.erase(body);
+  }
 }
 
 }  // namespace
@@ -57,6 +72,7 @@ bool ResponseWriter::catch_up() {
     auto& [response, bodies] = waiting_.front();
     if (!std::ranges::all_of(bodies, &Body::ready)) return true;
     for (const SharedBody& body : bodies) waiting_bytes_ -= body->charge.bytes();
+    if (response.has_dead_letters()) drop_damaged_contents(*response.mutable_dead_letters(), bodies);
     const auto damaged = std::ranges::find_if(bodies, [](const auto& body) { return !body->content.damage.empty(); });
     if (damaged == bodies.end()) {
       add_filled(response, {bodies.data(), bodies.size()});

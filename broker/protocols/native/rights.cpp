@@ -66,7 +66,7 @@ void Rights::to_call(const wire::Workflow& workflow, const wire::WorkflowCall& c
     to_join(workflow, call.join());
   } else if (const auto* step = call.has_vote() ? rules::step_at(workflow, call.vote().step()) : nullptr) {
     caller_.require(Right::consume, Resource::group, step->service());
-  } else if (call.has_resolve() || call.has_retry() || call.decide().by_operator()) {
+  } else if (call.has_resolve() || call.has_retry() || call.has_pause() || call.decide().by_operator()) {
     caller_.require_admin("take over a workflow");
   } else if (workflow.owner().empty()) {
     // The workflow has started before the broker had users.

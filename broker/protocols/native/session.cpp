@@ -185,6 +185,12 @@ void Session::evicted(const std::string& reason) {
   if (end(reason)) say_goodbye(Refusal(wire::Refusal::LEASE_LOST, reason));
 }
 
+void Session::introduce(wire::Groups::Member& member) const {
+  member.set_name(caller().client_name);
+  member.set_address(caller().origin().address);
+  member.set_user(caller().name());
+}
+
 void Session::withdraw(Ending ending, const std::string& reason) {
   const bool shutdown = ending == Ending::shutdown;
   keep_alive_.reset();

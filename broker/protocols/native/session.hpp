@@ -40,6 +40,7 @@ class Session final : public FramedSession, private Checker, private Recipient {
   [[nodiscard]] bool is_ready() override;
   void deliver(const Delivery& delivery, std::uint32_t source) override;
   void evicted(const std::string& reason) override;
+  void introduce(wire::Groups::Member& member) const override;
 
   ProduceFace& produce_;
   Dispatcher& dispatcher_;

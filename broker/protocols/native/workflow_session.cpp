@@ -15,6 +15,7 @@ std::string audit_line_of(const wire::WorkflowCall& call) {
   if (call.has_resolve())
     return fmt::format("resolved step {} of workflow {}", call.resolve().step() + 1, wire::in_quotes(call.id()));
   if (call.has_retry()) return "retried workflow " + wire::in_quotes(call.id());
+  if (call.has_pause()) return (call.pause() ? "paused workflow " : "resumed workflow ") + wire::in_quotes(call.id());
   if (!call.decide().by_operator()) return "";
   return fmt::format("asked to {} workflow {}", call.decide().commit() ? "commit" : "abort",
                      wire::in_quotes(call.id()));
@@ -52,7 +53,10 @@ void WorkflowSession::serve(std::uint64_t number, const wire::WorkflowCall& call
       throw Refusal(wire::Refusal::UNAVAILABLE,
                     fmt::format("at most {} calls can wait on one connection", kMaxWaitingCalls));
     refuse_if(wire::check_workflow_call(call));
-    Rights(caller_, core_.state).to_call(call);
+    const auto require_right = [&] { Rights(caller_, core_.state).to_call(call); };
+    const bool only_looks = (call.has_query() || call.has_show()) && call.wait_ms() == 0;
+    if (!only_looks) require_right();
+    const std::string withheld = only_looks ? caller_.lacking_as_monitor(require_right) : "";
     auto standing = core_.coordinator.serve(call, caller_.name());
     session_.audit(audit_line_of(call));
     const Serial* open = std::get_if<Serial>(&standing);
@@ -63,11 +67,13 @@ void WorkflowSession::serve(std::uint64_t number, const wire::WorkflowCall& call
     }
     *response.mutable_workflow() =
         open != nullptr ? core_.queries.describe(*open) : std::get<wire::Workflow>(std::move(standing));
-    if (!call.has_show()) drop_inputs(*response.mutable_workflow());
+    if (!withheld.empty()) response.mutable_workflow()->set_withheld(withheld);
+    if (!call.has_show() || !withheld.empty()) drop_inputs(*response.mutable_workflow());
     to_wall_time(*response.mutable_workflow(), core_.state.clock_skew());
     // A service learns no other service's results by joining.
     for (auto& step : *response.mutable_workflow()->mutable_steps()) {
-      if (joins && !caller_.may(Right::consume, Resource::group, step.service())) step.clear_result();
+      if (!withheld.empty() || (joins && !caller_.may(Right::consume, Resource::group, step.service())))
+        step.clear_result();
     }
   } catch (const Refusal& refusal) {
     describe(refusal, response);

@@ -13,9 +13,16 @@
 namespace halfmq::broker {
 
 // The level that each feature needs.
-enum class Feature : std::uint8_t { digests = 2, removing_nodes = 2, selectors = 3, withdrawals = 4 };
+enum class Feature : std::uint8_t {
+  digests = 2,
+  removing_nodes = 2,
+  selectors = 3,
+  withdrawals = 4,
+  pauses = 5,
+  backup_times = 5
+};
 
-inline constexpr std::uint32_t kHighestFeatureLevel = 4;
+inline constexpr std::uint32_t kHighestFeatureLevel = 5;
 
 // For record::Members, the level in force. For peer::Presence, the highest that the node supports.
 [[nodiscard]] std::uint32_t feature_level_of(const auto& message) { return std::max(message.feature_level(), 1U); }

@@ -69,6 +69,16 @@ std::uint64_t Progress::backlog() const {
   return backlog;
 }
 
+std::uint64_t Progress::backlog(Address first, Address end) const {
+  std::uint64_t backlog = 0;
+  for (Address gap = settled.first_absent_from(first); gap < end;) {
+    const Address gap_end = settled.first_present_from(gap, end);
+    backlog += topic->kept(gap, gap_end);
+    gap = settled.first_absent_from(gap_end);
+  }
+  return backlog;
+}
+
 Address Progress::first_open(Address from) const {
   for (;;) {
     const Address unsettled = first_unsettled(from);

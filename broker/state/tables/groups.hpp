@@ -47,6 +47,8 @@ struct Progress {
   }
   [[nodiscard]] std::uint64_t blocking() const;
   [[nodiscard]] std::uint64_t backlog() const;
+  // The part of the backlog that is between two addresses of one queue.
+  [[nodiscard]] std::uint64_t backlog(Address first, Address end) const;
   [[nodiscard]] bool is_settled(Address address) const {
     return settled.contains(address) || topic->gone.contains(address);
   }

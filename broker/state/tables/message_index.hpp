@@ -48,6 +48,12 @@ class MessageIndex {
     return to;
   }
 
+  // A half message that is rolled back goes nowhere, so its link is free to say which topic it was meant for.
+  void note_discarded(Address half, TopicId topic) { forward(half, address_of(QueueNumber{raw(topic)}, 0)); }
+  [[nodiscard]] TopicId topic_of_discarded(Address half) const {
+    return TopicId{raw(queue_of(forward_of(half).value_or(kNowhere)))};
+  }
+
   void add_letter(Address origin, Address letter) { letters_.add(letter_key(origin, queue_of(letter)), letter); }
   // The dead letters of the message at `origin` in one group's dead-letter queue, newest first.
   [[nodiscard]] std::vector<Address> letters_of(Address origin, QueueNumber queue) const {

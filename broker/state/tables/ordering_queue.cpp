@@ -9,6 +9,15 @@ bool OrderingQueue::is_taken(Digest key) const {
   return first != lines_.end() && first->first == key;
 }
 
+std::optional<Address> OrderingQueue::holder_of(Address entry_id) const {
+  for (Sequence sequence = sequences_.at(entry_id);;) {
+    const OrderingEntry& queued = entries_.at(sequence);
+    if (queued.messages.empty()) return queued.entry_id;
+    if (queued.behind == 0) return std::nullopt;
+    for (const Digest key : queued.keys) sequence = std::min(sequence, lines_.lower_bound({key, Sequence{}})->second);
+  }
+}
+
 const std::vector<Pending>* OrderingQueue::next() const {
   return ready_.empty() ? nullptr : &entries_.at(*ready_.begin()).messages;
 }

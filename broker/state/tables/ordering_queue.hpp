@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -24,6 +25,10 @@ class OrderingQueue {
   [[nodiscard]] bool is_taken(Digest key) const;
   // Whether an earlier entry is in one of this entry's lines. The entry must exist.
   [[nodiscard]] bool is_behind(Address entry_id) const { return entries_.at(sequences_.at(entry_id)).behind > 0; }
+
+  // The id of the open transaction's entry that this entry waits for, directly or behind others. Nothing if it is about
+  // to be released. The entry must exist.
+  [[nodiscard]] std::optional<Address> holder_of(Address entry_id) const;
 
   // The messages of the earliest committed entry that is behind no other. Null if there is none.
   [[nodiscard]] const std::vector<Pending>* next() const;

@@ -76,6 +76,10 @@ struct Topic {
     return static_cast<std::uint32_t>(std::ranges::lower_bound(queues, queue, {}, &Queue::number) - queues.begin());
   }
   [[nodiscard]] std::uint64_t kept() const { return size - gone.size(); }
+  // `first` and `end` must be in the same queue.
+  [[nodiscard]] std::uint64_t kept(Address first, Address end) const {
+    return raw(end) - raw(first) - (gone.count_below(end) - gone.count_below(first));
+  }
   [[nodiscard]] bool holds_dead_letters() const { return name.starts_with(kDeadLetterPrefix); }
 };
 

@@ -13,6 +13,7 @@ constexpr std::size_t kMaxCommittedByHand = 100'000;
 
 void apply_change(const record::WorkflowChanged& change, wire::Workflow& workflow) {
   if (change.has_standing()) *workflow.mutable_standing() = change.standing();
+  if (change.has_paused()) workflow.set_paused(change.paused());
   if (change.has_added()) *workflow.add_steps() = change.added();
   for (const auto& changed : change.steps()) {
     if (std::cmp_greater_equal(changed.index(), workflow.steps_size()))

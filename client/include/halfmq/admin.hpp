@@ -2,12 +2,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <functional>
 #include "halfmq/connection.hpp"
 #include "halfmq/result.hpp"
 #include "halfmq/trace.hpp"
@@ -25,7 +25,35 @@ struct TopicLimits {
   std::uint64_t max_bytes = 0;
 };
 
+// A limit that is left out keeps its value.
+struct LimitChanges {
+  std::optional<std::chrono::milliseconds> max_age{};
+  std::optional<std::uint64_t> max_bytes{};
+};
+
+// The worst that is wrong with a topic or a group. A later one is worse.
+enum class Trouble : std::uint8_t {
+  none,
+  paused,
+  retrying,
+  behind,        // The oldest unacknowledged message is older than the broker's --stuck-after.
+  no_consumers,  // There is a backlog, and nobody to work on it.
+  dead_letters,
+  blocked,  // A dead letter holds up the messages that are ordered after it.
+  stalled,  // A consumer has held a message for longer than --stuck-after.
+};
+
+[[nodiscard]] std::string_view to_string(Trouble trouble);
+
+// Rates are in messages a second, over the last 10 to 15 s.
 struct TopicInfo {
+  struct Reader {
+    std::string group;
+    std::uint64_t backlog = 0;
+    std::optional<Timestamp> oldest_at;
+    Trouble trouble = Trouble::none;
+  };
+
   std::string name;
   std::vector<std::uint64_t> queue_sizes;
   std::optional<std::uint64_t> open_transactions;  // Only the system topic of half messages has this.
@@ -33,6 +61,12 @@ struct TopicInfo {
   std::uint64_t gone = 0;   // Messages removed from its queues: expired, or redriven or purged as dead letters.
   std::uint64_t bytes = 0;  // The size of the remaining messages: their content, plus about 200 bytes each.
   TopicLimits limits;
+  double stored_rate = 0;
+  // These three are the worst among the groups that read it.
+  std::uint64_t backlog = 0;
+  std::optional<Timestamp> oldest_at{};
+  Trouble trouble = Trouble::none;
+  std::vector<Reader> readers{};  // Only topic() fills this in, with the worst 1,000 at most.
 };
 
 // Zero leaves a value as it is. A group's default is 16 attempts, with a delay that doubles from 1 s up to 10 min.
@@ -59,6 +93,12 @@ struct SeekOptions {
   bool force = false;   // Allows a rewind to messages that are older than the consumers' dedup retention.
 };
 
+// What a skip or a rewind would do.
+struct SeekPlan {
+  std::uint64_t messages = 0;
+  Timestamp to;  // Never in the future. A skip to this time spares the messages that have arrived since.
+};
+
 struct PeekOptions {
   std::uint64_t last = 10;
   std::optional<Timestamp> from{};  // If set, shows all messages from this time on, and `last` is ignored.
@@ -73,8 +113,26 @@ struct GroupInfo {
     std::uint64_t blocking = 0;  // Dead letters that hold up others.
     std::uint32_t consumers = 0;
     std::vector<std::string> tags;
-    bool filters_differ = false;         // Its RocketMQ consumers have different filters.
-    std::vector<std::string> selectors;  // SQL92 conditions. The group takes what meets one, or has one of the tags.
+    bool filters_differ = false;           // Its RocketMQ consumers have different filters.
+    std::vector<std::string> selectors;    // SQL92 conditions. The group takes what meets one, or has one of the tags.
+    std::optional<Timestamp> oldest_at{};  // When the oldest unacknowledged message became visible.
+    double delivered_rate = 0;
+    double failed_rate = 0;
+    Trouble trouble = Trouble::none;
+    std::vector<std::uint64_t> queue_backlogs{};  // Only group() fills this in.
+  };
+  struct Member {
+    struct Held {
+      MessageId id;
+      std::string topic;
+      Timestamp since;
+    };
+
+    std::string name;
+    std::string address;
+    std::string user;
+    std::optional<std::uint64_t> holds;  // The broker does not know this of a single RocketMQ consumer.
+    std::vector<Held> oldest;            // The five messages that it has held for longest.
   };
 
   std::string name;
@@ -82,6 +140,8 @@ struct GroupInfo {
   std::vector<Subscription> subscriptions;
   std::string dead_letter_topic;
   std::uint64_t dead_letters = 0;
+  Trouble trouble = Trouble::none;
+  std::vector<Member> members{};  // Only group() fills this in.
 };
 
 // What one node knows of its cluster. A single broker is a cluster of one.
@@ -96,6 +156,11 @@ struct ClusterInfo {
     std::string problem;                          // Why it is refused, or what is wrong with its data.
     std::optional<std::uint32_t> copied_percent;  // How much of the log a learner has.
   };
+  struct Election {
+    std::uint64_t term = 0;
+    std::string leader;
+    Timestamp time;
+  };
 
   std::vector<Node> nodes;
   std::uint64_t term = 0;  // Each election raises it.
@@ -103,6 +168,8 @@ struct ClusterInfo {
   std::string problem;     // Why the cluster takes no clients. Empty if it does.
   std::uint32_t feature_level = 0;
   bool is_held = false;  // It has been restored, and waits for Admin::resume_broker().
+  std::optional<Timestamp> last_backup_at{};
+  std::vector<Election> elections{};  // The last ten that the answering node has seen, newest first.
 };
 
 // Asks the nodes in `options.server`. It needs no Admin, and so works while the cluster has no leader.
@@ -153,7 +220,13 @@ class Admin {
   Status create_topic(const std::string& name, std::uint32_t queues = 0);
   Status create_group(const std::string& name, const GroupSettings& settings = {});
 
-  Status limit_topic(const std::string& name, const TopicLimits& limits);
+  // Adds queues until the topic has that many. No ordering key changes its queue.
+  Status widen_topic(const std::string& name, std::uint32_t queues);
+  // limit_topic() sets both limits.
+  Status limit_topic(const std::string& name, const TopicLimits& limits) {
+    return change_limits(name, {limits.max_age, limits.max_bytes});
+  }
+  Status change_limits(const std::string& name, const LimitChanges& changes);
   Status update_group(const std::string& name, const GroupSettings& settings);
   Status pause(const std::string& group) { return update_group(group, {.paused = true}); }
   Status resume(const std::string& group) { return update_group(group, {.paused = false}); }
@@ -163,6 +236,9 @@ class Admin {
   // deliveries are refused.
   Result<std::uint64_t> skip(const std::string& group, Timestamp to, const SeekOptions& options = {});
   Result<std::uint64_t> rewind(const std::string& group, Timestamp to, const SeekOptions& options = {});
+  // These two change nothing.
+  Result<SeekPlan> plan_skip(const std::string& group, Timestamp to, const SeekOptions& options = {});
+  Result<SeekPlan> plan_rewind(const std::string& group, Timestamp to, const SeekOptions& options = {});
 
   // Changes which tags the group takes from a topic that it reads. An empty list means all tags. Consumers must then
   // subscribe with the same filter.
@@ -210,12 +286,17 @@ class Admin {
   Result<std::vector<DeadLetter>> dead_letters(const std::string& group, const std::optional<MessageId>& id = {});
   Result<Handled> redrive(const std::string& group, const std::optional<MessageId>& id = {});
   Result<Handled> purge(const std::string& group, const std::optional<MessageId>& id = {});
+  // Shows `visit` each of the group's dead letters together with its message.
+  Status read_dead_letters(const std::string& group, const std::function<void(const DeadLetter&)>& visit);
 
   Result<WorkflowInfo> workflow(const std::string& id);
   // Lists the unfinished workflows, oldest first, without their inputs and results.
   Result<std::vector<WorkflowInfo>> open_workflows(bool only_stuck = false);
   // Sends the workflow's outstanding commands again, without waiting for the retry delay.
   Status retry_workflow(const std::string& id);
+  // A paused workflow gets no more commands, so that a person can do a step's work; see StepInfo::is_at_work. Its
+  // deadline still applies.
+  Status pause_workflow(const std::string& id, bool paused = true);
   // Records that a person has confirmed or undone a step by hand. `step` is an index into WorkflowInfo::steps. The
   // workflow goes on from there.
   Status resolve_step(const std::string& id, std::size_t step);

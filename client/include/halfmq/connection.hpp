@@ -22,7 +22,8 @@ struct ConnectionOptions {
   std::string password{};
 
   // With TLS, the broker's certificate must be for the host in `server`, and be issued by one of the system's
-  // authorities. Naming a PEM file of authorities trusts those instead, and turns TLS on too.
+  // authorities. Naming a PEM file of authorities trusts those instead, and turns TLS on too. A change of the file
+  // counts from the next reconnect.
   bool tls = false;
   std::string tls_ca{};
 

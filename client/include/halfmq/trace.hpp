@@ -46,14 +46,19 @@ struct MessageTrace {
     Standing standing = Standing::backlog;
     std::uint32_t failed_attempts = 0;  // Known only until the message is settled.
     std::optional<Timestamp> retry_at;
+    std::string error{};  // Why its last attempt failed. A broker that has restarted since no longer knows.
+    std::optional<MessageId> held_by{};  // The earlier message that it is ordered after, and waits for.
   };
 
   MessageId id;
   TransactionInfo transaction;
   MessageState state = MessageState::half;
-  std::optional<Message> message;       // None once it is discarded or has expired.
-  std::optional<Timestamp> visible_at;  // For a delayed message, this is when it is due.
-  std::vector<Group> groups;            // The groups that read its topic.
+  std::optional<Message> message;          // None once it is discarded or has expired.
+  std::optional<Timestamp> visible_at;     // For a delayed message, this is when it is due.
+  std::vector<Group> groups;               // The groups that read its topic.
+  std::string topic{};                     // Also known without `message`, unless the message has expired.
+  std::optional<TransactionId> held_by{};  // The undecided transaction that a waiting message waits for.
+  std::string withheld{};                  // The right that a monitor lacks, and for which it gets no `message`.
 };
 
 struct DeadLetter {
@@ -61,6 +66,9 @@ struct DeadLetter {
   Failure failure;
   Timestamp died_at;
   bool blocks = false;  // It holds up the messages that are ordered after it.
+  // Admin::read_dead_letters() gives the message, or else says why not.
+  std::optional<Message> message{};
+  std::string withheld{};
 };
 
 }  // namespace halfmq

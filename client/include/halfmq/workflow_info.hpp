@@ -43,6 +43,8 @@ struct StepInfo {
   std::string error;           // The last failure's error, or the reason for a refusal.
   std::optional<Timestamp> retry_at;
   bool resolved_by_hand = false;
+  bool is_unserved = false;  // It waits for a service that has no participant.
+  bool is_at_work = false;   // The workflow is paused, but a participant still has a command from before.
 };
 
 // Only Initiator::show() and Admin::workflow() fill in the inputs, and only until the workflow has finished.
@@ -62,6 +64,8 @@ struct WorkflowInfo {
   Timestamp started_at;
   Timestamp deadline;
   std::optional<Timestamp> finished_at;
+  bool paused = false;
+  std::string withheld{};  // The right that a monitor lacks, and for which it gets no inputs and results.
 
   [[nodiscard]] bool committed() const { return state == WorkflowState::committed; }
 };

@@ -1,59 +1,39 @@
-// The overview's charts. They show the last minutes of this tab; history belongs to Prometheus.
-import { bytes, el } from "./dom.js";
+// The overview's charts, of the history that the broker keeps.
+import { el, withAttributes } from "./dom.js";
+import { bytes, duration, rate } from "./parts.js";
 
-/** @typedef {Record<string, number>} Sample */
+/** @typedef {Record<string, number[]>} History */
 
-const KEPT = 120;
+/** @param {string} tag @param {Record<string, string>} attributes */
+const shape = (tag, attributes) => withAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
 
-/** @type {Sample[]} */
-const samples = [];
-
-/** @param {Sample} sample */
-export function remember(sample) {
-  if (samples.length > 0 && sample.now - samples[samples.length - 1].now < 500) return;
-  samples.push(sample);
-  samples.splice(0, samples.length - KEPT);
-}
-
-/** A counter starts anew with the broker. @param {string} name @param {Sample} now @param {Sample} before */
-const growth = (name, now, before) => Math.max(0, now[name] - before[name]);
-
-/** @param {string} name @returns {(now: Sample, before: Sample) => number} */
-const rate = (name) => (now, before) => growth(name, now, before) * 1000 / (now.now - before.now);
-
-/** @param {number} value */
-const whole = (value) => Math.round(value).toLocaleString("en");
-
-/**
- * @param {string} title @param {(now: Sample, before: Sample) => number} read
- * @param {(value: number) => string} show
- */
-function chart(title, read, show) {
-  const values = samples.slice(1).map((sample, index) => read(sample, samples[index]));
+/** @param {string} title @param {number[]} times @param {number[]} values @param {(value: number) => string} show */
+function chart(title, times, values, show) {
   const top = Math.max(...values, 0);
-  const line = values.map((value, index) => `${index},${99 - 90 * value / (top || 1)}`).join(" ");
-
-  const namespace = "http://www.w3.org/2000/svg";
-  const svg = document.createElementNS(namespace, "svg");
-  svg.setAttribute("viewBox", `0 0 ${Math.max(values.length - 1, 1)} 100`);
-  svg.setAttribute("preserveAspectRatio", "none");
-  for (const [shape, points] of [["polygon", `0,100 ${line} ${values.length - 1},100`], ["polyline", line]]) {
-    svg.appendChild(document.createElementNS(namespace, shape)).setAttribute("points", points);
-  }
-  const seconds = Math.round((samples[samples.length - 1].now - samples[0].now) / 1000);
-  return el("section.card.chart",
-    el("h2", title, el("span", values.length > 0 ? show(values[values.length - 1]) : "…")),
-    svg, el("small", `Last ${seconds} s, peak ${show(top)}`));
+  const span = times[times.length - 1] - times[0];
+  const line = values.map((value, index) =>
+    `${(1000 * (times[index] - times[0]) / (span || 1)).toFixed(1)},${(99 - 90 * value / (top || 1)).toFixed(1)}`).join(" ");
+  const svg = shape("svg", { viewBox: "0 0 1000 100", preserveAspectRatio: "none" });
+  svg.append(shape("polygon", { points: span > 0 ? `0,100 ${line} 1000,100` : "" }), shape("polyline", { points: line }));
+  return el("section.card.chart", el("h2", title, el("span", values.length > 0 ? show(values[values.length - 1]) : "…")),
+    svg, el("small", span > 0 ? `Last ${duration(span)}, peak ${show(top)}` : "The broker has just begun to serve."));
 }
 
-export function charts() {
+/** @param {History} history */
+export function charts(history) {
+  /** A counter starts anew with each leader. @param {string} name */
+  const growth = (name) => history[name].slice(1).map((value, index) => Math.max(0, value - history[name][index]));
+  /** @param {string} name @param {string} per */
+  const ratio = (name, per) => {
+    const divisors = growth(per);
+    return growth(name).map((value, index) => 1000 * value / (divisors[index] || 1));
+  };
+  const later = history.time.slice(1);
   return el("div.grid",
-    chart("Messages stored a second", rate("messages_stored_total"), whole),
-    chart("Commits a second", rate("transactions_committed_total"), whole),
-    chart("Deliveries a second", rate("deliveries_total"), whole),
-    chart("Mean sync latency",
-      (now, before) => growth("sync_wait_seconds_total", now, before) / (growth("syncs_total", now, before) || 1),
-      (seconds) => `${(seconds * 1000).toFixed(2)} ms`),
-    chart("Consumer lag", (now) => now.lag_messages, whole),
-    chart("Log on disk", (now) => now.log_bytes, bytes));
+    chart("Messages stored", later, ratio("messages_stored_total", "time"), rate),
+    chart("Commits", later, ratio("transactions_committed_total", "time"), rate),
+    chart("Deliveries", later, ratio("deliveries_total", "time"), rate),
+    chart("Mean sync latency", later, ratio("sync_wait_seconds_total", "syncs_total"), (ms) => `${ms.toFixed(2)} ms`),
+    chart("Consumer lag", history.time, history.lag_messages, (lag) => lag.toLocaleString("en")),
+    chart("Log on disk", history.time, history.log_bytes, bytes));
 }

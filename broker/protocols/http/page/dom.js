@@ -1,11 +1,11 @@
-// Builds the page's parts. Text only ever becomes text nodes, so nothing that a user has sent can become markup.
+// Builds and updates elements. Text only ever becomes text nodes, so nothing that a user has sent can become markup.
 
-/** @typedef {Node | string | number | null | false | Parts} Part */
+/** @typedef {Node | string | number | null | undefined | false | Parts} Part */
 /** @typedef {{length: number, [index: number]: Part}} Parts An array. JSDoc has no alias that names itself. */
 
 /** @param {Part} part @returns {(Node | string)[]} */
 export function nodesOf(part) {
-  if (part === null || part === false) return [];
+  if (part === null || part === undefined || part === false || part === "") return [];
   if (typeof part === "number") return [part.toLocaleString("en")];
   return typeof part === "string" || part instanceof Node ? [part] : Array.from(part).flatMap(nodesOf);
 }
@@ -19,69 +19,71 @@ export function el(selector, ...parts) {
   return element;
 }
 
-/** @param {string} view @param {Record<string, string>} parameters @param {Part} text */
-export function link(view, parameters, text, selector = "a") {
-  const anchor = el(selector, text);
-  anchor.setAttribute("href", `#${view}?${new URLSearchParams(parameters)}`);
-  return anchor;
+/** @template {Element} T @param {T} element @param {Record<string, string | number>} attributes */
+export function withAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  return element;
 }
 
-/** @param {string[]} columns @param {Part[][]} rows @param {string} empty */
-export function table(columns, rows, empty) {
-  if (rows.length === 0) return el("p.card.empty", empty);
-  return el("div.card", el("table",
-    el("thead", el("tr", columns.map((column) => el("th", column)))),
-    el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell)))))));
-}
+/** With a key, an element stays the same one wherever it moves. @param {string} key @param {HTMLElement} element */
+export const keyed = (key, element) => withAttributes(element, { "data-key": key });
 
-/** @param {[string, Part][]} entries Those without a value are left out. */
-export function facts(entries) {
-  return el("dl", entries.filter(([, value]) => value).map(([name, value]) => [el("dt", name), el("dd", value)]));
-}
+/** @param {string} label @param {() => unknown} onclick */
+export const button = (label, onclick) => Object.assign(keyed(label, el("button", label)), { onclick });
 
-/** @param {string} state */
-export function toneOf(state) {
-  if (["committed", "acknowledged", "duplicate", "visible", "done", "confirmed"].includes(state)) return "good";
-  if (["stuck", "dead_letter", "refused"].includes(state)) return "bad";
-  return /^(prepared|presumed|retrying|paused|half|rolling|undoing)/.test(state) ? "warn" : "";
-}
+/** @param {Record<string, string | number>} attributes */
+export const input = (attributes) => withAttributes(document.createElement("input"), attributes);
 
-/** @param {string} state */
-export const badge = (state) => el(`span.badge.${toneOf(state)}`, state.replaceAll("_", " "));
+/** @param {string} selector */
+export const find = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 
-/** @param {number | null} unixMs */
-export const moment = (unixMs) => unixMs === null ? "" : new Date(unixMs).toISOString().replace("T", " ");
+/** @param {Node} node */
+const identityOf = (node) => `${node.nodeName} ${node instanceof HTMLElement ? node.dataset.key : ""}`;
 
-/** @param {number} amount @param {[number, string][]} units Largest first. */
-function inUnits(amount, units) {
-  const [size, name] = units.find(([one]) => amount >= one) ?? units[units.length - 1];
-  return `${(amount / size).toFixed(amount < 10 * size && size > 1 ? 1 : 0)} ${name}`;
-}
-
-/** @param {number} unixMs */
-export const age = (unixMs) =>
-  inUnits(Math.max(0, Date.now() - unixMs) / 1000, [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]]);
-
-/** @param {number} count */
-export const bytes = (count) => inUnits(count, [[1e12, "TB"], [1e9, "GB"], [1e6, "MB"], [1e3, "kB"], [1, "B"]]);
-
-const SHOWN_CHARACTERS = 20000;
-const SHOWN_BYTES = 1024;
-
-/** Text as it is, and anything else as a hex dump. @param {{body?: string, body_base64?: string}} content */
-export function body(content) {
-  // eslint-disable-next-line no-control-regex
-  if (content.body !== undefined && !/[\x00-\x08\x0e-\x1f]/.test(content.body)) {
-    return el("pre", content.body.slice(0, SHOWN_CHARACTERS), content.body.length > SHOWN_CHARACTERS && " …");
+/** @param {Node} old @param {Node} fresh */
+function morph(old, fresh) {
+  if (!(old instanceof Element && fresh instanceof Element)) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
   }
-  const all = content.body !== undefined
-    ? new TextEncoder().encode(content.body)
-    : Uint8Array.from(atob(content.body_base64 ?? ""), (character) => character.charCodeAt(0));
-  const lines = [];
-  for (let at = 0; at < Math.min(all.length, SHOWN_BYTES); at += 16) {
-    const row = [...all.subarray(at, at + 16)];
-    lines.push(row.map((byte) => byte.toString(16).padStart(2, "0")).join(" ").padEnd(49) +
-      String.fromCharCode(...row.map((byte) => byte >= 32 && byte < 127 ? byte : 46)));
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of Array.from(fresh.attributes)) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  return el("pre", lines.join("\n"), all.length > SHOWN_BYTES && "\n…");
+  if (old instanceof HTMLElement && fresh instanceof HTMLElement) {
+    Object.assign(old, { onclick: fresh.onclick, oninput: fresh.oninput });
+  }
+  if (old instanceof HTMLInputElement && fresh instanceof HTMLInputElement) {
+    old.checked = fresh.checked;
+    if (old !== document.activeElement) old.value = fresh.value;
+  }
+  morphChildren(old, fresh);
+}
+
+/** @param {Element} old @param {Element} fresh */
+function morphChildren(old, fresh) {
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const child of Array.from(old.childNodes)) {
+    spare.get(identityOf(child))?.push(child) ?? spare.set(identityOf(child), [child]);
+  }
+  const wanted = Array.from(fresh.childNodes, (child) => {
+    const match = spare.get(identityOf(child))?.shift();
+    if (match) morph(match, child);
+    return match ?? child;
+  });
+  for (const child of [...spare.values()].flat()) child.remove();
+  wanted.forEach((child, index) => {
+    if (old.childNodes[index] !== child) old.insertBefore(child, old.childNodes[index] ?? null);
+  });
+}
+
+/**
+ * Makes the element show `parts`. It changes only what differs, so the focus, the selection and scroll positions stay.
+ * @param {HTMLElement} element @param {Part[]} parts
+ */
+export function render(element, ...parts) {
+  const focused = document.activeElement;
+  morphChildren(element, el("div", parts));
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }

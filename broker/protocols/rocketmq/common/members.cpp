@@ -24,6 +24,16 @@ bool outdoes(const Role& wide, const Role& narrow) {
 
 }  // namespace
 
+void Members::add_to(wire::Groups::Group& group) const {
+  const auto* all = of(group.name());
+  if (all == nullptr) return;
+  for (const Member& member : *all) {
+    auto& shown = *group.add_members();
+    shown.set_name(member.client);
+    shown.set_address(member.presence->address);
+  }
+}
+
 bool Members::may_be_handling(std::string_view client, std::string_view topic, const Groups& groups) const {
   bool has_backlog = false;
   const auto is_behind = [](const auto& in) { return in.second.backlog() > 0; };

@@ -43,6 +43,9 @@ class Members {
     return group == groups_.end() ? nullptr : &group->second;
   }
 
+  // Adds the group's consumers to what an operator is shown of it.
+  void add_to(wire::Groups::Group& group) const;
+
   // The client ids among which the group's queues are to be divided, as `asker` is to see them.
   [[nodiscard]] static std::set<std::string> owners(const std::list<Member>& members, const Presence* asker);
 

@@ -34,16 +34,6 @@ std::optional<Listing> listing_in(const State& state, const std::string& name, M
 
 }  // namespace
 
-std::optional<MessageId> hidden_at(const ProduceFace& core, Address address) {
-  const Topics& topics = core.state.topics();
-  if (is_pending(address)) {
-    const auto entry = topics.entry_if_kept(address);
-    return entry ? std::optional(entry->id()) : std::nullopt;
-  }
-  const auto id = is_half(address) ? core.publisher.addressed_id(address) : std::nullopt;
-  return id ? std::optional(MessageId{*id, 0}) : std::nullopt;
-}
-
 Response find_offset(AdminFace& core, const Request& request) {
   const QueueName name = queue_named_in(request.fields);
   const Topic* topic = core.state.topics().find(name.topic);
@@ -70,7 +60,7 @@ Answer find_by_address(const ProduceFace& core, Address address) {
     return {.messages = {listing_of(state, *topic, {address, loaded(topics.entry(address))})}};
   }
 
-  const auto id = hidden_at(core, address);
+  const auto id = core.publisher.hidden_at(address);
   if (!id) throw RemotingError(Status::error, "there is no message with that id");
   if (const HeldTxn* txn = state.transactions().held(id->transaction))
     return {.messages = {listing_of(id->transaction, *txn)}};

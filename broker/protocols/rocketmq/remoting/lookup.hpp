@@ -26,7 +26,4 @@ class KeySearch {
   std::vector<MessageId> found_;
 };
 
-// The half or pending message at that address, if there is one.
-[[nodiscard]] std::optional<MessageId> hidden_at(const ProduceFace& core, Address address);
-
 }  // namespace halfmq::broker::rocketmq

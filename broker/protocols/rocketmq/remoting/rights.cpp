@@ -2,7 +2,6 @@
 
 #include "broker/protocols/rocketmq/codec/properties.hpp"
 #include "broker/protocols/rocketmq/codec/queues.hpp"
-#include "broker/protocols/rocketmq/remoting/lookup.hpp"
 
 namespace halfmq::broker::rocketmq {
 
@@ -33,7 +32,7 @@ void require_right_to_read_at(const Caller& caller, const ProduceFace& core, con
   const Address address{static_cast<std::uint64_t>(fields.number("offset"))};
   if (const Topic* topic = core.state.topics().owner_of(address))
     return caller.require(Right::consume, Resource::topic, topic->name);
-  if (const auto id = hidden_at(core, address)) caller.require(Right::consume, core.state, *id);
+  if (const auto id = core.publisher.hidden_at(address)) caller.require(Right::consume, core.state, *id);
 }
 
 void require_right_to_resend(const Caller& caller, const State& state, const Fields& fields) {
