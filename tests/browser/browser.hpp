@@ -12,10 +12,9 @@ namespace halfmq::test {
 class Browser {
  public:
   Browser() {
-    const std::string label = "started successfully on port ";
-    REQUIRE(wait_until([&] { return driver_.output().find(label) != std::string::npos; }));
-    const std::string log = driver_.output();
-    origin_ = "http://127.0.0.1:" + std::to_string(std::stoi(log.substr(log.find(label) + label.size())));
+    std::ignore =
+        wait_until([&] { return driver_.status() || driver_.output().find("successfully") != std::string::npos; });
+    REQUIRE_THAT(driver_.output() + driver_.errors(), Mentions("started successfully"));
     const boost::json::array flags{"--headless",
                                    "--no-sandbox",
                                    "--disable-dev-shm-usage",
@@ -131,8 +130,11 @@ class Browser {
   }
 
   TemporaryDirectory home_;
-  Process driver_{{"env", "HOME=" + home_.path().string(), "chromedriver", "--port=0"}};
-  std::string origin_;
+  // Left to itself, the driver picks a port that is free for IPv6, and gives up if that is taken for IPv4.
+  harness::ReservedPort port_;
+  Process driver_{{"env", "HOME=" + home_.path().string(), "chromedriver",
+                   "--port=" + port_.address().substr(port_.address().find(':') + 1)}};
+  std::string origin_ = "http://" + port_.address();
   std::string session_;
 };
 
